@@ -33,7 +33,7 @@ class Moments:
 
 @dataclass(frozen=True, eq=False)
 class Weighted:
-    """Distinct models, each with the logarithm of a weight."""
+    """Models, each with the logarithm of a weight."""
 
     models: ModelList
     log_weights: Floats

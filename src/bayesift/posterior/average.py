@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesift.arrays import Bools, Floats
+from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
 from bayesift.model_list import ModelList
@@ -18,7 +18,6 @@ from bayesift.tally import SAMPLE_SIZE, Moments, Outcome, Weighted
 
 NEGLIGIBLE = 1e-12  # a probability that changes no answer
 _RARE = 0.01
-_ENTRIES = 2**22  # The most numbers that a temporary array should hold.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +40,13 @@ class Belief(ABC):
         """The posterior mean of each row's mean response."""
         if not self.problem.evidence.is_linear:
             mixture = self.mixture
-            blocks = rows.blocks(max(_ENTRIES // len(mixture.weights), 1))
+            blocks = rows.blocks(per_block(len(mixture.weights)))
             return np.concatenate([[], *(mixture.means(each) @ mixture.weights for each in blocks)])
         base, own = np.split(self.moments.mean, [len(self.problem.design.base_names)])
         used = np.flatnonzero(own)
         means = [
             block.base() @ base + block.candidates(used) @ own[used] + block.offset
-            for block in rows.blocks(max(_ENTRIES // (len(used) + 1), 1))
+            for block in rows.blocks(per_block(len(used) + 1))
         ]
         return np.concatenate([[], *means])
 

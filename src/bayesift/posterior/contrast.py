@@ -8,13 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_number
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.posterior.average import Belief
 
-_ENTRIES = 2**22  # The most numbers that a temporary array should hold.
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
 
 
@@ -52,7 +51,7 @@ def _mean_responses(belief: Belief, rows: Rows, draws: Floats) -> Floats:
     """For each draw of the coefficients, the mean response averaged over the rows."""
     evidence, base = belief.problem.evidence, len(belief.problem.design.base_names)
     held, total = belief.mixture.columns[base:] - base, np.zeros(len(draws))
-    for block in rows.blocks(max(_ENTRIES // len(draws), 1)):
+    for block in rows.blocks(per_block(len(draws))):
         values = block.base() @ draws[:, :base].T + block.candidates(held) @ draws[:, base:].T
         values += block.offset[:, None]
         if isinstance(evidence, LaplaceEvidence):
@@ -67,7 +66,7 @@ def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
     )
-    step, pairs = max(_ENTRIES // len(mixture.columns), 1), []
+    step, pairs = per_block(len(mixture.columns)), []
     for start in range(0, count, step):
         draws = mixture.draws(min(step, count - start), rng)
         pairs.append([_mean_responses(belief, rows, draws) for rows in (a, b)])

@@ -8,6 +8,7 @@ from bayesift.errors import listing
 from bayesift.model_space import Lattice
 from bayesift.posterior.document import probability_text, terms_text
 from bayesift.posterior.jointness import stand_in_groups
+from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
 if TYPE_CHECKING:
@@ -30,19 +31,26 @@ def on_information(post: "Posterior") -> list[str]:
     ]
 
 
+def on_few_rows(problem: Problem) -> list[str]:
+    """Whether a lack of rows caps the models."""
+    space = problem.space
+    if not isinstance(space, Lattice) or space.max_columns >= len(problem.design.candidate_names):
+        return []
+    return [
+        f"There are too few rows to fit all candidates, so a model holds at most "
+        f"{space.max_columns} columns."
+        + " Subsets(max_size=...) sets another cap."
+        * isinstance(problem.settings.space, Subsets)
+    ]
+
+
 def on_cap(post: "Posterior") -> list[str]:
     """Whether models were capped, and whether the posterior presses on the cap."""
     design, space, sample = post._problem.design, post._problem.space, post._belief.stand_ins
     if not isinstance(space, Lattice):
         return []
-    notes, pressure = [], 0.0
-    if space.max_columns < len(design.candidate_names):
-        notes.append(
-            f"There are too few rows to fit all candidates, so a model holds at most "
-            f"{space.max_columns} columns."
-            + " Subsets(max_size=...) sets another cap."
-            * isinstance(post._problem.settings.space, Subsets)
-        )
+    notes, pressure = on_few_rows(post._problem), 0.0
+    if notes:
         columns = sample.models.incidence(len(design.terms)) @ np.diff(design.starts)
         pressure = np.exp(sample.log_weights)[
             columns + np.diff(design.starts).min() > space.max_columns

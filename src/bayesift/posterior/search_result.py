@@ -11,6 +11,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.model_space import Lattice
 from bayesift.posterior.document import Block, Document, Heading, Printable, Table, terms_text
 from bayesift.posterior.model import Model
+from bayesift.posterior.remarks import on_few_rows
 from bayesift.posterior.summary import describe
 from bayesift.problem import Problem
 from bayesift.tally import Weighted
@@ -169,12 +170,7 @@ class SearchResult(Printable):
         design, space, best = self._problem.design, self._problem.space, self._best.models[:1]
         if not isinstance(space, Lattice):
             return []
-        notes, size = [], best.sizes[0]
-        if space.max_columns < len(design.candidate_names):
-            notes.append(
-                f"There are too few rows to fit all candidates, so a model holds at most "
-                f"{space.max_columns} columns. Subsets(max_size=...) sets another cap."
-            )
+        notes, size = on_few_rows(self._problem), best.sizes[0]
         columns = (best.incidence(len(design.terms)) @ space.rules.width)[0]
         is_full = size == space.max_terms or columns + space.rules.width.min() > space.max_columns
         if is_full and size < len(design.terms):

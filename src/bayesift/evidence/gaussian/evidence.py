@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import softmax
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design
 from bayesift.errors import ExactFitError, InputError, listing
 from bayesift.evidence.base import Evidence
@@ -14,8 +14,6 @@ from bayesift.evidence.gaussian.fits import Conditionals, Fits, least_squares
 from bayesift.evidence.gaussian.mixture import GaussianMixture, Group
 from bayesift.model_list import ModelList
 from bayesift.tally import Moments
-
-_BATCH_ENTRIES = 2**22
 
 
 class GaussianEvidence(Evidence):
@@ -43,7 +41,7 @@ class GaussianEvidence(Evidence):
         for rows, columns in models.by_columns(self.design.starts):
             if columns.shape[1] >= self.dimensions.degrees:
                 continue
-            step = max(_BATCH_ENTRIES // (len(reduction.factor) * (columns.shape[1] + 1)), 1)
+            step = per_block(len(reduction.factor) * (columns.shape[1] + 1))
             for start in range(0, len(rows), step):
                 fits = least_squares(reduction, columns[start : start + step])
                 independent = np.all(fits.pivots > reduction.tolerance[fits.columns], axis=1)

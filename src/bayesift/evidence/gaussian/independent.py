@@ -4,15 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, per_block
 from bayesift.design import Design
 from bayesift.errors import InputError, hint, listing
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, triangulate, workspace
 from bayesift.kernels.refit import IndependentScorer
 from bayesift.priors.independent import Independent
-
-_ENTRIES = 2**21
 
 
 class IndependentEvidence(GaussianEvidence):
@@ -59,7 +57,7 @@ def _variances(design: Design, prior: Independent) -> Floats:
 def _standardisers(design: Design) -> Floats:
     """Each term's triangular factor of its centred columns: entry [j, i] is in row j - i."""
     rows, p, widths = design.rows(), len(design.candidate_names), np.diff(design.starts)
-    blocks = list(rows.blocks(max(_ENTRIES // p, 1)))
+    blocks = list(rows.blocks(per_block(p)))
     total = (rows.weights * rows.frequencies).sum()
     mean = sum((block.weights * block.frequencies) @ block.candidates() for block in blocks) / total
     squares = np.zeros(p)

@@ -13,14 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, roots_hermitenorm
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design, Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
 from bayesift.evidence.student import Joined, StudentMixtures, log_density
 from bayesift.tally import Moments
 
-_ENTRIES = 2**21  # The most numbers that a temporary array should hold.
 _HEAVY_MODELS, _FINE_POINTS, _COARSE_POINTS = 256, 16, 2  # Gauss points for g
 
 
@@ -133,7 +132,7 @@ class GaussianMixture(Mixture):
         )
 
     def _row_functions(self, rows: Rows, kind: str) -> Iterator[_Functions]:
-        for block in rows.blocks(max(_ENTRIES // max(len(self.held), 1), 1)):
+        for block in rows.blocks(per_block(len(self.held))):
             base = block.base()
             yield _Functions(
                 base @ self.reduction.base_fit[:, -1] + block.offset,
@@ -144,7 +143,7 @@ class GaussianMixture(Mixture):
 
     def _project(self, functions: _Functions) -> Iterator[tuple[_Functions, Floats, Floats]]:
         """Blocks of functions, each with direction·β̂ and direction'(X'X)⁻¹direction by model."""
-        size = _ENTRIES // (len(self._entries[0]) + _FINE_POINTS * len(self.weights))
+        size = per_block(len(self._entries[0]) + _FINE_POINTS * len(self.weights))
         for block in functions.blocks(max(size, 16)):
             centre, spread = np.zeros((2, len(self.weights), len(block.constant)))
             for group in self.groups:

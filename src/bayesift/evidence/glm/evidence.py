@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
@@ -26,7 +26,6 @@ from bayesift.priors import GPrior, UnitInformation
 from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
-_ENTRIES = 2**22  # The most numbers that a batch of posteriors should hold.
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
 _BASE_MODEL = np.empty((1, 0), np.int64)
 
@@ -128,7 +127,7 @@ class LaplaceEvidence(Evidence):
             if count > self.most_columns:
                 continue
             scorer, size = self.scorer(count), len(self.data.base) + count
-            step = max(_ENTRIES // ((size + 1) * (size + len(self.data.mass) + 32)), 1)
+            step = per_block((size + 1) * (size + len(self.data.mass) + 32))
             for start in range(0, len(rows), step):
                 part = slice(start, start + step)
                 prior = None if log_prior is None else log_prior[rows[part]]

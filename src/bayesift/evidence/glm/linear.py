@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Rows
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.fits import Group
@@ -15,8 +15,6 @@ from bayesift.kernels.glm.batch import Posteriors
 from bayesift.kernels.glm.bends import BINS, MIDDLE, SHARE, VARIANCE
 from bayesift.kernels.glm.predictive import split_all
 from bayesift.tally import Moments
-
-_ENTRIES = 2**22  # The most numbers that a temporary array should hold.
 
 
 class Functions(NamedTuple):
@@ -84,7 +82,7 @@ class Linear:
             len(p.centre) * (p.axes.shape[1] + copies * (3 * BINS if p.bent.any() else 3))
             for _, p in self.groups
         )
-        return max(_ENTRIES // (each + len(self.held)), 1)
+        return per_block(each + len(self.held))
 
     def base_functions(self) -> Iterator[Functions]:
         """The coefficients of the base's columns."""

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import triangulate
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 
-_ENTRIES = 2**22  # The most numbers that a temporary array should hold.
 _MOST_LOG_LOSS_ROWS = 500
 
 
@@ -66,7 +65,7 @@ class LinearRisk(SquaredLoss):
     def _reduce(self, rows: Rows) -> Floats:
         reduction, p = self.evidence.design.reduction, len(self.mean)
         matrix: Floats = np.zeros((0, p))
-        for block in rows.blocks(max(_ENTRIES // p, 1)):
+        for block in rows.blocks(per_block(p)):
             x = (block.candidates() - block.base() @ reduction.base_fit[:, :-1]) / reduction.scale[
                 :-1
             ]
@@ -105,7 +104,7 @@ class _MeanRisk(SquaredLoss):
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
         usable = np.flatnonzero(np.isfinite(self.evidence.log_bayes_factors(models)))
-        step = max(_ENTRIES // len(self.rows), 1)
+        step = per_block(len(self.rows))
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
             mixture = self.evidence.mixture(models[chosen], np.full(len(chosen), 1 / len(chosen)))
             gaps = mixture.means(self.rows) - self.target[:, None]
