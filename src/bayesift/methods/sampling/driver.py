@@ -206,12 +206,12 @@ class _Driver:
 
     def _misses_mode(self, history: History) -> bool:
         """Chains can agree because all of them are stuck in the same place."""
-        modes = self.run.modes
-        unseen = ~np.isin(keys_of(modes.models), keys_of(history.best.models))
-        if self.goal.tolerance is None or not unseen.any():
-            return False
-        visited = log_evidence_from_visits(history.best, history.draws)
+        modes, best = self.run.modes, history.best
+        unseen = ~np.isin(keys_of(modes.models), keys_of(best.models))
+        height = modes.log_weights[unseen].max(initial=-math.inf)
         # In a long run, a mode that has fallen off the list of the best is too low to matter.
-        floor = history.best.log_weights[-1] if len(history.best) == BEST else -math.inf
-        bar = max(visited + math.log(self.goal.tolerance), floor)
-        return bool(modes.log_weights[unseen].max() > bar)
+        floor = best.log_weights[-1] if len(best) == BEST else -math.inf
+        if self.goal.tolerance is None or height <= floor:
+            return False
+        visited = log_evidence_from_visits(best, history.draws)
+        return bool(height > visited + math.log(self.goal.tolerance))
