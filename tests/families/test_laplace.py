@@ -44,6 +44,15 @@ def test_bayes_factors_match_the_twin(kind, prior):
     assert_twin(kind, naive.simulate(kind), prior, ["z"], models)
 
 
+@each_family
+def test_local_empirical_bayes_where_g_is_zero(kind):
+    """Noise terms have Wald statistics under their number of columns."""
+    data = naive.simulate(kind)
+    data[["a", "b", "c"]] = np.random.default_rng(5).normal(size=(len(data), 3))
+    models = [("a",), ("b",), ("c",), ("a", "b"), ("a", "b", "c")]
+    assert_twin(kind, data, EmpiricalBayes(), ["x0", "x1"], models)
+
+
 @pytest.mark.parametrize(
     ("kind", "prior"),
     [(kind, GPrior()) for kind in naive.FAMILIES]

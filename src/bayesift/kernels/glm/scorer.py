@@ -52,7 +52,9 @@ def log_bayes_factor(scorer: LaplaceScorer, columns: Ints) -> float:
         for weight in work.group_weight:
             value -= 0.5 * math.log(weight)
     if scorer.rule == TABULATED:
-        value += lane(look_up(scorer.table, count, wald(data, work, size)), 0)
+        q = wald(data, work, size)
+        # The table is constant under its knee, but u is 1 there, which makes the function -Q/2.
+        value += lane(look_up(scorer.table, count, q), 0) + max(scorer.table.knee[count] - q, 0) / 2
     return value + count * scorer.per_column - scorer.origin
 
 
