@@ -62,6 +62,12 @@ def arithmetic(name, values):
     return [getattr(arithmetic, name)(value, *table) for value in values]
 
 
+def least_draws(terms, roots):
+    from bayesift.kernels.cuda.subtree import least_draw, subtree_draws
+
+    return [least_draw(subtree_draws(terms), root) for root in roots]
+
+
 def compile_launch(prior):
     """The PTX of each kernel, for compute capability 9.0 and the arguments that a fit passes."""
     from numba import cuda, typeof

@@ -14,6 +14,7 @@ def test_compiles_for_an_h100_without_one(no_gpu, prior):
         assert ".target sm_90" in ptx
         assert machine_code.startswith(b"\x7fELF")
     assert "call" not in walk
-    # Only the two stacks and the two rows of masses are in memory: the rest is in registers.
+    # In memory are the two stacks, two rows of masses and a found model. The rest is in registers.
     stacks = sum(node_length(k) + sums_length(k) for k in [*range(16), 32])
-    assert int(re.search(r"__local_depot\d+\[(\d+)\]", walk)[1]) == 8 * (stacks + 2 * 33)
+    in_memory = int(re.search(r"__local_depot\d+\[(\d+)\]", walk)[1])
+    assert in_memory == 8 * (stacks + 2 * 33 + node_length(5))

@@ -1,5 +1,7 @@
 """The real kernel, run by numba-cuda's simulator, against the CPU."""
 
+import itertools
+
 import cuda_jobs
 import naive
 import numpy as np
@@ -75,6 +77,11 @@ def test_fewer_terms_than_a_launch_takes(compare, p):
     compare(naive.correlated(2, 30, p, signals=1), prior=priors.BIC())
 
 
+@pytest.mark.parametrize("prior", [priors.GPrior(), priors.Robust()], ids=str)
+def test_a_walk_too_deep_for_registers(compare, prior):
+    compare(naive.correlated(9, 40, 12), {"depth": 11}, prior=prior)
+
+
 def test_one_residual_degree_of_freedom(compare):
     compare(naive.correlated(2, 8, 6), prior=priors.BIC())
 
@@ -140,3 +147,11 @@ def test_arithmetic(simulator, name, values, exact, close):
     np.testing.assert_allclose(
         simulator(cuda_jobs.arithmetic, name, values), exact(values), **close
     )
+
+
+def test_the_least_draw_of_a_subtree(simulator):
+    rng = np.random.default_rng(0)
+    terms, roots = rng.random((6, 2)), 20 * rng.random(500)
+    added = np.array(list(itertools.product([0, 1], repeat=5))) @ terms[1:, 1]
+    least = (np.add.outer(roots, added) % 1).min(axis=1)
+    np.testing.assert_allclose(simulator(cuda_jobs.least_draws, terms, roots), least, atol=1e-14)

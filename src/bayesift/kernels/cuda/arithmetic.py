@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numba import config
 from numba.cuda import libdevice
+from numpy.polynomial import Chebyshev, Polynomial
 
 from bayesift.arrays import Floats
 from bayesift.kernels.cuda.jit import on_device
@@ -22,7 +23,8 @@ LOG_TABLE = np.concatenate([1 / _CENTRES, np.log(_CENTRES)])
 
 _LOG_2, _LOG2_E = math.log(2), math.log2(math.e)
 _ROUNDER = 1.5 * 2**52  # Adding this rounds to a whole number, and leaves it in the last bits.
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_EXP_FIT = Chebyshev.interpolate(np.exp, 9, [-_LOG_2 / 2, _LOG_2 / 2])
+_EXP_SERIES = tuple(_EXP_FIT.convert(kind=Polynomial).coef[::-1].tolist())
 _rough_divide = np.divide if config.ENABLE_CUDASIM else libdevice.fast_fdividef
 
 
@@ -58,10 +60,9 @@ def log(x: float, table: Floats) -> float:
 
 @on_device
 def exp(x: float) -> float:
-    """The exponential, which is 0 under e⁻⁷⁰⁰ and stays at e⁵⁰⁰."""
-    clipped = min(max(x, -700.0), 500.0)
-    rounded = clipped * _LOG2_E + _ROUNDER
-    r = clipped - (rounded - _ROUNDER) * _LOG_2
+    """The exponential, which is 0 under e⁻⁷⁰⁰ and meaningless over e⁷⁰⁰."""
+    rounded = x * _LOG2_E + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LOG_2
     series = _EXP_SERIES[0]
     for power in range(1, len(_EXP_SERIES)):
         series = series * r + _EXP_SERIES[power]

@@ -9,7 +9,9 @@ from numba import config, cuda
 
 from bayesift.arrays import Bools, Floats
 from bayesift.kernels.cuda.nodes import M, V, sums_length
-from bayesift.kernels.cuda.walk import Scorer, add_up, kernel_for
+from bayesift.kernels.cuda.scores import Formula
+from bayesift.kernels.cuda.subtree import subtree_draws
+from bayesift.kernels.cuda.walk import add_up, kernel_for
 
 _one_at_a_time = threading.Lock()  # A launch fills the GPU, so more would only take its memory.
 
@@ -17,11 +19,9 @@ _one_at_a_time = threading.Lock()  # A launch fills the GPU, so more would only 
 class Launch(NamedTuple):
     """A node whose models are to be scored. See `Scoring` for the fields that it shares."""
 
-    scorer: Scorer
+    formula: Formula
     root: Floats
     terms: Floats
-    packed: Floats
-    prior: Floats
     limits: Floats  # by the size of a thread's node: it is skipped if no RSS below it is less
     depth: int  # the columns below a thread
     above: int
@@ -67,20 +67,19 @@ def _run(launch: Launch, *levels: float) -> tuple[Totals | None, Floats]:
     columns = len(launch.terms) - 1
     threads, rows = 2 ** (columns - launch.depth), 2 * (columns + 1) + sums_length(columns)
     block = min(launch.block, threads)
-    inputs = [
-        cuda.to_device(array)
-        for array in (launch.root, launch.terms, launch.packed, launch.prior, launch.limits)
-    ]
+    draws, (scorer, packed, _) = subtree_draws(launch.terms), launch.formula
+    inputs = list(map(cuda.to_device, (launch.root, launch.terms, draws, packed, launch.limits)))
     found, count = cuda.device_array((launch.capacity, 3)), cuda.to_device(np.zeros(1, np.int64))
     out, totals = cuda.device_array((rows, threads)), cuda.device_array((rows, block))
-    kernel = kernel_for(launch.scorer)[threads // block, block]
+    kernel = kernel_for(scorer)[threads // block, block]
     kernel(*inputs, found, count, out, launch.depth, launch.above, *levels)
     add_up[rows, block](out, totals)
     offered = int(count.copy_to_host()[0])
     if offered > launch.capacity:
         return None, found.copy_to_host()
     models = found[:offered].copy_to_host() if offered else np.zeros((0, 3))
-    return _unpack(totals.copy_to_host().sum(axis=1), columns), models
+    with np.errstate(all="ignore"):  # Under too low a shift weights overflow, and go unused.
+        return _unpack(totals.copy_to_host().sum(axis=1), columns), models
 
 
 def _unpack(totals: Floats, columns: int) -> Totals:

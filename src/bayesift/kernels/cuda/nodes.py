@@ -5,6 +5,8 @@ Its *sums* are V and the lower triangle of M = Σ w E[(1, β)(1, β)'], which ho
 Triangles are packed by rows, so to leave the last column out is to ignore the end of an array.
 """
 
+import numpy as np
+
 from bayesift.arrays import Floats
 from bayesift.kernels.cuda.arithmetic import reciprocal
 from bayesift.kernels.cuda.jit import on_device
@@ -24,9 +26,9 @@ def sums_length(columns: int) -> int:
 
 
 @on_device
-def entry(i: int, j: int) -> int:
-    """The place of entry j <= i in a packed triangle."""
-    return (i * (i + 1) >> 1) + j
+def _at(start: int, i: int, j: int) -> np.uint32:
+    """The place of entry j <= i of a triangle. An unsigned index needs no check for wrapping."""
+    return np.uint32(start + (i * (i + 1) >> 1) + j)
 
 
 @on_device
@@ -34,36 +36,44 @@ def take_in(k: int, node: Floats, child: Floats, terms: Floats) -> None:
     """Make the child that holds the last column, k. It may overwrite the node: row k survives."""
     child[LOG_ODDS] = node[LOG_ODDS] + terms[k, LOG_ODDS]
     child[DRAW] = node[DRAW] + terms[k, DRAW]
-    inverse = reciprocal(node[A + entry(k, k)])
+    inverse = reciprocal(node[_at(A, k, k)])
     for i in range(k):
-        l = node[A + entry(k, i)] * inverse
+        l = node[_at(A, k, i)] * inverse
         for j in range(i + 1):
-            child[A + entry(i, j)] = node[A + entry(i, j)] - l * node[A + entry(k, j)]
+            child[_at(A, i, j)] = node[_at(A, i, j)] - l * node[_at(A, k, j)]
 
 
 @on_device
 def lift(k: int, node: Floats, below: Floats, sums: Floats) -> None:
     """Add column k's row of M to a node's sums, from those of the child that holds it."""
-    inverse, square = reciprocal(node[A + entry(k, k)]), 0.0
+    inverse = reciprocal(node[_at(A, k, k)])
+    square = below[V] * inverse
     for i in range(k + 1):
-        product = 0.0
-        for j in range(k):
-            product += below[M + entry(max(i, j + 1), min(i, j + 1))] * node[A + entry(k, j)]
-        sums[M + entry(k + 1, i)] -= product * inverse
+        product = -0.0
+        for j in range(1, k + 1):
+            product += below[_at(M, max(i, j), min(i, j))] * (node[_at(A, k, j - 1)] * inverse)
+        sums[_at(M, k + 1, i)] -= product
         if i > 0:
-            square += product * node[A + entry(k, i - 1)]
-    sums[M + entry(k + 1, k + 1)] += (square * inverse + below[V]) * inverse
+            square += product * (node[_at(A, k, i - 1)] * inverse)
+    sums[_at(M, k + 1, k + 1)] += square
 
 
 @on_device
-def fold(k: int, below: Floats, sums: Floats) -> None:
-    """Add the sums of the columns before k to others."""
-    for i in range(M + entry(k + 1, 0)):
-        sums[i] += below[i]
+def add(count: int, source: Floats, target: Floats) -> None:
+    """Add the first numbers of one array to those of another."""
+    for i in range(count):
+        target[np.uint32(i)] += source[np.uint32(i)]
 
 
 @on_device
-def clear(numbers: Floats, count: int) -> None:
+def copy(count: int, source: Floats, target: Floats) -> None:
+    """Copy the first numbers of one array to another."""
+    for i in range(count):
+        target[np.uint32(i)] = source[np.uint32(i)]
+
+
+@on_device
+def clear(count: int, numbers: Floats) -> None:
     """Start some sums. Adding to -0, unlike adding to 0, is an operation that compilers drop."""
     for i in range(count):
-        numbers[i] = -0.0
+        numbers[np.uint32(i)] = -0.0

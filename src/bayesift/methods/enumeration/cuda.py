@@ -13,7 +13,8 @@ from bayesift.evidence.gaussian.fits import triangulate
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.kernels.cuda import scores
 from bayesift.kernels.cuda.launch import Launch, Totals
-from bayesift.kernels.cuda.walk import MAX_COLUMNS, MAX_DEPTH, UNROLLED
+from bayesift.kernels.cuda.subtree import UNROLLED
+from bayesift.kernels.cuda.walk import MAX_COLUMNS, MAX_DEPTH
 from bayesift.kernels.heap import Heap
 from bayesift.kernels.stack import Sums
 from bayesift.methods.enumeration.cuda_passes import Found, sweep
@@ -60,13 +61,12 @@ class CudaPlan(TreePlan):
         self.prior[sizes] = (
             prior.by_size[sizes] + level_prior(prior, 0 * sizes + p, sizes) + prior.if_out.sum()
         )
-        self.is_power_law = isinstance(evidence.prior, GPrior | Criterion)
-        if self.is_power_law:
+        if isinstance(evidence.prior, GPrior | Criterion):
             size = evidence.dimensions
             rows = size.observations if isinstance(evidence.prior, Criterion) else size.degrees
-            self.packed = scores.pack_power_law(self.table, -rows / 2)
+            self.formula = scores.pack_power_law(self.table, self.prior, -rows / 2)
         else:
-            self.packed = scores.pack_table(self.table, self.tree.degrees)
+            self.formula = scores.pack_table(self.table, self.prior, self.tree.degrees)
 
     def parts(self) -> Iterator[tuple[Bools, float]]:
         """Regions that hold the weightiest terms come first, to raise the floors early."""
@@ -128,11 +128,9 @@ class CudaPlan(TreePlan):
         above = self.odds_and_draws[held].sum(axis=0) + np.array([0.0, self.keeping.draws[-1]])
         depth, kept = min(len(padded) - 1, self.shape.depth), self.keeping.top + SAMPLE_SIZE + 1
         return Launch(
-            scorer=scores.power_law if self.is_power_law else scores.tabulated,
+            formula=self.formula,
             root=np.append(above, padded[np.tril_indices(len(padded))]),
             terms=terms,
-            packed=self.packed,
-            prior=self.prior,
             limits=np.array([limits[size : size + depth + 1].max() for size in range(len(limits))]),
             depth=depth,
             above=len(held),
@@ -146,8 +144,9 @@ class CudaPlan(TreePlan):
         inverse = solve_triangular(rows[:, :above], np.eye(above))
         lift = np.eye(p + 1, side)
         lift[held] = -inverse @ rows[:, above:][:, ::-1]
+        lift, variance = lift * self.formula.unit, totals.variance * self.formula.unit**2
         second = lift @ totals.second[:side, :side] @ lift.T
-        second[np.ix_(held, held)] += totals.variance * inverse @ inverse.T
+        second[np.ix_(held, held)] += variance * inverse @ inverse.T
         inclusion, sizes = np.zeros(p), np.zeros(p + 1)
         inclusion[self.terms[1:side]], inclusion[self.terms[held]] = (
             totals.held[1:side],
@@ -156,7 +155,7 @@ class CudaPlan(TreePlan):
         sizes[above : above + side] = totals.sizes[:side]
         sums = Sums(inclusion, sizes, np.array([shift]), -math.inf)
         heap, first = self._heap(found, held), lift @ totals.first[:side]
-        return self.tally(totals.mass, sums, first, second, totals.variance, heap, heap)
+        return self.tally(totals.mass, sums, first, second, variance, heap, heap)
 
     def _heap(self, found: Found, held: Ints) -> Heap:
         """The models in the form that `tally` reads, which selects from them."""

@@ -1,7 +1,7 @@
 """Repeat a launch until its unit of weight is right and the models that it finds fit their buffer.
 
-Neither is known beforehand for the first regions. A pass that overflows stops at once, and the
-models that it did find raise the floors for the next. Later regions need one pass.
+Neither is known beforehand for the first regions. The models that an overflowing pass did find
+raise the floors for the next. Later regions need one pass.
 """
 
 import math
