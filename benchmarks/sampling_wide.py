@@ -3,7 +3,7 @@
     python benchmarks/sampling_wide.py --millipede PYTHON
 
 PYTHON is an interpreter that has millipede-regression. Each fit runs in a process of its own, so
-that its peak memory can be read. Apart from a time limit, the settings are the defaults.
+that its peak memory can be read. The settings are the defaults, so the widest fit takes minutes.
 """
 
 import argparse
@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 
 ROWS, SIGNALS, MILLIPEDE_STEPS = 500, 10, 500
-MOST_SECONDS = 20
 TRUE_TERMS = [f"x{j}" for j in range(SIGNALS)]
 
 
@@ -41,7 +40,7 @@ def fit_bayesift(columns):
     bs.fit("y ~ .", simulate(60))  # Compile.
     before, data = peak_bytes(), simulate(columns)
     start = time.perf_counter()
-    post = bs.fit("y ~ .", data, method=bs.methods.Sample(max_seconds=MOST_SECONDS))
+    post = bs.fit("y ~ .", data)
     seconds, peak = time.perf_counter() - start, peak_bytes()
 
     sampler, steps = BirthDeath(post._problem.evidence, post._problem.space, {}), 1000

@@ -99,6 +99,12 @@ def test_finds_strong_signals_among_more_terms_than_rows():
     assert "at most 29 columns" in " ".join(str(found).split())
 
 
+def test_wide_data_are_not_copied():
+    problem = bs.search("y ~ .", naive.correlated(0, 20, 50), method=Hybrid(1))._problem
+    directions = restarts.Restarts(Hybrid(), problem, 1).directions
+    assert np.shares_memory(directions, problem.design.reduction.factor)
+
+
 def test_finds_a_model_of_more_than_64_terms():
     data = naive.correlated(0, 500, 90, signals=0, correlation=0.1)
     data["y"] += data.iloc[:, :70].sum(axis=1)

@@ -7,7 +7,7 @@ import pytest
 
 import bayesift as bs
 from bayesift.methods import MC3, Enumerate, Sample
-from bayesift.methods.sampling import birth_death, terrain
+from bayesift.methods.sampling import birth_death, driver, terrain, walking
 from bayesift.model_priors import BySize, Uniform
 from bayesift.priors import GPrior
 from bayesift.spaces import Listed, Nested, Subsets
@@ -100,6 +100,16 @@ def test_wide_data():
     rest, y = residual @ x[:, 5:], residual @ data["y"]
     found = post.coefficients["mean_if_included"][6:]
     np.testing.assert_allclose(found, y @ rest / (rest**2).sum(axis=0), atol=0.1)
+
+
+def test_very_many_terms_take_short_sums_and_no_search(monkeypatch):
+    monkeypatch.setattr(walking, "MANY_TERMS", 20)
+    monkeypatch.setattr(driver, "MANY_TERMS", 20)
+    monkeypatch.setattr(driver, "_may_lack_highest", lambda verdict: True)
+    monkeypatch.setattr(driver, "best_models", None)
+    post, exact = both(naive.correlated(5, 60, 20, noise=2))
+    assert_agrees(post, exact)
+    assert post.inclusion.dtype == post.inclusion_error.dtype == np.float64
 
 
 def test_a_logistic_model_with_a_factor_and_heredity():

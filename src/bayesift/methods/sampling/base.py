@@ -16,6 +16,8 @@ from bayesift.problem import Problem
 from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
+MANY_TERMS = 2**15  # From here on, arrays by term are most of a run's memory.
+
 
 class Leg(NamedTuple):
     """One chain's next stretch. Its result is the chain's new state and the stretch's history."""

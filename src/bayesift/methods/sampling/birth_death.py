@@ -17,7 +17,7 @@ from bayesift.methods.sampling.base import Lesson, Pace
 from bayesift.model_space.graph import has_children
 
 _ALL_PRODUCTS = 1024  # Up to so many columns, all cross-products are kept.
-_ROWS_PER_PRODUCT_ROW = 8  # Past that, those kept take an eighth of the data's memory,
+_ROWS_PER_PRODUCT_ROW = 16  # Past that, those kept take a 16th of the data's memory,
 _FEWEST_PRODUCT_ROWS, _MOST_PRODUCT_ROWS = 16, 256  # within these limits.
 _SLOWEST, _FASTEST = 0.1, 4.0
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesift.methods.sampling.base import Leg, Lesson, Sampler
+from bayesift.methods.sampling.base import MANY_TERMS, Leg, Lesson, Sampler
 from bayesift.methods.sampling.estimates import Estimates, estimate, most_controls
 from bayesift.methods.sampling.history import DRAWS, History
 from bayesift.methods.sampling.normaliser import log_evidence_from_visits
@@ -69,7 +69,7 @@ class _Driver:
         saved = runner.restore()
         self.run = self._begin(sampler) if saved is None else Run.from_arrays(saved)
         self.sampler = sampler.tuned(self.run.tuning)  # A copy, whose memory ends with its stage.
-        self.earlier: Verdict | None = None  # the last stage's, in case time ends before this one
+        self.earlier: Verdict | None = None  # the last stage's, until this one has as many steps
         self._expected = 0.0  # the counted steps that the tolerance seems to need
         runner.map(self.sampler, ())  # Compiling does not count against the time limit.
         self.deadline = time.monotonic() + (goal.max_seconds or math.inf)
@@ -113,7 +113,7 @@ class _Driver:
 
     def _cut_short(self, limit: str) -> Verdict:
         """The best that can be said now. Nothing is saved, so a longer run takes the usual path."""
-        if self.earlier is not None and self.earlier.history.steps > self._counted:
+        if self.earlier is not None:
             verdict = replace(self.earlier, known=self.run.known)
         else:
             if self.run.history is None:
@@ -143,6 +143,8 @@ class _Driver:
     def _count(self, steps: int) -> None:
         run, latest = self.run, self._advance(steps)
         run.history = run.history.then(latest, self.most_batches) if run.history else latest
+        if self.earlier and self.earlier.history.steps <= self._counted:
+            self.earlier = None
         if self.sampler.learns and run.stage == 0:
             self.runner.report(0.0, "Tuning the sampler")
         else:
@@ -152,7 +154,9 @@ class _Driver:
         run, verdict, tolerance = self.run, self._verdict(), self.goal.tolerance
         is_pilot = self.sampler.learns and run.stage == 0
         is_stuck = verdict.estimates.r_hat.max() > MOST_R_HAT or self._misses_mode(verdict.history)
-        may_search = self.sampler.learns and not (is_pilot or run.has_searched)
+        # Among so many terms a search needs several times the chains' memory. Climbs must do.
+        is_searchable = len(self.problem.space.names) < MANY_TERMS
+        may_search = self.sampler.learns and is_searchable and not (is_pilot or run.has_searched)
         if may_search and (is_stuck or (not verdict.failure and _may_lack_highest(verdict))):
             self._search()
             return

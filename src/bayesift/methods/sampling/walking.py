@@ -12,7 +12,7 @@ from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.kernels.sampling.record import Record, Shelf
 from bayesift.kernels.sampling.walker import Walker
 from bayesift.kernels.scoring import Scorer
-from bayesift.methods.sampling.base import Leg, Sampler
+from bayesift.methods.sampling.base import MANY_TERMS, Leg, Sampler
 from bayesift.methods.sampling.history import History
 from bayesift.methods.sampling.terrain import Terrain
 from bayesift.model_list import ModelList
@@ -64,11 +64,12 @@ class Walking(Sampler):
         )
         controls = self.tuning.get("controls", np.empty((self.terrain.terms, 0)))
         drawn = record.draw_weights > 0
+        precision = np.float32 if self.terrain.terms >= MANY_TERMS else np.float64
         history = History(
             record.lengths,
             record.weights[None],
             record.heights[None],
-            record.inclusion[None],
+            record.inclusion[None].astype(precision, copy=False),
             ((record.inclusion - record.presence) @ controls)[None],
             _taken(record.draws, drawn, np.log(record.draw_weights[drawn])),
             _taken(

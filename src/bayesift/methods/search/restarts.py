@@ -57,7 +57,9 @@ class Restarts(Job[Task, Restart]):
         self.starts, self.target, self.rules = starts, float(target), problem.space.rules
         design = problem.design
         self.term_keys = term_keys(len(design.terms))
-        self.directions = np.ascontiguousarray(design.reduction.factor.T[design.starts[:-1]])
+        columns = design.reduction.factor.T[:-1]  # Wide data are too large to copy needlessly.
+        is_plain = len(columns) == len(design.terms)
+        self.directions = np.ascontiguousarray(columns if is_plain else columns[design.starts[:-1]])
 
     def warm_up(self) -> None:
         self(Task(0, 1), np.ones(1, np.bool_))
