@@ -53,6 +53,14 @@ def test_local_empirical_bayes_where_g_is_zero(kind):
     assert_twin(kind, data, EmpiricalBayes(), ["x0", "x1"], models)
 
 
+def test_a_coefficient_is_exactly_zero_where_g_is():
+    data = naive.simulate("logit")
+    data = pd.concat([data.assign(a=1.0), data.assign(a=-1.0), data[:1].assign(a=0.5)])
+    post = bs.fit("y ~ a", data, prior=EmpiricalBayes(), always="x0", **naive.options("logit"))
+    assert not post.coefficients.loc["a", ["mean", "sd", "lower", "upper", "positive"]].any()
+    assert np.isfinite(post.predict_interval(data[:2], kind="mean").to_numpy()).all()
+
+
 @pytest.mark.parametrize(
     ("kind", "prior"),
     [(kind, GPrior()) for kind in naive.FAMILIES]

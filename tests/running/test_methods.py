@@ -12,6 +12,8 @@ import pytest
 from running_jobs import wait_until
 
 import bayesift as bs
+from bayesift.evidence.glm import evidence
+from bayesift.evidence.glm.rules import shrinkage_table
 from bayesift.methods import Enumerate
 from bayesift.methods.certify import Certify
 from bayesift.priors import EmpiricalBayes, GPrior, Independent, IntrinsicBayesFactor, Robust
@@ -185,3 +187,18 @@ def test_a_logistic_model_runs_elsewhere_and_resumes(processes, tmp_path):
 def test_a_pickled_result_keeps_its_rows(hald):
     post = bs.fit("y ~ .", hald)
     assert pickle.loads(pickle.dumps(post)).predict().equals(post.predict())
+
+
+def test_work_from_before_a_fix_is_done_again(tmp_path, monkeypatch):
+    data = naive.correlated(1, 60, 3).eval("y = y > 0")
+    options = {"family": "binomial", "prior": EmpiricalBayes()}
+    with monkeypatch.context() as faulty:  # It scores with another prior, at revision 0.
+        faulty.setattr(evidence, "EmpiricalBayes", lambda scope: None)
+        faulty.setattr(
+            evidence, "shrinkage_table", lambda _, *rest: shrinkage_table(Robust(), *rest)
+        )
+        wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
+    resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
+    assert (
+        resumed.log_evidence == bs.fit("y ~ .", data, **options).log_evidence != wrong.log_evidence
+    )

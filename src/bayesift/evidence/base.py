@@ -68,6 +68,7 @@ class Evidence(ABC):
     method: EvidenceMethod
     is_linear = False  # whether the mean response is linear in the coefficients
     default_interval = "observation"
+    revision = 0  # A fix that changes the Bayes factors raises it, so that checkpoints start anew.
 
     @property
     def dimensions(self) -> Dimensions:

@@ -27,11 +27,11 @@ class Call:
     """The data and every option that decides the result. It costs nothing until it is compared.
 
     Options are plain values, or dataclasses of them. Checkpoints hold their names and
-    descriptions, so neither may change.
+    descriptions, so neither may change. Work saved under another `revision` is done again.
     """
 
-    def __init__(self, design: Design, **options: object) -> None:
-        self._design, self._options = design, options
+    def __init__(self, design: Design, revision: int = 0, **options: object) -> None:
+        self._design, self.revision, self._options = design, revision, options
 
     @property
     def fingerprint(self) -> dict[str, str]:

@@ -40,7 +40,8 @@ class Runner:
         self._bar = ProgressBar(progress)
         self._maps: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         self._warm: weakref.WeakValueDictionary[int, Job[Any, Any]] = weakref.WeakValueDictionary()
-        self._stage, self._has_restored = "", False
+        self._stage = f"revision {call.revision}" if call and call.revision else ""
+        self._has_restored = False
 
     def __enter__(self) -> Self:
         return self

@@ -22,7 +22,7 @@ from bayesift.kernels.glm.likelihoods import LOGIT
 from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.model_list import ModelList
-from bayesift.priors import GPrior, UnitInformation
+from bayesift.priors import EmpiricalBayes, GPrior, UnitInformation
 from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
@@ -37,6 +37,7 @@ class LaplaceEvidence(Evidence):
         self.design, self.likelihood, self.prior = design, likelihood, prior
         self._rule = self._checked_rule()
         self.method = "criterion" if self._rule == PENALISED else "laplace"
+        self.revision = int(prior == EmpiricalBayes("local"))
         if likelihood.is_proportion:
             self.default_interval = "mean"
         sample, self._origin = Sample.of(design, likelihood), 0.0

@@ -16,6 +16,8 @@ from bayesift.kernels.glm.bends import BINS, MIDDLE, SHARE, VARIANCE
 from bayesift.kernels.glm.predictive import split_all
 from bayesift.tally import Moments
 
+_POINT = 1e-140  # The sd of a point mass, so that it can be divided by.
+
 
 class Functions(NamedTuple):
     """Linear functions of the parameters."""
@@ -41,8 +43,8 @@ class Normals(NamedTuple):
 
     def mixtures(self) -> StudentMixtures:
         """For their quantiles."""
-        degrees = np.full(len(self.mean), np.inf)
-        return StudentMixtures(self.starts, self.mean, self.sd, self.weight, degrees)
+        degrees, sd = np.full(len(self.mean), np.inf), np.where(self.sd > _POINT, self.sd, 0.0)
+        return StudentMixtures(self.starts, self.mean, sd, self.weight, degrees)
 
 
 class _Projection(NamedTuple):
@@ -179,7 +181,7 @@ def _split(group: Group, projection: _Projection, numbers: Ints) -> Normals:
     model, function, part = np.nonzero(parts[:, :, SHARE] > 0)
     kept = parts[model, function, :, part]
     numbers = np.broadcast_to(numbers, mean.shape)[model, function]
-    sd = np.sqrt(np.maximum(kept[:, VARIANCE], 1e-280))
+    sd = np.maximum(np.sqrt(np.maximum(kept[:, VARIANCE], 0.0)), _POINT)
     return Normals(numbers, group.rows[model], kept[:, SHARE], kept[:, MIDDLE], sd)
 
 

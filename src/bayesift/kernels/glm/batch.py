@@ -81,12 +81,19 @@ def _describe(
             squares += entry * entry
         out.doubt[model] = max(out.doubt[model], data.precision * squares)
     if scorer.rule == TABULATED:
-        functions = look_up(scorer.table, count, wald(data, work, size))
-        u = min(lane(functions, 1), 1.0)
-        _shrink(data, work, centre, math.sqrt(max(lane(functions, 2) - u * u, 0.0)), axes[size])
+        q, u, u_variance = wald(data, work, size), 1.0, 0.0  # Under the knee, g is exactly 0.
+        if q >= scorer.table.knee[count]:
+            functions = look_up(scorer.table, count, q)
+            u = min(lane(functions, 1), 1.0)
+            u_variance = max(lane(functions, 2) - u * u, 0.0)
+        _shrink(data, work, centre, math.sqrt(u_variance), axes[size])
         _shrink(data, work, centre, -u, centre)
         for a in range(size):
             _shrink(data, work, axes[a], math.sqrt(1.0 - u) - 1.0, axes[a])
+        for i in range(len(centre) - count, len(centre) if u == 1.0 else 0):  # Clear the rounding.
+            centre[i] = 0.0
+            for a in range(size):
+                axes[a, i] = 0.0
     _leave_basis(work, centre[len(centre) - count :])
     for a in range(size + 1):
         _leave_basis(work, axes[a, len(centre) - count :])
