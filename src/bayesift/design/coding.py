@@ -28,7 +28,7 @@ def code_terms(plan: Plan, table: Table, counts: Floats | None) -> tuple[Columns
         Columns(tuple(_code(product, variables, present) for product in terms.values()))
         for terms in (plan.always, plan.candidates)
     )
-    observations = len(table) if counts is None else counts.sum()
+    observations = len(table) if counts is None else float(counts.sum())
     for term in candidates.terms:
         for variable in term.variables:
             _refuse_identifier(variable, table, variable.name in plan.swept, observations)

@@ -181,7 +181,7 @@ class _Walker:
         """Grouped rows get the knots and centres of the same rows written out."""
         if self.counts is None:
             return x
-        share = min(1.0, _MOST_REPEATED_ROWS / self.counts.sum())
+        share = min(1.0, _MOST_REPEATED_ROWS / float(self.counts.sum()))
         return np.repeat(x, np.ceil(self.counts * share).astype(int))
 
 

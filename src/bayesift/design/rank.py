@@ -43,7 +43,7 @@ def triangle_of(matrix: Floats) -> Floats:
 def find_dependence(matrix: Floats, noise: Floats) -> Dependence:
     """Go through the columns in order, passing over those that the earlier ones span."""
     width, length = matrix.shape[1], lengths(matrix)
-    work = triangle_of(matrix)
+    work = np.asarray(triangle_of(matrix), np.float64)
     fits, residual, total = np.zeros((width, width)), np.zeros(width), noise.copy()
     independent = np.zeros(width, dtype=bool)
 

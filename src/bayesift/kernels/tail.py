@@ -40,7 +40,7 @@ def finish(
     outer = max(terms - TILE_TERMS, 0)
     shared = min(outer, ROOT_TERMS)
     inner_terms, inner_widths = block.terms[outer:terms], block.widths[outer:terms]
-    rest, roots, count = inner_widths.sum(), 1 << shared, 1 << (shared + terms - outer)
+    rest, roots, count = int(inner_widths.sum()), 1 << shared, 1 << (shared + terms - outer)
     describe(leaves, block.terms[:shared], inner_terms, rules, tree.draws)
     _set_priors(tree, rules, stack, size, block, terms, leaves)
 

@@ -42,7 +42,7 @@ class Lattice(ModelSpace):
         held = models.incidence(len(self.names))
         is_free = (np.diff(rules.needs_all.starts) == 0) & (np.diff(rules.needs_one.starts) == 0)
         unlocked = self._unlocked(held)
-        in_level = ModelList(rules.level[:, None]).incidence(rules.level.max() + 1)
+        in_level = ModelList(rules.level[:, None]).incidence(int(rules.level.max()) + 1)
         eligible = (is_free @ in_level + (unlocked @ in_level).toarray()).astype(np.int64)
         chosen = (held @ in_level).toarray().astype(np.int64)
         logs = (

@@ -63,7 +63,7 @@ class FittedChart(Chart):
 
     def _draw(self, ax: Axes) -> None:
         x, y = self.fitted, self.observed
-        low, high = min(x.min(), y.min()), max(x.max(), y.max())
+        low, high = float(np.min([x, y])), float(np.max([x, y]))
         if len(x) <= _MOST_POINTS:
             few = len(x) < 300
             ax.plot(x, y, "o", color=BLUE, ms=5 if few else 3, alpha=0.8 if few else 0.4, mew=0)

@@ -98,9 +98,9 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     elif scale != "difference":
         first, second = _draw_pairs(belief, a, b)
         ratios = _ratios(first, second, scale)
-        mean, limits = ratios.mean(), np.quantile(ratios, tails)
+        mean, limits = float(ratios.mean()), np.quantile(ratios, tails)
     else:
-        mean = belief.means(a).mean() - belief.means(b).mean()
+        mean = float(belief.means(a).mean() - belief.means(b).mean())
         if belief.problem.evidence.is_linear:
             difference = _Difference(a.index, a.complete, a._table, a._layout, a, b)
             limits = np.concatenate(belief.mixture.interval(difference, level, "mean"))

@@ -25,7 +25,8 @@ def any_of(average: Average, terms: Sequence[int]) -> float:
     """The probability of at least one, kept within what the inclusion probabilities allow."""
     sample, inclusion = average.stand_ins, average.outcome.tally.inclusion[list(terms)]
     share = np.exp(sample.log_weights) @ np.isin(sample.models.members, terms).any(axis=1)
-    return float(min(max(share, inclusion.max(initial=0)), inclusion.sum(), 1))
+    least, most = float(inclusion.max(initial=0)), float(inclusion.sum())
+    return min(max(float(share), least), most, 1.0)
 
 
 def pair_table(average: Average, terms: Sequence[int]) -> pd.DataFrame:

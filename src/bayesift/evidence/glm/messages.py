@@ -82,9 +82,9 @@ def _on_dispersion(design: Design, mixture: LaplaceMixture) -> list[str]:
     y, count = likelihood.encode(rows.response, sizes(rows))[:2]
     variance = np.maximum(likelihood.variance(mean, 1.0) / count, 1e-100)
     squares, repeats = (y - mean) ** 2 / variance, rows.frequencies
-    degrees = repeats.sum() - len(design.base_names) - len(best.held)
+    degrees = float(repeats.sum()) - len(design.base_names) - len(best.held)
     # The statistic is noisier than a χ² where few events are expected.
-    noise = np.sqrt(repeats @ (2 + 1 / (variance * count**2)))
+    noise = float(np.sqrt(repeats @ (2 + 1 / (variance * count**2))))
     statistic = repeats @ squares
     if degrees < 1 or statistic < max(_OVERDISPERSED * degrees, degrees + _CLEARLY * noise):
         return []

@@ -120,7 +120,7 @@ class LaplaceMixture(Mixture):
         is_listed = (top < _LISTED) & self.likelihood.is_discrete
         if not is_listed.any():
             return outcomes, weights
-        counts = np.arange(max(top[is_listed].max() + 1, outcomes.shape[1]))
+        counts = np.arange(max(float(top[is_listed].max()) + 1, outcomes.shape[1]))
         listed = np.minimum(counts, top[:, None])
         mass = np.exp(self.log_density(rows, listed)) * (counts <= top[:, None])
         mass /= np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)

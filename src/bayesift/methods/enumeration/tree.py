@@ -34,7 +34,7 @@ def seconds_per_leaf(design: Design, space: ModelSpace) -> float:
     elif 3 * space.max_terms < terms and np.ptp(inclusion) > 1e-6:
         each = 1e-7 + 2.5e-9 * (terms / 2) ** 2  # Terms that lack their parents are carried along.
     else:
-        each = 1e-7 + 2.5e-9 * (terms / inclusion.sum()) ** 2
+        each = 1e-7 + 2.5e-9 * (terms / float(inclusion.sum())) ** 2
     return each * (len(design.candidate_names) / terms) ** 3
 
 

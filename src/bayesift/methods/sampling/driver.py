@@ -166,7 +166,7 @@ class _Driver:
         if is_pilot or (self.sampler.learns and is_stuck and self._counted >= 4 * run.least):
             self._retune(verdict)
             return
-        growth = 1.1 * (verdict.estimates.error.max() / tolerance) ** 2
+        growth = 1.1 * float(verdict.estimates.error.max() / tolerance) ** 2
         self._expected = growth * self._counted
         run.due = math.ceil(self._counted * np.clip(growth, _LEAST_GROWTH, _MOST_GROWTH))
 
