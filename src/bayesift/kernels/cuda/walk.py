@@ -36,7 +36,7 @@ _STAGED = 9  # Moves up to this level work on a copy in registers.
 _NODES = sum(map(node_length, [*range(MAX_DEPTH), MAX_COLUMNS]))
 _SUMS = sum(map(sums_length, [*range(MAX_DEPTH), MAX_COLUMNS]))
 _ROWS = MAX_COLUMNS + 1
-_node_length, _sums_length = on_device(node_length), on_device(sums_length)
+_sums_length = on_device(sums_length)
 
 
 @on_device
