@@ -68,7 +68,7 @@ class Restarts(Job[Task, Restart]):
         room = min(FIRST_ROOM, self.rules.max_columns)
         while (ledger := self._run(task, room, stop)).counts[book.STATE] == book.CRAMPED:
             room = min(2 * room, self.rules.max_columns)
-        scored, state, size = ledger.counts
+        scored, state, size, _ = ledger.counts
         best = Weighted(ModelList(ledger.best.members), ledger.best.log_weights).heaviest(self.keep)
         return Restart(
             ledger.keys[:scored].copy(),
