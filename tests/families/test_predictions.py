@@ -154,3 +154,23 @@ def test_fixed_effects_reproduce_their_groups_totals():
         post.predict().groupby(data.f).sum(), data.groupby("f").y.sum(), 0.01
     )
     assert post.choose("log").terms == post.best_model.terms
+
+
+@pytest.mark.parametrize("scale", [1e8, 1e12, 1e15])
+def test_a_negative_binomial_of_vast_counts_is_a_gamma(scale):
+    data = naive.simulate("gamma", rows=60).assign(y=lambda d: np.round(scale * d.y))
+    counts, amounts = (
+        bs.fit("y ~ x0 + x1 + x2", data, family=family) for family in ("negative_binomial", "gamma")
+    )
+    np.testing.assert_allclose(counts.inclusion, amounts.inclusion, atol=1e-6)
+    pd.testing.assert_frame_equal(counts.predict_interval(), amounts.predict_interval(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", naive.BINOMIAL)
+def test_no_limit_exceeds_the_trials(kind):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    data = pd.DataFrame({"x": x, "y": rng.random(300) < naive.mean_of(kind, 2 * x)})
+    post = bs.fit("y ~ x", data, family=naive.FAMILIES[kind])
+    limits = post.predict_interval({"x": np.linspace(0, 12, 300)}, kind="observation")
+    assert (limits["upper"] == 1).all()

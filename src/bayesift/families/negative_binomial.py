@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import betainc
 
 from bayesift.arrays import Floats
@@ -39,4 +40,8 @@ class NegativeBinomial(Counts):
         return mean + mean**2 / shape
 
     def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
-        return 1 - betainc(response + 1, shape, mean / (mean + shape))
+        # Only the lesser of the two shares keeps its digits.
+        is_large, total = mean > shape, mean + shape
+        a, b = np.where(is_large, shape, response + 1), np.where(is_large, response + 1, shape)
+        tail = betainc(a, b, np.minimum(mean, shape) / total)
+        return np.where(is_large, tail, 1 - tail)

@@ -10,7 +10,7 @@ from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Normals
 from bayesift.evidence.glm.sample import padded
 from bayesift.kernels.glm.marginal import log_marginals
-from bayesift.kernels.glm.predictive import normal_rule
+from bayesift.kernels.glm.special import normal_rule
 from bayesift.priors.quadrature import gauss_rule
 
 _SCORES = np.linspace(-4.8, 4.8, 13)  # at which the quantiles of a linear predictor are found
@@ -68,7 +68,11 @@ class Responses:
 
         bracket = elementwise.bracket_root(excess, start - 1, start + 1, args=cases).bracket
         found = elementwise.find_root(excess, bracket, args=cases, tolerances={"xatol": 1e-9})
-        return np.ceil(np.exp(found.x)) - 1 if shift else np.exp(found.x)
+        if not shift:
+            return np.exp(found.x)
+        # A binomial cdf leaps to 1 at the trials, and a root there may round to either side.
+        most = self.size[:, None] if self.likelihood.is_proportion else np.inf
+        return np.minimum(np.ceil(np.exp(found.x)) - 1, most)
 
     def log_density(self, response: Floats) -> Floats:
         """Of one response for each row."""

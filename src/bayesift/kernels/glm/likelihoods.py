@@ -89,11 +89,16 @@ def poisson(y: Vector, d: Vector) -> Terms:
 def _negative_binomial(y: Vector, d: Vector, shape: Vector) -> tuple[Terms, ShapeTerms]:
     mean = _count_mean(y, d)
     inverse, own = 1.0 / (mean + shape), 1.0 / (y + shape)
-    gap = log1p(maximum((mean - y) * own, 1e-16 - 1.0))
+    # log((μ + κ)/(y + κ)) nears d for large counts, whose y·d must cancel before it is rounded.
+    least = minimum(y, mean)
+    near = where_greater(least, shape, d, 0.0)
+    ratio = where_greater(least, shape, 0.0 - shape / mean, 1.0) * (mean - y) * own
+    rest = log1p(maximum(ratio, 1e-16 - 1.0))
     slope, share = shape * (y - mean) * inverse, mean * inverse
-    by_shape = 0.0 - slope - shape * gap
+    by_shape = 0.0 - slope - shape * (near + rest)
+    value = y * (d - near) - shape * near - (y + shape) * rest
     return (
-        (y * d - (y + shape) * gap, slope, share * shape * (y + shape) * inverse),
+        (value, slope, share * shape * (y + shape) * inverse),
         (by_shape, 0.0 - by_shape - slope * slope * own, 0.0 - slope * share),
     )
 

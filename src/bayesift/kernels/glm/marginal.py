@@ -4,8 +4,7 @@ import math
 
 from bayesift.arrays import Floats
 from bayesift.kernels.glm.likelihoods import NEGATIVE_BINOMIAL, Terms, row_terms, saturated
-from bayesift.kernels.glm.predictive import normal_rule
-from bayesift.kernels.glm.special import absolute
+from bayesift.kernels.glm.special import absolute, normal_rule
 from bayesift.kernels.jit import kernel, separate
 from bayesift.kernels.simd import (
     LANES,

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.special import erfcx
+from scipy.special import erfcx, roots_hermitenorm
 
+from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined, separate
 from bayesift.kernels.simd import Vector, bits_and, log, splat
 
@@ -14,6 +16,12 @@ _ROOT_TWO, _MAGNITUDE = math.sqrt(2), (1 << 63) - 1
 _NODES = chebyshev.chebpts1(22)
 _VALUES = erfcx(5 * (1 + _NODES) / (1 - _NODES) / _ROOT_TWO) * 5 / (1 - _NODES)
 _TAIL = chebyshev.cheb2poly(chebyshev.chebfit(_NODES, _VALUES, len(_NODES) - 1))
+
+
+def normal_rule(count: int) -> Floats:
+    """Gauss's points for the standard normal, and below them their weights."""
+    points, weights = roots_hermitenorm(count)
+    return np.array([points, weights / weights.sum()])
 
 
 @inlined
