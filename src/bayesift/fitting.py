@@ -76,7 +76,7 @@ def fit(
     seed : int
         Of all random choices. The same seed gives the same result, on any number of threads.
     threads : int, optional
-        By default, one for each core.
+        By default, one for each core. The result's `best_model` and `choose` keep to it too.
     progress : bool, optional
         Whether to show a bar. By default a long run shows one on a terminal or in a notebook.
     executor : concurrent.futures.Executor or distributed.Client, optional
@@ -119,6 +119,8 @@ def fit(
     method = default_method(problem) if method is None else method
     call = Call(problem.design, problem.evidence.revision, method=method, **vars(settings))
     with Runner(threads, progress, executor=executor, checkpoint=checkpoint, call=call) as runner:
-        if problem.tuned is not None:
-            return Posterior(*run_tuned(method, problem, runner))
-        return Posterior(problem, method.run(problem, runner))
+        if problem.tuned is None:
+            outcome = method.run(problem, runner)
+        else:
+            problem, outcome = run_tuned(method, problem, runner)
+    return Posterior(problem, outcome, threads if executor is None else None, progress is False)

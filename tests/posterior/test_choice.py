@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import naive
@@ -9,7 +10,9 @@ from scipy import integrate, stats
 
 import bayesift as bs
 from bayesift.model_priors import Bernoulli, Uniform
+from bayesift.posterior import posterior
 from bayesift.priors import BIC, GPrior, Independent, IntrinsicBayesFactor
+from bayesift.running import Runner
 from bayesift.spaces import Listed, Nested, Subsets
 
 HALD = json.loads((Path(__file__).parents[1] / "data/published.json").read_text())["hald"]
@@ -77,6 +80,32 @@ def test_log_loss_matches_quadrature():
     chosen = post.choose("log", at={"x0": [2.0], "x1": [-1.0], "x2": [0.5]})
     assert chosen.terms == min(losses, key=losses.get)
     assert chosen.choice.expected_loss == pytest.approx(min(losses.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_log_loss_where_near_copies_disagree(seed):
+    """Off the line that the columns share, the averaged predictive has a mode for each."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(50, 1)) + 0.01 * rng.normal(size=(50, 3))
+    data = pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=x[:, 0] + rng.normal(0, 0.3, 50))
+    post, y = bs.fit("y ~ .", data, prior=GPrior()), np.linspace(-150, 150, 30_001)
+    line = pd.DataFrame({"a": 1.0, "b": -1.0, "c": 0.0, "y": y})
+    average = np.exp(post.log_predictive_density(line))
+    losses = {
+        terms: -integrate.trapezoid(post.model(terms).log_predictive_density(line) * average, y)
+        for terms in post.models["terms"]
+    }
+    chosen = post.choose("log", at=line[:1])
+    assert chosen.terms == min(losses, key=losses.get)
+    assert chosen.choice.expected_loss == pytest.approx(min(losses.values()), abs=1e-3)
+
+
+def test_choosing_keeps_to_the_threads_and_the_silence_of_the_fit(hald, monkeypatch):
+    post, calls = bs.fit("y ~ .", hald, threads=1, progress=False), []
+    monkeypatch.setattr(posterior, "Runner", lambda *given: calls.append(given) or Runner(*given))
+    assert post.best_model.choice.is_exact
+    assert pickle.loads(pickle.dumps(post)).choose("log").choice.is_exact
+    assert calls == [(1, False)] * 2
 
 
 def test_a_search_says_that_it_is_one():

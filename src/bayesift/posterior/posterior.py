@@ -21,6 +21,7 @@ from bayesift.posterior.jointness import any_of, leading_terms, pair_table
 from bayesift.posterior.model import Model
 from bayesift.posterior.predictor import Predictor, check_weights
 from bayesift.posterior.summary import summarise
+from bayesift.running import Runner
 from bayesift.spaces import term_names
 from bayesift.tally import Outcome
 
@@ -45,6 +46,8 @@ class Posterior(Predictor):
     """
 
     _outcome: Outcome
+    _threads: int | None = None  # These two are the fit's, and hold for `choose` too.
+    _is_quiet: bool = False
 
     @property
     def inclusion(self) -> "pd.Series[float]":
@@ -306,7 +309,8 @@ class Posterior(Predictor):
         return term_numbers(self._problem.design, term_names("terms", terms), "The list of terms")
 
     def _least(self, loss: Loss, quick: bool = False) -> Model:
-        numbers, choice = least_loss(self._belief, loss, quick)
+        with Runner(self._threads, False if quick or self._is_quiet else None) as runner:
+            numbers, choice = least_loss(self._belief, loss, runner, quick)
         return Model(self._problem, numbers, self, choice)
 
     @property

@@ -22,6 +22,10 @@ from bayesift.tally import Moments
 
 _HEAVY_MODELS, _FINE_POINTS, _COARSE_POINTS = 256, 16, 2  # Gauss points for g
 
+# Where models disagree, a predictive has several modes, and its quantiles leap between them.
+# Over many rows the errors of a short rule cancel. So few get a long one.
+_FEW_ROWS = 20
+
 
 class Group(NamedTuple):
     """Fitted models of one size, and their rows in the list that they came from."""
@@ -261,13 +265,18 @@ class GaussianMixture(Mixture):
         points, result, start = self._points, np.empty(outcomes.shape), 0
         for location, scale in self._predictives(rows, "observation"):
             block = slice(start, start := start + len(location))
-            for j, outcome in enumerate(outcomes[block].T):
-                logs = log_density((outcome[:, None] - location) / scale, points.degrees)
-                result[block, j] = logsumexp(logs, axis=1, b=points.weight / scale)
+            location, scale, step = location[:, None], scale[:, None], per_block(scale.size)
+            for first in range(0, outcomes.shape[1], step):
+                part = block, slice(first, first + step)
+                logs = log_density((outcomes[part][..., None] - location) / scale, points.degrees)
+                result[part] = logsumexp(logs, axis=2, b=points.weight / scale)
         return result
 
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         scores, weights = roots_hermitenorm(16)
+        if len(rows) <= _FEW_ROWS:
+            scores = np.linspace(-6, 6, 400)
+            weights = np.exp(-(scores**2) / 2)
         blocks = []
         for block in self._predictives(rows, "observation"):
             mixtures = self._mixtures(*block)

@@ -46,7 +46,9 @@ class Choice:
     at_fitted_rows: bool
 
 
-def least_loss(average: Average, loss: Loss, quick: bool = False) -> tuple[tuple[int, ...], Choice]:
+def least_loss(
+    average: Average, loss: Loss, runner: Runner, quick: bool = False
+) -> tuple[tuple[int, ...], Choice]:
     """The best model's terms. `quick` settles for a search where a proof would take long."""
     problem = average.problem
     evidence, space = problem.evidence, problem.space
@@ -55,23 +57,20 @@ def least_loss(average: Average, loss: Loss, quick: bool = False) -> tuple[tuple
         isinstance(loss, LogLoss) and loss.is_sampled
     )
     must_prove = is_exact and not quick and loss.name == "squared"
-    with Runner(progress=False if quick else None) as runner:
-        if (
-            is_exact
-            and suits_tree(problem)
-            and isinstance(loss, LinearRisk)
-            and isinstance(evidence, SmoothEvidence)
-            and isinstance(space, Lattice)
-        ):
-            inclusion = average.outcome.tally.inclusion
-            walk = RiskWalk(evidence, space, loss, inclusion, _QUICK_NODES if quick else None)
-            value, model, is_exact = walk.improve(
-                *_search(average, loss, _QUICK_SECONDS / 10), runner
-            )
-        elif must_prove or space.count.total * loss.seconds_per_model < seconds:
-            value, model = _scan(average, loss, runner)
-        else:
-            (value, model), is_exact = _search(average, loss, seconds), False
+    if (
+        is_exact
+        and suits_tree(problem)
+        and isinstance(loss, LinearRisk)
+        and isinstance(evidence, SmoothEvidence)
+        and isinstance(space, Lattice)
+    ):
+        inclusion = average.outcome.tally.inclusion
+        walk = RiskWalk(evidence, space, loss, inclusion, _QUICK_NODES if quick else None)
+        value, model, is_exact = walk.improve(*_search(average, loss, _QUICK_SECONDS / 10), runner)
+    elif must_prove or space.count.total * loss.seconds_per_model < seconds:
+        value, model = _scan(average, loss, runner)
+    else:
+        (value, model), is_exact = _search(average, loss, seconds), False
     return model, Choice(loss.name, float(value), is_exact, loss.at_fitted_rows)
 
 
