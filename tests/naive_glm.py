@@ -127,6 +127,20 @@ class Fit:
         blocks = [[np.array([[-_SECOND @ by_shape]]), cross.T], [cross, information]]
         return np.append(_FIRST @ by_shape, gradient), np.block(blocks)
 
+    def settled_information(self):
+        """Of the coefficients, where 1/shape has its mean once they are integrated out."""
+
+        def at(t):
+            gradient, information = self._derivatives(np.append(t, self.mode[1:]))
+            return gradient[0], information, np.linalg.slogdet(information[1:, 1:])[1] / 2
+
+        t, step = self.mode[0], np.inf
+        while abs(step) >= 0.03:
+            slope, information, half = at(t)
+            tilt, variance = (at(t + 1e-4)[2] - half) / 1e-4, 1 / information[0, 0]
+            t += (step := (slope - tilt) * variance)
+        return at(t - 2 * tilt / (len(self.mode) - 1) * variance)[1][1:, 1:]
+
     def laplace(self):
         return self.peak - np.linalg.slogdet(self.information / (2 * np.pi))[1] / 2
 

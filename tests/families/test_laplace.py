@@ -121,14 +121,18 @@ def test_coefficients_match_the_twin(kind, levels, prior):
     fit = naive.under_g_prior(kind, data, ["x0", "x1"], ["f"], None if prior == GPrior() else 1e30)[
         0
     ]
-    mean, covariance = fit.mode, np.linalg.inv(fit.information)
+    information = fit.settled_information() if fit.lead else fit.information
+    mean, covariance = fit.mode[fit.lead :].copy(), np.linalg.inv(information)
     table = post.model(["x0", "x1"]).coefficients
     if prior == GPrior():
-        np.testing.assert_allclose(table["sd"], np.sqrt(np.diag(covariance))[fit.lead :], rtol=1e-6)
+        np.testing.assert_allclose(table["sd"], np.sqrt(np.diag(covariance)), rtol=1e-6)
     else:
         pull = covariance[:, -2:] @ np.linalg.solve(covariance[-2:, -2:], mean[-2:])
         mean = mean - naive.shrinkage(fit, 2, prior)[1] * pull
-    np.testing.assert_allclose(table["mean"], mean[fit.lead :], atol=1e-6)
+    if levels > 16:  # Each absorbed effect drifts by half its variance given the rest.
+        effects = np.vstack([np.eye(levels)[0], np.eye(levels)[1:] - np.eye(levels)[0]])
+        mean[:levels] -= effects @ (0.5 / np.diag(effects.T @ information[:-2, :-2] @ effects))
+    np.testing.assert_allclose(table["mean"], mean, atol=1e-6)
     draws = post.draws(20_000)
     error = (draws.mean() - post.coefficients["mean"]) / post.coefficients["sd"]
     assert error.abs().max() < 0.04

@@ -202,3 +202,19 @@ def test_work_from_before_a_fix_is_done_again(tmp_path, monkeypatch):
     assert (
         resumed.log_evidence == bs.fit("y ~ .", data, **options).log_evidence != wrong.log_evidence
     )
+
+
+def test_moments_saved_before_a_fix_are_summed_again(tmp_path, monkeypatch):
+    data = naive.correlated(1, 30, 3).eval("y = exp(y)")
+    prepare = evidence.LaplaceEvidence.__init__
+
+    def at_the_joint_mode(self, *given):
+        prepare(self, *given)
+        self.moments_revision, self._rule = 0, evidence.PENALISED
+
+    with monkeypatch.context() as faulty:
+        faulty.setattr(evidence.LaplaceEvidence, "__init__", at_the_joint_mode)
+        wrong = bs.fit("y ~ .", data, family="gamma", checkpoint=tmp_path / "run").coefficients
+    resumed = bs.fit("y ~ .", data, family="gamma", checkpoint=tmp_path / "run").coefficients
+    assert resumed.equals(bs.fit("y ~ .", data, family="gamma").coefficients)
+    assert not resumed["sd"].equals(wrong["sd"])

@@ -31,6 +31,7 @@ class Mixture(ABC):
 
     weights: Floats  # by model; they sum to 1
     columns: Ints  # the design columns that any model holds, ascending: the base's come first
+    drawn = 0.0  # the weight of models that are known here better than `Evidence.average` knew them
 
     @abstractmethod
     def moments(self) -> Moments:
@@ -69,6 +70,7 @@ class Evidence(ABC):
     is_linear = False  # whether the mean response is linear in the coefficients
     default_interval = "observation"
     revision = 0  # A fix that changes the Bayes factors raises it, so that checkpoints start anew.
+    moments_revision = 0  # The same for a fix of `average`'s moments, which only enumeration saves.
 
     @property
     def dimensions(self) -> Dimensions:
@@ -94,8 +96,11 @@ class Evidence(ABC):
         """The log Bayes factors, and the moments under the weights P(M)·B(M) (0 if all are 0)."""
 
     @abstractmethod
-    def mixture(self, models: ModelList, weights: Floats) -> Mixture:
-        """The posterior under models with finite log B, given weights that sum to 1."""
+    def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:
+        """The posterior given that one of some models, all with finite log B, is the true one.
+
+        Their probabilities may sum to less than 1. An improbable model may then get less effort.
+        """
 
     def scorer(self, max_columns: int) -> Scorer:
         """A new compiled scorer, for one thread and models of at most so many columns."""

@@ -19,4 +19,4 @@ class Generalised(Family, Likelihood):
     default_prior = GPrior()
 
     def evidence(self, design: Design, prior: Prior, seed: int) -> Evidence:
-        return LaplaceEvidence(design, self, prior)
+        return LaplaceEvidence(design, self, prior, seed)

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
+from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.problem import Problem
@@ -103,11 +104,30 @@ class Average(Belief):
 
     @cached_property
     def moments(self) -> Moments:
-        """The tally's, with the mixture's variance where rounding spoilt the tally's."""
+        """The tally's, except where rounding spoilt them or the mixture's draws know better."""
         mean, variance = self.outcome.tally.moments.mean, self.outcome.tally.moments.variance
         if (lost := np.isnan(variance)).any():
             variance = np.where(lost, self.mixture.moments().variance, variance)
+        is_approximate = self.problem.evidence.method == "laplace"
+        if is_approximate and self.outcome.exactness == "exact" and self.mixture.drawn > _RARE:
+            design, inclusion = self.problem.design, self.outcome.tally.inclusion
+            shares, inclusion = by_column(design, self._shares), by_column(design, inclusion)
+            own = if_included(self.mixture.moments(), shares)
+            spread = own.variance + (1 - inclusion).clip(0) * own.mean**2
+            mean = np.where(shares > 0, inclusion * own.mean, mean)
+            variance = np.where(shares > 0, inclusion * spread, variance)
         return Moments(mean, variance)
+
+    @property
+    def _shares(self) -> Floats:
+        """Each term's inclusion among the stand-ins."""
+        sample = self.stand_ins
+        return np.exp(sample.log_weights) @ sample.models.incidence(len(self.problem.space.names))
+
+    def probabilities(self, models: ModelList) -> Floats:
+        """Of any models. It is 0 only where B or the prior is."""
+        logs = heights_of(self.problem, models) - self.outcome.tally.log_mass
+        return np.where(logs > -np.inf, np.exp(logs.clip(-700, 0)), 0.0)
 
     @cached_property
     def included_moments(self) -> Moments:
@@ -121,9 +141,7 @@ class Average(Belief):
         moments = if_included(self.moments, by_column(design, inclusion))
         unseen = (inclusion < NEGLIGIBLE) | (self.moments.variance[base + design.starts[:-1]] == 0)
         if self.outcome.exactness == "sampled":  # Too few draws hold a rare term to give its share.
-            sample = self.stand_ins
-            shares = np.exp(sample.log_weights) @ sample.models.incidence(len(inclusion))
-            unseen |= (inclusion < _RARE) & ~np.isclose(shares, inclusion, rtol=0.05, atol=0)
+            unseen |= (inclusion < _RARE) & ~np.isclose(self._shares, inclusion, rtol=0.05, atol=0)
         if unseen.any():
             nearest = self._nearest_with(np.flatnonzero(unseen).tolist())
             lost = base + np.flatnonzero(np.repeat(unseen, np.diff(design.starts)))

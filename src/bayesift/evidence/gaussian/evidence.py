@@ -63,7 +63,8 @@ class GaussianEvidence(Evidence):
             )
         return logs, GaussianMixture(self.design, groups, softmax(logs + log_prior)).moments()
 
-    def mixture(self, models: ModelList, weights: Floats) -> GaussianMixture:
+    def mixture(self, models: ModelList, probabilities: Floats) -> GaussianMixture:
+        weights = probabilities / probabilities.sum()
         return GaussianMixture(self.design, list(self.groups(models)), weights)
 
     def exact_fit(self, terms: Sequence[int] | Ints) -> InputError:

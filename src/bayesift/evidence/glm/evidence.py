@@ -1,20 +1,22 @@
 """The evidence of a generalised linear model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Floats, Ints, per_block
-from bayesift.design import Design
+from bayesift.design import Design, Rows
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.glm import messages
 from bayesift.evidence.glm.coordinates import Coordinates
+from bayesift.evidence.glm.drawing import draw
 from bayesift.evidence.glm.fits import Group, NoModeError, fit
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Linear
+from bayesift.evidence.glm.means import mean_matrix, misses_total
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
 from bayesift.evidence.glm.sample import Sample, padded
@@ -27,14 +29,16 @@ from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
+_MOST_TANGLE = 2.0
+_LIGHT = 0.01  # a probability
 _BASE_MODEL = np.empty((1, 0), np.int64)
 
 
 class LaplaceEvidence(Evidence):
     """A likelihood under the g-prior, its mixtures, a criterion, or the unit-information prior."""
 
-    def __init__(self, design: Design, likelihood: Likelihood, prior: Prior) -> None:
-        self.design, self.likelihood, self.prior = design, likelihood, prior
+    def __init__(self, design: Design, likelihood: Likelihood, prior: Prior, seed: int) -> None:
+        self.design, self.likelihood, self.prior, self._seed = design, likelihood, prior, seed
         self._rule = self._checked_rule()
         self.method = "criterion" if self._rule == PENALISED else "laplace"
         self.revision = int(prior == EmpiricalBayes("local"))
@@ -46,6 +50,8 @@ class LaplaceEvidence(Evidence):
             self._origin = float(fit(self.scorer(0), _BASE_MODEL)[0][0])
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
+        has_nuisance = likelihood.has_shape or len(self.data.mass) > 0
+        self.moments_revision = int(has_nuisance and self._rule != PENALISED)
 
     def _checked_rule(self) -> int:
         rule, size = rule_for(self.prior), self.dimensions
@@ -160,22 +166,57 @@ class LaplaceEvidence(Evidence):
         for logs, group in self._groups(models, log_prior, _DEPTH * (self._rule == LAPLACE)):
             result[group.rows], log_weights = logs, logs + log_prior[group.rows]
             if log_weights.max() > -np.inf:
-                own = Linear(self.coordinates, self.data.lead, [group])
+                own = self._linear([group])
                 added = float(logsumexp(log_weights))
                 share, other = softmax([mass, added])
                 moments = moments.blend(own.moments([softmax(log_weights)]), share, other)
                 mass = float(np.logaddexp(mass, added))
         return result, moments
 
-    def mixture(self, models: ModelList, weights: Floats) -> LaplaceMixture:
-        groups = [group for _, group in self._groups(models, np.zeros(len(models)), math.inf)]
-        bent = plain = Linear(self.coordinates, self.data.lead, groups)
-        if self._rule != LAPLACE and any(group.posteriors.bent.any() for group in groups):
-            groups = [group for _, group in self._groups(models, np.zeros(len(models)))]
-            plain = Linear(self.coordinates, self.data.lead, groups)
-        moments = plain.moments([weights[group.rows] for group in groups])
+    def _linear(self, groups: Iterable[Group]) -> Linear:
+        return Linear(self.coordinates, self.data.lead, [each for each in groups if len(each.rows)])
+
+    def _normal(self, models: ModelList) -> list[Group]:
+        return [group for _, group in self._groups(models, np.zeros(len(models)))]
+
+    def _bent(self, models: ModelList) -> Iterator[tuple[Group, Group]]:
+        """For each size, the models that bent axes describe well, and the tangled ones."""
+        for _, group in self._groups(models, np.zeros(len(models)), math.inf):
+            is_tangled = group.posteriors.tangle > _MOST_TANGLE
+            # With a shape, even the exact means may miss the total, so it is a sign but no proof.
+            is_suspect = (group.posteriors.bent > 0) | (not self.likelihood.has_shape)
+            if len(unsure := np.flatnonzero(is_suspect & ~is_tangled)):
+                linear = self._linear([group.select(unsure)])
+                is_tangled[unsure] = misses_total(self.likelihood, linear, self.design.rows())
+            yield group.select(~is_tangled), group.select(is_tangled)
+
+    def mixture(self, models: ModelList, probabilities: Floats) -> LaplaceMixture:
+        groups, weights = [], probabilities / probabilities.sum()
+        for settled, tangled in self._bent(models):
+            groups += [settled, *draw(tangled, probabilities, self.scorer, self._seed)]
+        best = plain = self._linear(groups)
+        if self._rule != LAPLACE and not best.is_normal:
+            plain = self._linear(self._normal(models))
+        moments = plain.moments([weights[group.rows] for group in plain.groups])
         name, is_plugged = self.design.response_name, self._rule == PENALISED
-        return LaplaceMixture(self.likelihood, name, bent, weights, moments, is_plugged)
+        return LaplaceMixture(self.likelihood, name, best, weights, moments, is_plugged)
+
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        """Those of `mixture`, but a tangled model that is improbable is taken at its mode.
+
+        That is as near to its posterior means as a hundred draws are, and far quicker.
+        """
+        groups = []
+        for settled, tangled in self._bent(models):
+            is_light = probabilities[tangled.rows] < _LIGHT
+            groups += [
+                settled,
+                *draw(tangled.select(~is_light), probabilities, self.scorer, self._seed),
+            ]
+            light = tangled.rows[is_light]
+            for own, p in self._normal(models[light]):
+                groups.append(Group(light[own], p._replace(axes=0 * p.axes, noise=0 * p.noise)))
+        return mean_matrix(self.likelihood, self._linear(groups), rows)
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)

@@ -1,10 +1,10 @@
 """Run the compiled fits, and keep what they find."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.glm.batch import Batch, Posteriors, fit_batch
 from bayesift.kernels.glm.bends import BINS, Survey
 from bayesift.kernels.glm.scorer import LaplaceScorer
@@ -16,9 +16,16 @@ class Group(NamedTuple):
     rows: Ints
     posteriors: Posteriors
 
-    def select(self, chosen: Ints) -> "Group":
+    def select(self, chosen: Ints | Bools) -> Self:
         """Some of the models."""
-        return Group(self.rows[chosen], Posteriors._make(each[chosen] for each in self.posteriors))
+        posteriors = Posteriors._make(each[chosen] for each in self.posteriors)
+        return type(self)(self.rows[chosen], posteriors)
+
+    def lifted(self) -> Self:
+        """With the absorbed effects at their posterior means, which suits a single row."""
+        centre, lift = self.posteriors.centre.copy(), self.posteriors.lift
+        centre[:, : lift.shape[1]] += lift
+        return type(self)(self.rows, self.posteriors._replace(centre=centre))
 
 
 class NoModeError(ArithmeticError):
@@ -39,13 +46,16 @@ def fit(
     count, logs = 0 if log_prior is None else len(columns), np.zeros(len(columns))
     columns = np.ascontiguousarray(columns, np.int64)
     out = Posteriors(
-        columns[:count].copy(),
-        np.zeros((count, groups + size)),
-        np.zeros((count, size + 1, groups + size)),
-        np.zeros((count, groups)),
-        np.zeros(count, np.int64),
-        np.zeros(count),
-        np.empty((count, size * (depth > 0), 3, BINS)),
+        columns=columns[:count].copy(),
+        centre=np.zeros((count, groups + size)),
+        axes=np.zeros((count, size + 1, groups + size)),
+        noise=np.zeros((count, groups)),
+        lift=np.zeros((count, groups)),
+        u=np.zeros(count),
+        bent=np.zeros(count, np.int64),
+        tangle=np.zeros(count),
+        doubt=np.zeros(count),
+        bins=np.empty((count, size * (depth > 0), 3, BINS)),
     )
     prior = np.zeros(len(logs)) if log_prior is None else log_prior
     failed = fit_batch(Batch(scorer, Survey.of(scorer.work), out), columns, prior, depth, logs)

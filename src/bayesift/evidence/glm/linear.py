@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtr
 
 from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Rows
 from bayesift.evidence.glm.coordinates import Coordinates
+from bayesift.evidence.glm.drawing import Drawn
 from bayesift.evidence.glm.fits import Group
 from bayesift.evidence.student import StudentMixtures
 from bayesift.kernels.glm.batch import Posteriors
@@ -17,6 +19,7 @@ from bayesift.kernels.glm.predictive import split_all
 from bayesift.tally import Moments
 
 _POINT = 1e-140  # The sd of a point mass, so that it can be divided by.
+_EDGES = np.append(0, ndtr(np.linspace(-3.3, 3.3, BINS - 1)))  # of a histogram of draws, by rank
 
 
 class Functions(NamedTuple):
@@ -62,6 +65,11 @@ class Linear:
         every = np.concatenate([group.posteriors.columns.ravel() for group in groups])
         self.held = np.flatnonzero(np.bincount(every))
 
+    @property
+    def is_normal(self) -> bool:
+        """Whether every model is still Laplace's normal about its mode."""
+        return not (self.absorbed or any(map(_is_skewed, self.groups)))
+
     def places(self, posteriors: Posteriors) -> Ints:
         """Where each model's coordinates are among the values of `Functions`."""
         own = self.first + np.searchsorted(self.held, posteriors.columns)
@@ -81,8 +89,8 @@ class Linear:
     def block_size(self, copies: int = 1) -> int:
         """How many functions to take at a time."""
         each = sum(
-            len(p.centre) * (p.axes.shape[1] + copies * (3 * BINS if p.bent.any() else 3))
-            for _, p in self.groups
+            len(g.rows) * (g.posteriors.axes.shape[1] + 3 * copies * (BINS if _is_skewed(g) else 1))
+            for g in self.groups
         )
         return per_block(each + len(self.held))
 
@@ -160,10 +168,11 @@ class Linear:
         """One draw of the base's and the held coefficients from each of the given models."""
         effects = np.zeros((len(models), self.absorbed))
         values = np.zeros((len(models), self.first + len(self.held)))
-        for rows, p in self.groups:
+        for group in self.groups:
+            rows, p = group
             which = np.flatnonzero(np.isin(models, rows))
             chosen = np.searchsorted(rows, models[which])
-            drawn = _draw(p, chosen, rng)
+            drawn = _draw(group, chosen, rng)
             effects[which] = drawn[:, : self.absorbed]
             values[which[:, None], self.places(p)[chosen]] = drawn[:, self.absorbed :]
         c, own = self.coordinates, values[:, self.first :] / self.coordinates.scale[self.held]
@@ -171,9 +180,15 @@ class Linear:
         return np.hstack([base - own @ c.slopes[:, self.held].T, own])
 
 
+def _is_skewed(group: Group) -> bool:
+    return isinstance(group, Drawn) or bool(group.posteriors.bent.any())
+
+
 def _split(group: Group, projection: _Projection, numbers: Ints) -> Normals:
     mean, variance, loadings = map(np.ascontiguousarray, projection)
-    if group.posteriors.bent.any():
+    if isinstance(group, Drawn):
+        parts = _histograms(mean[..., None] + group.stretch * loadings)
+    elif group.posteriors.bent.any():
         parts = np.zeros((*mean.shape, 3, BINS))
         split_all(group.posteriors, mean, variance, loadings, parts)
     else:
@@ -185,6 +200,16 @@ def _split(group: Group, projection: _Projection, numbers: Ints) -> Normals:
     return Normals(numbers, group.rows[model], kept[:, SHARE], kept[:, MIDDLE], sd)
 
 
+def _histograms(draws: Floats) -> Floats:
+    """Pool the draws of [model, function] in bins, which are finest in the tails."""
+    count, draws = draws.shape[2], np.sort(draws)
+    starts = np.unique((_EDGES * count).astype(np.int64))
+    sizes = np.diff(starts, append=count)
+    middles = np.add.reduceat(draws, starts, axis=2) / sizes
+    squares = np.add.reduceat((draws - middles.repeat(sizes, axis=2)) ** 2, starts, axis=2)
+    return np.stack(np.broadcast_arrays(sizes / count, middles, squares / sizes), axis=2)
+
+
 def _join(parts: Sequence[Normals], weights: Floats) -> Normals:
     function, model, share, mean, sd = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(function, kind="stable")
@@ -192,7 +217,19 @@ def _join(parts: Sequence[Normals], weights: Floats) -> Normals:
     return Normals(function[order], model[order], weight[order], mean[order], sd[order])
 
 
-def _draw(p: Posteriors, models: Ints, rng: np.random.Generator) -> Floats:
+def _draw(group: Group, models: Ints, rng: np.random.Generator) -> Floats:
+    p = group.posteriors
+    if isinstance(group, Drawn):
+        axes = rng.integers(p.axes.shape[1], size=len(models))
+        result = p.centre[models] + group.stretch * p.axes[models, axes]
+    else:
+        result = _along_axes(p, models, rng)
+    noise = np.sqrt(p.noise[models])
+    result[:, : noise.shape[1]] += noise * rng.standard_normal(noise.shape)
+    return result
+
+
+def _along_axes(p: Posteriors, models: Ints, rng: np.random.Generator) -> Floats:
     result = p.centre[models]
     for axis in range(p.axes.shape[1]):
         z, bent = rng.standard_normal(len(models)), np.flatnonzero(p.bent[models] > axis)
@@ -203,6 +240,4 @@ def _draw(p: Posteriors, models: Ints, rng: np.random.Generator) -> Floats:
                 -1, 1, len(bent)
             )
         result += z[:, None] * p.axes[models, axis]
-    noise = np.sqrt(p.noise[models])
-    result[:, : noise.shape[1]] += noise * rng.standard_normal(noise.shape)
     return result

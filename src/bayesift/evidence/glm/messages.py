@@ -7,7 +7,8 @@ from bayesift.design import Design
 from bayesift.errors import InputError, listing
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
-from bayesift.evidence.glm.mixture import LaplaceMixture, mean_matrix
+from bayesift.evidence.glm.means import mean_matrix
+from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.sample import Sample
 from bayesift.priors import GPrior
 from bayesift.priors.base import Prior

@@ -9,16 +9,16 @@ from scipy.special import ndtr
 from bayesift.arrays import Floats
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
+from bayesift.evidence.glm.drawing import Drawn
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.linear import Linear
+from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.responses import Responses
-from bayesift.evidence.glm.sample import distinct_rows, padded
 from bayesift.evidence.student import Joined
-from bayesift.kernels.glm.predictive import Predictors, mean_responses, normal_rule
+from bayesift.kernels.glm.special import normal_rule
 from bayesift.tally import Moments
 
 _MOST_MODELS = 512  # behind a row's interval or density
-_ROWS = 256  # whose columns stay in the cache while every model reads them
 _LISTED = 40  # Counts under this are summed over one by one.
 
 
@@ -36,6 +36,7 @@ class LaplaceMixture(Mixture):
     ) -> None:
         self.likelihood, self.linear, self.weights = likelihood, linear, weights
         self._name, self._moments, self._is_plugged = response_name, moments, is_shape_plugged_in
+        self.drawn = sum(weights[g.rows].sum() for g in linear.groups if isinstance(g, Drawn))
         base = len(linear.coordinates.dense)
         self.columns = np.concatenate([np.arange(base), base + linear.held])
 
@@ -70,6 +71,7 @@ class LaplaceMixture(Mixture):
 
     def _responses(self, rows: Rows, copies: int = 1) -> Iterator[Responses]:
         linear, weights = self._thinned
+        linear = Linear(linear.coordinates, linear.lead, [each.lifted() for each in linear.groups])
         for block in rows.blocks(min(linear.block_size(copies), 4096)):
             normals = linear.normals(linear.predictors(block), weights)
             yield Responses(self.likelihood, normals, self.log_shapes, weights, sizes(block))
@@ -129,24 +131,3 @@ class LaplaceMixture(Mixture):
             np.where(is_listed[:, None], listed, np.pad(outcomes, room)),
             np.where(is_listed[:, None], mass, np.pad(weights, room)),
         )
-
-
-def mean_matrix(likelihood: Likelihood, linear: Linear, rows: Rows) -> Floats:
-    """The posterior mean of the mean response, as rows by models."""
-    functions = linear.predictors(rows)
-    group = np.rint(functions.groups @ np.arange(linear.absorbed))
-    first, kinds = distinct_rows([*functions.values.T, functions.offset, group])
-    table = np.column_stack([functions.values, functions.offset, group])[first]
-    models = np.sort(np.concatenate([group.rows for group in linear.groups]))
-    places = [linear.places(p) for _, p in linear.groups]
-    result = np.zeros((len(models), len(first)))
-    for start in range(0, len(first), _ROWS):
-        block = padded(table[start : start + _ROWS])
-        predictors = Predictors(block[:-2], block[-2], block[-1].astype(np.int64))
-        for (numbers, posteriors), own in zip(linear.groups, places, strict=True):
-            out = np.empty((len(numbers), block.shape[1]))
-            mean_responses(likelihood.kind, posteriors, own, predictors, out)
-            result[np.searchsorted(models, numbers), start : start + _ROWS] = out[
-                :, : len(first) - start
-            ]
-    return result.T if len(first) == len(kinds) else result.T[kinds]

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from bayesift.arrays import Floats, Ints
 from bayesift.kernels.glm.bends import Survey, bend
 from bayesift.kernels.glm.density import unwhiten, whiten
-from bayesift.kernels.glm.scorer import TABULATED, LaplaceScorer, log_bayes_factor, wald
+from bayesift.kernels.glm.likelihoods import POISSON
+from bayesift.kernels.glm.nuisance import centre_effects, offset_noise, settle_shape
+from bayesift.kernels.glm.scorer import PENALISED, TABULATED, LaplaceScorer, log_bayes_factor, wald
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, kernel, separate
 from bayesift.kernels.reference import reference
@@ -25,7 +27,10 @@ class Posteriors(NamedTuple):
     centre: Floats  # [model, parameter]
     axes: Floats  # [model, axis, parameter]; the last is for the doubt about g
     noise: Floats  # [model, group]: a variance
+    lift: Floats  # [model, group]: see `offset_noise`
+    u: Floats  # [model]: E[1/(1 + g)] under a mixture of g-priors, else 0
     bent: Ints  # [model]: how many axes are
+    tangle: Floats  # [model]: see `bend`
     doubt: Floats  # [model]: the largest share of the prior's variance that a bent axis keeps
     bins: Floats  # [model, bent axis, row of its histogram, bin]
 
@@ -59,11 +64,41 @@ def _leave_basis(work: Work, own: Floats) -> None:
 
 
 @inlined
+def _shrinkage(scorer: LaplaceScorer, size: int) -> tuple[float, float]:
+    """The mean and the sd of u = 1/(1 + g)."""
+    if scorer.rule != TABULATED:
+        return 0.0, 0.0
+    q, count = wald(scorer.data, scorer.work, size), size - len(scorer.data.base)
+    if q < scorer.table.knee[count]:
+        return 1.0, 0.0
+    functions = look_up(scorer.table, count, q)
+    u = min(lane(functions, 1), 1.0)
+    return u, math.sqrt(max(lane(functions, 2) - u * u, 0.0))
+
+
+@inlined
+def _bend(data: Data, work: Work, survey: Survey, out: Posteriors, model: int) -> None:
+    centre, axes, groups = out.centre[model], out.axes[model, :-1], len(data.mass)
+    if groups and data.kind != POISSON:
+        centre_effects(data, work, len(axes), centre, out.lift[model])
+    out.bent[model], out.tangle[model] = bend(data, work, survey, centre, axes, out.bins[model])
+    for a in range(out.bent[model]):
+        squares = 0.0
+        for entry in axes[a, groups + len(data.base) :]:
+            squares += entry * entry
+        out.doubt[model] = max(out.doubt[model], data.precision * squares)
+
+
+@inlined
 def _describe(
     scorer: LaplaceScorer, survey: Survey, out: Posteriors, model: int, bending: bool
 ) -> None:
     data, work, centre, axes = scorer.data, scorer.work, out.centre[model], out.axes[model]
     groups, size, count = len(data.mass), len(axes) - 1, out.columns.shape[1]
+    first, log_shape = len(centre) - count, work.parameters[groups]
+    u, u_sd = _shrinkage(scorer, size)
+    if data.lead and scorer.rule != PENALISED:
+        log_shape = settle_shape(data, work, size)
     for j in range(count):
         out.columns[model, j] = work.held[j]
     for group in range(groups):
@@ -74,29 +109,25 @@ def _describe(
         axes[a, groups + a] = 1.0
         unwhiten(data, work, a + 1, axes[a])
     if bending:
-        out.bent[model] = bend(data, work, survey, centre, axes[:size], out.bins[model])
-    for a in range(out.bent[model]):
-        squares = 0.0
-        for entry in axes[a, len(centre) - count :]:
-            squares += entry * entry
-        out.doubt[model] = max(out.doubt[model], data.precision * squares)
-    if scorer.rule == TABULATED:
-        q, u, u_variance = wald(data, work, size), 1.0, 0.0  # Under the knee, g is exactly 0.
-        if q >= scorer.table.knee[count]:
-            functions = look_up(scorer.table, count, q)
-            u = min(lane(functions, 1), 1.0)
-            u_variance = max(lane(functions, 2) - u * u, 0.0)
-        _shrink(data, work, centre, math.sqrt(u_variance), axes[size])
+        _bend(data, work, survey, out, model)
+    if bending or scorer.rule != PENALISED:  # A criterion's estimates stay at the maximum.
+        offset_noise(data, work, centre, out.lift[model])
+    if data.lead:
+        centre[groups] += log_shape - work.parameters[groups]
+    if u > 0.0:
+        out.u[model] = u
+        _shrink(data, work, centre, u_sd, axes[size])
         _shrink(data, work, centre, -u, centre)
         for a in range(size):
             _shrink(data, work, axes[a], math.sqrt(1.0 - u) - 1.0, axes[a])
-        for i in range(len(centre) - count, len(centre) if u == 1.0 else 0):  # Clear the rounding.
+    if u == 1.0:  # Where g is 0, no rounding may be left of the candidates.
+        for i in range(first, len(centre)):
             centre[i] = 0.0
             for a in range(size):
                 axes[a, i] = 0.0
-    _leave_basis(work, centre[len(centre) - count :])
+    _leave_basis(work, centre[first:])
     for a in range(size + 1):
-        _leave_basis(work, axes[a, len(centre) - count :])
+        _leave_basis(work, axes[a, first:])
 
 
 @kernel

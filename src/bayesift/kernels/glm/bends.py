@@ -218,10 +218,13 @@ def _trace(
 
 
 @separate
-def bend(data: Data, work: Work, survey: Survey, centre: Floats, axes: Floats, bins: Floats) -> int:
-    """Bend the triangular axes of the latest fit, and return how many now lead the rest.
+def bend(
+    data: Data, work: Work, survey: Survey, centre: Floats, axes: Floats, bins: Floats
+) -> tuple[int, float]:
+    """Bend the triangular axes of the latest fit. Returns how many now lead, and their tangle.
 
-    The centre and those axes are changed so that each z still has mean 0 and variance 1.
+    The centre and those axes are changed so that each z still has mean 0 and variance 1. The
+    tangle is the largest sd that an axis gives its row, if earlier axes move that row too.
     """
     count, detached = _choose(data, work, survey, centre, axes)
     for turn in range(count + (detached if detached > 1 else 0)):  # The detached have two turns.
@@ -238,4 +241,5 @@ def bend(data: Data, work: Work, survey: Survey, centre: Floats, axes: Floats, b
         for i in range(len(centre)):
             centre[i] += survey.by_axis[1, a] * axes[a, i]
             axes[a, i] *= survey.by_axis[2, a]
-    return count
+    first = max(detached, 1)
+    return count, survey.by_axis[0, first] if first < count else 0.0

@@ -4,27 +4,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import roots_hermitenorm
 
 from bayesift.arrays import Floats, Ints
 from bayesift.kernels.glm.batch import Posteriors
 from bayesift.kernels.glm.bends import BINS, MIDDLE, SHARE, VARIANCE
 from bayesift.kernels.glm.likelihoods import POISSON, probability
 from bayesift.kernels.glm.rows import STRIDE, add_scaled, load_four, store_four
+from bayesift.kernels.glm.special import normal_rule
 from bayesift.kernels.jit import inlined, kernel, separate
 from bayesift.kernels.simd import LANES, Vector, exp, lane, load, minimum, root, splat, store, total
 
 _SLIGHT = 0.1  # A bent axis that adds a smaller sd than this is as good as normal.
 _STRONG = 2.0  # So is any but the widest, up to this.
 _LARGEST_EXPONENT = 700.0
-
-
-def normal_rule(count: int) -> Floats:
-    """Gauss's points for the standard normal, and below them their weights."""
-    points, weights = roots_hermitenorm(count)
-    return np.array([points, weights / weights.sum()])
-
-
 _FEW, _SEVERAL = normal_rule(3), normal_rule(8)
 
 
@@ -171,11 +163,7 @@ def _project(rows: Predictors, places: Ints, vector: Floats, origin: Floats, out
 def mean_responses(
     kind: int, posteriors: Posteriors, places: Ints, rows: Predictors, out: Floats
 ) -> None:
-    """Fill out[model, row]. A model's coordinates go with the rows `places[model]` of the values.
-
-    A group's own noise is left out. The exact posterior of its effect is skewed in such a way
-    that the mean response is that at the mode, and a normal would overstate it.
-    """
+    """Fill out[model, row]. A model's coordinates go with the values' rows `places[model]`."""
     length, count = len(rows.offset), posteriors.axes.shape[1]
     moves, by_row = np.empty((count, length)), np.zeros((4, length))
     zeros, mean, variance, plain = by_row[0], by_row[1], by_row[2], by_row[3]
@@ -183,11 +171,14 @@ def mean_responses(
     for model in range(len(places)):
         own, bins, result = loadings[: posteriors.bent[model]], posteriors.bins[model], out[model]
         _project(rows, places[model], posteriors.centre[model], rows.offset, mean)
+        noise = posteriors.noise[model]
+        for i in range(length):
+            variance[i] = noise[rows.group[i]] if len(noise) else 0.0
         for a in range(count):
             move = moves[a]
             _project(rows, places[model], posteriors.axes[model, a], zeros, move)
             for i in range(length):
-                variance[i] = (variance[i] if a else 0.0) + move[i] * move[i]
+                variance[i] += move[i] * move[i]
         for i in range(length):
             result[i], plain[i] = mean[i], variance[i]
         for i in range(length if len(own) else 0):

@@ -8,10 +8,12 @@ from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import triangulate
+from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 
 _MOST_LOG_LOSS_ROWS = 500
+_LEAST_EFFORT = 0.03  # No model's density is found more roughly than at this probability.
 
 
 class Loss(ABC):
@@ -42,7 +44,8 @@ def squared_loss(average: Average, rows: Rows | None) -> SquaredLoss:
     evidence = average.problem.evidence
     if isinstance(evidence, GaussianEvidence):
         return LinearRisk(evidence, average, rows)
-    return _MeanRisk(average, rows)
+    assert isinstance(evidence, LaplaceEvidence)
+    return _MeanRisk(evidence, average, rows)
 
 
 def _row_weights(rows: Rows) -> Floats:
@@ -88,12 +91,13 @@ class LinearRisk(SquaredLoss):
 
 
 class _MeanRisk(SquaredLoss):
-    def __init__(self, average: Average, rows: Rows | None) -> None:
+    def __init__(self, evidence: LaplaceEvidence, average: Average, rows: Rows | None) -> None:
         self.at_fitted_rows, rows = (
             rows is None,
             average.problem.design.rows() if rows is None else rows,
         )
-        self.evidence, self.rows, self.target = average.problem.evidence, rows, average.means(rows)
+        self.average, self.evidence = average, evidence
+        self.rows, self.target = rows, average.means(rows)
         self.seconds_per_model = 3 * self.evidence.seconds_per_model + 2e-7 * len(rows)
 
     @property
@@ -103,12 +107,11 @@ class _MeanRisk(SquaredLoss):
 
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
-        usable = np.flatnonzero(np.isfinite(self.evidence.log_bayes_factors(models)))
-        step = per_block(len(self.rows))
+        probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
+        usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
-            mixture = self.evidence.mixture(models[chosen], np.full(len(chosen), 1 / len(chosen)))
-            gaps = mixture.means(self.rows) - self.target[:, None]
-            risks[chosen] = _row_weights(self.rows) @ gaps**2
+            means = self.evidence.means(models[chosen], probabilities[chosen], self.rows)
+            risks[chosen] = _row_weights(self.rows) @ (means - self.target[:, None]) ** 2
         return risks
 
 
@@ -127,7 +130,7 @@ class LogLoss(Loss):
         if self.is_sampled:
             rng = np.random.default_rng(problem.settings.seed)
             rows = rows.take(np.sort(rng.choice(len(rows), _MOST_LOG_LOSS_ROWS, replace=False)))
-        self.evidence, self.rows = problem.evidence, rows
+        self.average, self.evidence, self.rows = average, problem.evidence, rows
         self.outcomes, weights = average.mixture.quadrature(rows)
         self.weights = weights * (rows.frequencies / rows.frequencies.sum())[:, None]
         self.seconds_per_model = (
@@ -136,7 +139,9 @@ class LogLoss(Loss):
 
     def __call__(self, models: ModelList) -> Floats:
         losses, matter = np.full(len(models), np.inf), self.weights > 0
-        for i in np.flatnonzero(np.isfinite(self.evidence.log_bayes_factors(models))):
-            single = self.evidence.mixture(models[i : i + 1], np.ones(1))
+        probabilities = self.average.probabilities(models)
+        for i in np.flatnonzero(probabilities):
+            effort = np.maximum(probabilities[i : i + 1], _LEAST_EFFORT)
+            single = self.evidence.mixture(models[i : i + 1], effort)
             losses[i] = -self.weights[matter] @ single.log_density(self.rows, self.outcomes)[matter]
         return losses

@@ -1,0 +1,95 @@
+"""Posteriors that fill a cone, against importance sampling and the totals that they must keep."""
+
+import naive_glm as naive
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import softmax
+
+import bayesift as bs
+from bayesift.priors import GPrior, Robust
+
+SPLINES = ["bs(a, df=6)", "cr(a, df=4, constraints='center')"]
+
+
+def steep_counts(seed, events=8):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
+    return data.assign(y=rng.multinomial(events, softmax(2 * data.a)))
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+@pytest.mark.parametrize("spline", SPLINES)
+@pytest.mark.parametrize("seed", range(3))
+def test_predictions_add_up_to_the_events(family, spline, seed):
+    """Under a canonical link and a flat intercept, those of the exact posterior do so exactly."""
+    data = steep_counts(seed)
+    data["y"] = data.y.clip(0, 1) if family != "poisson" else data.y
+    post = bs.fit(f"y ~ {spline} + b", data, family=family)
+    for each in (post, post.model(post.inclusion.index[:1])):
+        assert each.predict().sum() == pytest.approx(data.y.sum(), rel=0.2)
+    assert post.models["risk"].max() < data.y.sum() ** 2
+    mean, lower, upper = post.contrast(data[data.a < -1], data[data.a > 1])
+    assert lower < mean < upper
+
+
+def test_a_mixture_of_g_priors_keeps_the_total_too():
+    data = steep_counts(0, events=25)
+    post = bs.fit(f"y ~ {SPLINES[1]} + b", data, family="poisson", prior=Robust())
+    assert post._belief.mixture.drawn > 0.5
+    assert post.predict().sum() == pytest.approx(25, rel=0.05)
+
+
+def importance_sample(fit, count=40_000):
+    """Draws of the twin's parameters and their weights, from an adapted t distribution."""
+    rng, mean, covariance = np.random.default_rng(0), fit.mode, np.linalg.inv(fit.information)
+    for size in [count // 8] * 6 + [count]:
+        proposal = stats.multivariate_t(mean, covariance, df=7, seed=rng)
+        theta = proposal.rvs(size)
+        with np.errstate(all="ignore"):
+            logs = np.nan_to_num(fit.log_density(theta), nan=-np.inf)
+        weights = softmax(logs - proposal.logpdf(theta))
+        mean, covariance = weights @ theta, np.cov(theta.T, aweights=weights)
+    assert 1 / (weights @ weights) > 3000
+    return theta, weights
+
+
+@pytest.mark.parametrize("kind", ["logit", "poisson"])
+def test_one_event_against_importance_sampling(kind):
+    terms = ["x0", "x1", "x2"]
+    data = naive.simulate("poisson", rows=60).assign(o=0.0)
+    data["y"] = 1 * (data.x0 == data.x0.max())
+    fit = naive.under_g_prior(kind, data, terms)[0]
+    theta, weights = importance_sample(fit)
+    mean, sd = weights @ theta, np.sqrt(np.diag(np.cov(theta.T, aweights=weights)))
+    limits = np.quantile(theta, [0.025, 0.975], axis=0, weights=weights, method="inverted_cdf")
+
+    only = bs.spaces.Listed([terms])
+    post = bs.fit("y ~ x0 + x1 + x2", data, family=naive.FAMILIES[kind], space=only)
+    for each in (post, post.model(terms)):
+        table, draws = each.coefficients, each.draws(20_000)
+        assert np.abs((table["mean"] - mean) / sd).max() < 0.15
+        assert np.abs((draws.mean() - mean) / sd).max() < 0.15
+        assert np.abs((table[["lower", "upper"]].to_numpy().T - limits) / sd).max() < 0.35
+        np.testing.assert_allclose(table["sd"], sd, rtol=0.1)
+        exact = weights @ naive.mean_of(kind, fit.eta(theta).clip(max=30))
+        assert np.abs(each.predict() - exact).sum() < 0.1
+    event = data.y.argmax()
+    density = weights @ np.exp(
+        naive.log_probability(kind, 1, fit.eta(theta)[:, event].clip(max=30))
+    )
+    assert post.log_predictive_density(data)[event] == pytest.approx(np.log(density), abs=0.07)
+
+
+def test_draws_depend_on_the_seed_and_not_on_the_units(tmp_path):
+    data, formula = steep_counts(1), f"y ~ {SPLINES[0]} + b"
+    post, rescaled, other = (
+        bs.fit(formula, table, family="poisson", prior=GPrior(), seed=seed)
+        for table, seed in [(data, 0), (data.assign(b=1e6 * data.b + 5), 0), (data, 1)]
+    )
+    post.save(tmp_path / "result")
+    assert bs.load(tmp_path / "result").predict().equals(post.predict())
+    np.testing.assert_allclose(rescaled.predict(), post.predict(), atol=1e-4)
+    assert 0 < np.abs(other.predict() - post.predict()).sum() < 0.1 * data.y.sum()
+    assert post.best_model.risk == pytest.approx(post.models["risk"].min())

@@ -1,0 +1,69 @@
+"""Many parameters for the rows, against posteriors in which the effects integrate out exactly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, gammaln, softmax
+
+import bayesift as bs
+
+
+def gamma_panel(groups, size):
+    rng = np.random.default_rng(0)
+    g, x = np.repeat(np.arange(groups), size), rng.normal(size=groups * size)
+    y = rng.gamma(5, np.exp(0.5 * rng.normal(size=groups)[g] + 0.5 * x) / 5)
+    return pd.DataFrame({"y": y, "x": x, "g": g})
+
+
+@pytest.mark.parametrize(("groups", "size"), [(200, 2), (40, 3), (10, 2)])
+@pytest.mark.parametrize("family", ["gamma", "negative_binomial"])
+def test_the_shape_allows_for_the_effects(family, groups, size):
+    """Large counts are a gamma. Under a nearly flat prior, each effect is an inverse gamma."""
+    data, rng = gamma_panel(groups, size), np.random.default_rng(1)
+    data["y"] = np.round(1e7 * data.y)
+    slope, t = np.linspace(-0.5, 1.5, 801)[:, None], np.linspace(-2, 4, 601)
+    y, x, shape = data.y.to_numpy(), data.x.to_numpy(), np.exp(t)
+    sums = (y * np.exp(-slope * x)).reshape(-1, groups, size).sum(axis=2)
+    logs = shape * (np.log(y).sum() - slope * x.sum() - size * np.log(sums).sum(axis=1)[:, None])
+    logs += groups * (gammaln(size * shape) - size * gammaln(shape)) - t / 2 - np.exp(-t / 2)
+    i, j = np.divmod(rng.choice(logs.size, 200_000, p=softmax(logs).ravel()), len(t))
+    first = shape[j] * sums[i, 0] / rng.gamma(size * shape[j]) * np.exp(slope[i, 0] * x[0])
+    limits = np.quantile(rng.gamma(shape[j], first / shape[j]), [0.025, 0.975])
+
+    post = bs.fit("y ~ x", data, family=family, always="C(g)", prior=bs.priors.GPrior(1e6))
+    model = post.model(["x"])
+    assert model.coefficients.loc["x", "sd"] == pytest.approx(slope[i].std(), rel=0.05)
+    found, sd = model._belief.mixture.log_shapes[:, 0]
+    assert found == pytest.approx(t[j].mean(), abs=0.4 * t[j].std())
+    assert sd == pytest.approx(t[j].std(), rel=0.1)
+    np.testing.assert_allclose(model.predict_interval(data[:1]).iloc[0, 1:], limits, rtol=0.12)
+
+
+def test_a_contrast_over_many_small_groups():
+    """Given the slope, the sum of the groups' rates is a gamma."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(2000) // 4, "t": np.arange(2000) % 2})
+    data["y"] = rng.poisson(0.3 * np.exp(0.8 * data.t))
+    data = data[data.groupby("g").y.transform("sum") > 0]
+    grid, events = np.linspace(0, 2, 2001), data.y.sum()
+    chances = softmax(grid * (data.y @ data.t) - events * np.logaddexp(0, grid))
+    slopes = rng.choice(grid, 200_000, p=chances)
+    gaps = rng.gamma(events, size=len(slopes)) * np.tanh(slopes / 2) / 2 / data.g.nunique()
+
+    post = bs.fit("y ~ t", data, family="poisson", always="C(g)")
+    expected = [gaps.mean(), *np.quantile(gaps, [0.025, 0.975])]
+    found = post.contrast(data.assign(t=1), data.assign(t=0))
+    np.testing.assert_allclose(found, expected, atol=0.1 * gaps.std())
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+def test_draws_and_predictions_keep_the_total(family):
+    data = gamma_panel(150, 6)
+    if family != "gamma":
+        data["y"] = 1 * (data.y == data.groupby("g").y.transform("max"))
+    post = bs.fit("y ~ noise", data.assign(noise=data.index % 2), family=family, always="C(g)")
+    draws = post.draws(4000).to_numpy()
+    columns = np.column_stack([np.ones(900), pd.get_dummies(data.g).iloc[:, 1:], data.index % 2])
+    drawn = (expit if family == "binomial" else np.exp)(draws @ columns.T).sum(axis=1)
+    assert drawn.mean() == pytest.approx(post.predict().sum(), rel=0.01)
+    assert post.predict().sum() == pytest.approx(data.y.sum(), rel=0.01)
