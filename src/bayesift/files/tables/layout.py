@@ -12,13 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesift.errors import InputError, listing
-from bayesift.files.tables import limits
+from bayesift.files.tables import limits, totals
 from bayesift.files.tables.options import TableOptions
 from bayesift.files.tables.values import Cells, convert, is_number, is_typed
 
 HEAD_ROWS = 100
 _BATCH_CELLS = 2**16
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 class Row(NamedTuple):
@@ -54,7 +53,9 @@ def assemble(
     numbers, columns = _gather(chain(body, rows), len(names), options.markers)
     named = _named_columns(names, columns, numbers)
     frame = convert(named, numbers, options.decimal, separator, _text_columns(options))
-    _check_no_total(frame, options.levels)
+    totals.check_last_label(frame, options.levels)
+    if not options.expected:  # Among new rows, a total spoils no other row's prediction.
+        totals.check_no_sums(frame)
     if len(options.expected) == len(named) == 1:
         # A blank line is all that shows a missing value, and new rows must not shift past it.
         return frame.reindex(range(header.number + 1, numbers[-1] + 1))
@@ -165,14 +166,3 @@ def _named_columns(names: list[str], columns: list[Cells], numbers: list[int]) -
                 "or give --header-row if the names are in another row."
             )
     return {name: cells for name, cells in zip(names, columns, strict=True) if name}
-
-
-def _check_no_total(frame: pd.DataFrame, levels: set[str]) -> None:
-    """Refuse a closing row of totals, which would pass for an observation."""
-    for name, value in frame.iloc[-1].items():
-        labels_a_total = isinstance(value, str) and value.casefold().rstrip(":") in _TOTALS
-        if labels_a_total and value not in levels and (frame[name] == value).sum() == 1:
-            raise InputError(
-                f"Row {frame.index[-1]} is labelled {value!r}, so it seems to sum up the others. "
-                "Delete it, or move it up if it is an observation."
-            )
