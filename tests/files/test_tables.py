@@ -231,6 +231,44 @@ def test_stata_labels_make_a_factor_only_if_complete(read):
     assert frame["town"].isna().tolist() == [False, True, False]
 
 
+def stata(labels, **columns):
+    return saved(pd.DataFrame(columns).to_stata, write_index=False, value_labels=labels)
+
+
+@pytest.mark.parametrize("marker", ["-9", "refused"])
+def test_a_labelled_stata_code_can_be_named_as_missing(read, marker):
+    content = stata({"k": {-9: "refused", 1: "low", 2: "high"}}, k=[2, -9, 1])
+    column = read(content, "a.dta", missing_markers=(marker,))["k"]
+    assert column.dropna().to_dict() == {1: "high", 3: "low"}
+
+
+def test_stata_codes_that_share_a_label_stay_apart(read):
+    content = stata({"k": {1: "low", 2: "other", 3: "other"}}, k=[3, 1, 2])
+    assert read(content, "a.dta")["k"].tolist() == ["other (3)", "low", "other (2)"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "levels", "expected"),
+    [
+        (("poor", "good"), (), [1, 3]),
+        (("poor", "good"), ("1", "2", "3"), [1, 3]),
+        (("poor", "good"), ("poor", "good"), ["poor", "good"]),
+        (("3", "5"), ("3", "5"), ["3", "5"]),
+    ],
+)
+def test_new_stata_rows_are_read_as_the_fit_knows_them(read, labels, levels, expected):
+    content = stata({"k": dict(zip((1, 3), labels, strict=True))}, k=[1, 3])
+    assert read(content, "a.dta", expected={"k": levels})["k"].tolist() == expected
+
+
+def test_a_stata_year_is_a_number_unless_the_fit_knew_it_as_a_date(read):
+    data = pd.DataFrame({"year": pd.to_datetime(["1999", "2020"])})
+    content = saved(data.to_stata, write_index=False, convert_dates={"year": "ty"}, version=118)
+    assert read(content)["year"].tolist() == [1999, 2020]
+    dates = read(content, expected={"year": tuple(map(str, data["year"]))})
+    assert dates["year"].tolist() == data["year"].tolist()
+
+
 def test_parquet_decimals_are_numbers_and_a_named_index_is_a_column(read):
     data = pd.DataFrame({"price": [Decimal("1.50")]}, index=pd.Index(["a"], name="shop"))
     frame = read(saved(data.to_parquet))

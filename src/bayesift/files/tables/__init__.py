@@ -10,7 +10,8 @@ from bayesift.files.tables import limits
 from bayesift.files.tables.delimited import read_delimited
 from bayesift.files.tables.missing import mask_markers
 from bayesift.files.tables.options import TableOptions
-from bayesift.files.tables.typed import read_parquet, read_stata
+from bayesift.files.tables.parquet import read_parquet
+from bayesift.files.tables.stata import read_stata
 from bayesift.files.tables.workbook import read_workbook
 
 __all__ = ["TableOptions", "read_table"]
@@ -76,7 +77,7 @@ def _parse(content: bytes, suffix: str, options: TableOptions) -> pd.DataFrame:
         return read_parquet(content)
     # Files from before Stata 13 have no signature.
     if content.startswith(b"<stata_dta>") or suffix == ".dta":
-        return read_stata(content)
+        return read_stata(content, options)
     if content.startswith(_GZIP):
         raise InputError("It is compressed. Unpack it: gunzip -c FILE | bayesift fit - FORMULA")
     return read_delimited(content, options)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from bayesift.errors import InputError, listing
 from bayesift.files.tables import limits, totals
 from bayesift.files.tables.options import TableOptions
-from bayesift.files.tables.values import Cells, convert, is_number, is_typed
+from bayesift.files.tables.values import Cells, convert, is_number
 
 HEAD_ROWS = 100
 _BATCH_CELLS = 2**16
@@ -52,7 +52,7 @@ def assemble(
     names = _names(header, body, separator)
     numbers, columns = _gather(chain(body, rows), len(names), options.markers)
     named = _named_columns(names, columns, numbers)
-    frame = convert(named, numbers, options.decimal, separator, _text_columns(options))
+    frame = convert(named, numbers, options.decimal, separator, options.text_columns)
     totals.check_last_label(frame, options.levels)
     if not options.expected:  # Among new rows, a total spoils no other row's prediction.
         totals.check_no_sums(frame)
@@ -60,12 +60,6 @@ def assemble(
         # A blank line is all that shows a missing value, and new rows must not shift past it.
         return frame.reindex(range(header.number + 1, numbers[-1] + 1))
     return frame
-
-
-def _text_columns(options: TableOptions) -> set[str]:
-    """A factor with the levels 01 and A is text even in a file that has only 01."""
-    factors = {name for name, levels in options.expected.items() if not all(map(is_typed, levels))}
-    return factors | {name for name in options.verbatim if name not in options.expected}
 
 
 def _find_header(head: list[Row], options: TableOptions) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bayesift.errors import InputError, check_choice, check_count
+from bayesift.files.tables.values import is_typed
 
 # "None" and "-" are absent on purpose: they are common levels of a factor.
 MISSING_MARKERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".")
@@ -60,6 +61,12 @@ class TableOptions:
     def levels(self) -> set[str]:
         """The levels of all the expected columns."""
         return {level for each in self.expected.values() for level in each}
+
+    @property
+    def text_columns(self) -> set[str]:
+        """A factor with the levels 01 and A is text even in a file that has only 01."""
+        factors = {name for name, levels in self.expected.items() if not all(map(is_typed, levels))}
+        return factors | {name for name in self.verbatim if name not in self.expected}
 
     @property
     def markers(self) -> tuple[str, ...]:
