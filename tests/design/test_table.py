@@ -9,6 +9,11 @@ import pytest
 from bayesift.design import build_design
 from bayesift.errors import InputError
 
+
+def arrow_backed(values):
+    return pd.arrays.ArrowExtensionArray(values)
+
+
 KINDS = {
     "dict": lambda d: d.to_dict("list"),
     "polars": pl.from_pandas,
@@ -19,6 +24,8 @@ KINDS = {
     "dictionary": lambda d: pa.table(d.astype({"g": "category"})).to_pandas(
         types_mapper=pd.ArrowDtype
     ),
+    "string views": lambda d: d.assign(g=arrow_backed(pa.array(d.g).cast(pa.string_view()))),
+    "128 bits": lambda d: pl.from_pandas(d).cast({"k": pl.Int128}),
     "objects": lambda d: d.astype(object),
     "sparse": lambda d: d.astype({"a": pd.SparseDtype(float)}),
     "decimals": lambda d: d.assign(b=d.b.map(Decimal)),
@@ -38,6 +45,27 @@ def test_every_kind_of_table_gives_the_same_design(data, kind):
     assert design.candidate_names == clean.candidate_names
     np.testing.assert_array_equal(design.reduction.factor, clean.reduction.factor)
     np.testing.assert_array_equal(design.rows(other).candidates(), clean.rows().candidates())
+
+
+@pytest.mark.parametrize(
+    "kind", [dict, pl.DataFrame, pa.table, lambda d: pl.DataFrame(d).cast({"firm": pl.Int128})]
+)
+def test_long_identifiers_with_a_gap_stay_apart(data, kind):
+    firms = [10**17 + k % 3 for k in range(59)]
+    table = kind({"y": data.y.tolist(), "firm": [*firms, None]})
+    design = build_design("y ~ C(firm)", table, missing="drop")
+    assert design.candidate_names == tuple(f"C(firm)[T.{firm}]" for firm in firms[1:3])
+
+
+def test_an_ordered_arrow_dictionary_keeps_its_order(data):
+    ordered = pd.Categorical(data.g, ["r", "q", "p"], ordered=True)
+    design = build_design("y ~ g", data.assign(g=arrow_backed(pa.array(ordered))))
+    assert design.candidate_names == ("g[T.q]", "g[T.p]")
+
+
+def test_an_unused_column_of_nanoseconds_is_no_obstacle(data):
+    table = pa.table(data).append_column("time", pa.array([1] * 60, pa.time64("ns")))
+    assert build_design("y ~ a", table).candidate_names == ("a",)
 
 
 def test_the_design_keeps_its_own_copy():

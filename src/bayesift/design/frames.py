@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from bayesift.arrays import Floats
+from bayesift.design.foreign import from_arrow, from_polars, replace_arrow_columns
 from bayesift.design.limits import MAX_COLUMNS, check_limit
 from bayesift.design.phrases import which_rows
 from bayesift.errors import InputError, listing
@@ -26,7 +28,9 @@ def as_frame(data: Any) -> pd.DataFrame:
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
     elif hasattr(data, "get_columns"):
-        frame = _from_mapping({column.name: _from_polars(column) for column in data.get_columns()})
+        frame = _from_mapping({column.name: from_polars(column) for column in data.get_columns()})
+    elif isinstance(data, pa.Table | pa.RecordBatch):
+        frame = from_arrow(data)
     elif hasattr(data, "column_names") and hasattr(data, "to_pandas"):
         frame = data.to_pandas()
     else:
@@ -37,26 +41,25 @@ def as_frame(data: Any) -> pd.DataFrame:
     check_limit(frame.shape[1], MAX_COLUMNS, "columns in the data", "Pass only those you need.")
     frame = frame.copy(deep=False)
     frame.columns = pd.Index([str(name) for name in frame.columns.tolist()], dtype=object)
+    replace_arrow_columns(frame)
     return frame
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
     one_row = all(pd.api.types.is_scalar(values) for values in data.values())
+    columns = {name: _keep_whole(values) for name, values in data.items()}
     try:
-        return pd.DataFrame(dict(data), index=pd.RangeIndex(1) if one_row else None, copy=False)
+        return pd.DataFrame(columns, index=pd.RangeIndex(1) if one_row else None, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The data's columns must be one-dimensional and of one length ({error})."
         ) from error
 
 
-def _from_polars(column: Any) -> Any:
-    # Polars' own conversion needs pyarrow, which its users may not have.
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
-    if type(column.dtype).__name__ == "Categorical":
-        return pd.Categorical(column.to_list())
-    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
+def _keep_whole(values: Any) -> Any:
+    """pandas would make floats of integers with a gap, in which long identifiers merge."""
+    has_gap = isinstance(values, list) and infer_dtype(values) == "integer" and None in values
+    return np.array(values, dtype=object) if has_gap else values
 
 
 def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:

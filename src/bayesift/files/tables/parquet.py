@@ -1,9 +1,13 @@
 """Read Parquet files."""
 
+from contextlib import suppress
+from typing import Any
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bayesift.design.foreign import from_arrow
 from bayesift.errors import InputError
 from bayesift.files.tables import limits
 
@@ -16,7 +20,24 @@ def read_parquet(content: bytes) -> pd.DataFrame:
         table = file.read()
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"It does not open as Parquet ({error}). Export it again.") from error
-    fields = [f.with_type(pa.float64()) if pa.types.is_decimal(f.type) else f for f in table.schema]
-    frame: pd.DataFrame = table.cast(pa.schema(fields)).to_pandas(ignore_metadata=True)
+    columns = list(map(_without_decimals, table.columns))
+    frame = from_arrow(pa.table(columns, names=table.column_names))
     frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        # Of evenly spaced integers, pandas saves only the ends and the step.
+        if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
+            labels = range(index["start"], index["stop"], index["step"])
+            if len(labels) == len(frame):  # Other tools may filter the rows and keep the note.
+                frame[str(index["name"])] = labels
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+def _without_decimals(column: Any) -> Any:
+    """Databases export long identifiers as decimals, which must keep their last digits."""
+    if not pa.types.is_decimal(column.type):
+        return column
+    if column.type.scale:
+        return column.cast(pa.float64())
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64())
+    return column
