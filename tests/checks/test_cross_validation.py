@@ -181,3 +181,27 @@ def test_each_fold_has_a_checkpoint_of_its_own(hald, tmp_path):
 def test_bad_folds_are_refused(hald, folds, message):
     with pytest.raises(bs.InputError, match=message):
         bs.cross_validate("y ~ .", hald, folds=folds)
+
+
+def test_a_splitters_indices_are_refused_with_the_remedy(hald):
+    splits = [(np.delete(np.arange(13), test), test) for test in np.array_split(np.arange(13), 3)]
+    with pytest.raises(bs.InputError, match="label each row"):
+        bs.cross_validate("y ~ .", hald, folds=splits)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ . + k", {}),
+        ("I(y / k) ~ .", {}),
+        ("y ~ .", {"offset": "k"}),
+        ("y ~ .", {"weights": "k"}),
+    ],
+)
+def test_frequencies_that_the_model_also_reads_keep_their_values(formula, options):
+    data = trial(30)[["y", "a", "c", "k"]]
+    found = bs.cross_validate(formula, data, folds=3, frequencies="k", **options)
+    expected = bs.cross_validate(
+        formula, data.assign(n=data.k), folds=3, frequencies="n", **options
+    )
+    assert_frame_equal(found, expected)

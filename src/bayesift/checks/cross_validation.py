@@ -16,6 +16,7 @@ from bayesift.checks.folds import keep_levels, keep_variation, label_codes, rand
 from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
 from bayesift.design.frames import as_frame
+from bayesift.design.plan import make_plan
 from bayesift.errors import InputError, check_count
 from bayesift.posterior import Model, Posterior
 
@@ -92,7 +93,7 @@ class _Sample:
         design, used = analysis.pose(frame).design, np.arange(len(frame))
         if design.dropped_rows:  # The caller's labels are for messages; they need not be distinct.
             used = analysis.pose(frame.reset_index(drop=True)).design.rows().index.to_numpy()
-        return cls(analysis, frame, design, used)
+        return cls(analysis.but(frequencies=_shares_column(analysis, frame)), frame, design, used)
 
     @cached_property
     def counts(self) -> Ints:
@@ -118,7 +119,7 @@ class _Sample:
         """Each row so many times."""
         frame = self.frame.iloc[self.used[counts > 0]]
         name = self.analysis.options["frequencies"]
-        return frame if name is None else frame.assign(**{str(name): counts[counts > 0]})
+        return frame if name is None else frame.assign(**{name: counts[counts > 0]})
 
     def fit_without(self, held: Ints, part: str) -> tuple[Posterior, Ints]:
         """The fit, and what was held out of it in the end."""
@@ -132,6 +133,26 @@ class _Sample:
             if np.array_equal(fewer, held):
                 raise
         return self.analysis.fit(self.take(self.counts - fewer), part), fewer
+
+
+def _shares_column(analysis: Analysis, frame: pd.DataFrame) -> str | None:
+    """Where a fold's frequencies go: over the caller's, unless the model also reads those."""
+    options = analysis.options
+    if options["frequencies"] is None:
+        return None
+    plan = make_plan(
+        analysis.formula,
+        frame.columns,
+        always=options["always"],
+        offset=options["offset"],
+        counts={option: options[option] for option in ("weights", "frequencies", "trials")},
+        hereditary=False,
+    )
+    name = plan.counts["frequencies"]
+    if name in plan.variable_inputs() or [*plan.counts.values()].count(name) > 1:
+        while name in frame.columns:
+            name += " in the fold"
+    return name
 
 
 def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Record]) -> None:

@@ -35,10 +35,11 @@ def _draw(rng: np.random.Generator, counts: Ints, wanted: int) -> Ints:
 
 def label_codes(labels: Any, rows: int, used: Ints) -> Ints:
     """The user's own fold for each row that is used, numbered from 0."""
-    if np.shape(labels) != (rows,):
+    if np.asarray(labels, dtype=object).shape != (rows,):
         raise InputError(
             f"folds must be a whole number, or a label for each of the {rows:,} rows, such as "
-            "data['site']."
+            "data['site']. For a splitter's pairs of indices, label each row with the number of "
+            "the split that tests it."
         )
     codes, distinct = pd.factorize(pd.Series(labels).iloc[used])
     if (codes < 0).any() or len(distinct) < 2:

@@ -26,10 +26,16 @@ class Plan:
         products = (*self.always.values(), *self.candidates.values())
         return list(dict.fromkeys(expression for product in products for expression in product))
 
+    def variable_inputs(self) -> list[str]:
+        """The columns that the response, the terms and the offset read."""
+        return [name for each in self._with_outcome() for name in each.inputs]
+
+    def _with_outcome(self) -> list[Expression]:
+        return [self.response, *self.expressions(), *filter(None, [self.offset])]
+
     def inputs(self) -> tuple[list[str], set[str]]:
         """The columns to read, and those among them that are only ever used through C()."""
-        expressions = [self.response, *self.expressions(), *filter(None, [self.offset])]
-        names = [name for each in expressions for name in each.inputs]
+        expressions, names = self._with_outcome(), self.variable_inputs()
         declared = {each.declared_factor for each in expressions}
         direct = {name for each in expressions if not each.declared_factor for name in each.inputs}
         as_levels = {name for name in declared if name} - direct - set(self.counts.values())
