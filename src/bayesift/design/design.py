@@ -119,7 +119,12 @@ class Design:
         return [*variables, *filter(None, [self._layout.outcome.offset])]
 
     def rows(
-        self, new: Any = None, *, terms: Iterable[int] | None = None, response: bool = False
+        self,
+        new: Any = None,
+        *,
+        terms: Iterable[int] | None = None,
+        response: bool = False,
+        pooled: bool = False,
     ) -> Rows:
         """The fitted rows, or new ones checked against them.
 
@@ -131,6 +136,8 @@ class Design:
             The candidates whose columns will be asked for. By default, all.
         response : bool
             Whether the new rows must have the response, and its trials.
+        pooled : bool
+            Whether they will be averaged. Only then, or with the response, are frequencies read.
         """
         if new is None:
             return Rows.of(self._table, self._layout)
@@ -139,7 +146,9 @@ class Design:
         names = [name for variable in variables for name in variable.expression.inputs]
         for option, name in outcome.counts.items():
             needed = response and option == "trials"
-            if needed or (name in frame.columns and (response or option != "frequencies")):
+            if needed or (
+                name in frame.columns and (response or pooled or option != "frequencies")
+            ):
                 names.append(name)
         table = read_like(frame, list(dict.fromkeys(names)), self._table)
         check_counts(outcome.counts, table)

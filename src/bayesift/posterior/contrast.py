@@ -17,6 +17,15 @@ from bayesift.posterior.average import Belief
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
 
 
+def _counts(rows: Rows) -> Floats:
+    """How many rows each would be if the table were written out."""
+    return rows.frequencies * rows.trials
+
+
+def _shares(rows: Rows) -> Floats:
+    return _counts(rows) / _counts(rows).sum()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class _Difference(Rows):
     """One row, which holds the means of one set's columns less those of another's."""
@@ -28,16 +37,16 @@ class _Difference(Rows):
         return 1
 
     def base(self) -> sparse.csr_array:
-        a, b = (rows.base().sum(axis=0) / len(rows) for rows in (self.a, self.b))
+        a, b = (_shares(rows) @ rows.base() for rows in (self.a, self.b))
         return sparse.csr_array((a - b)[None])
 
     def candidates(self, columns: ArrayLike | slice | None = None) -> Floats:
-        a, b = (rows.candidates(columns).mean(axis=0) for rows in (self.a, self.b))
+        a, b = (_shares(rows) @ rows.candidates(columns) for rows in (self.a, self.b))
         return (a - b)[None]
 
     @property
     def offset(self) -> Floats:
-        return np.array([self.a.offset.mean() - self.b.offset.mean()])
+        return np.array([_shares(self.a) @ self.a.offset - _shares(self.b) @ self.b.offset])
 
     @property
     def weights(self) -> Floats:
@@ -56,8 +65,8 @@ def _mean_responses(belief: Belief, rows: Rows, draws: Floats) -> Floats:
         values += block.offset[:, None]
         if isinstance(evidence, LaplaceEvidence):
             values = evidence.likelihood.mean(values)
-        total += values.sum(axis=0)
-    return total / len(rows)
+        total += _counts(block) @ values
+    return total / _counts(rows).sum()
 
 
 def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
@@ -91,8 +100,11 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     family, tails = belief.problem.settings.family, [(1 - level) / 2, (1 + level) / 2]
     if scale == "odds_ratio" and not family.is_binary:
         raise InputError(f"The {family.name} family has no odds. Use scale='ratio'.")
-    if not (len(a) and len(b)):
-        raise InputError("A contrast needs at least one row in each of a and b.")
+    if not (_counts(a).any() and _counts(b).any()):
+        raise InputError(
+            "A contrast needs at least one row in each of a and b, with any frequency or trials "
+            "above 0."
+        )
     if not (a.complete.all() and b.complete.all()):  # as a prediction for such a row would be
         mean, limits = np.nan, np.full(2, np.nan)
     elif scale != "difference":
@@ -100,7 +112,7 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
         ratios = _ratios(first, second, scale)
         mean, limits = float(ratios.mean()), np.quantile(ratios, tails)
     else:
-        mean = float(belief.means(a).mean() - belief.means(b).mean())
+        mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
         if belief.problem.evidence.is_linear:
             difference = _Difference(a.index, a.complete, a._table, a._layout, a, b)
             limits = np.concatenate(belief.mixture.interval(difference, level, "mean"))

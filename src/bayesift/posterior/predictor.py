@@ -109,6 +109,7 @@ class Predictor(Printable):
         ----------
         a, b : table
             New rows. The mean response is averaged over each table before they are compared.
+            A row counts as often as its frequency and trials say, if the table has them.
         scale : {"difference", "ratio", "odds_ratio"}
             How a is compared with b. The last is for the binomial family.
         level : float
@@ -122,7 +123,9 @@ class Predictor(Printable):
         >>> model.contrast(hald.assign(x1=10), hald.assign(x1=0)).round().to_dict()
         {'mean': 15.0, 'lower': 12.0, 'upper': 17.0}
         """
-        return contrast(self._belief, self._rows(a), self._rows(b), scale, level)
+        design, terms = self._problem.design, self._needed_terms
+        first, second = (design.rows(each, terms=terms, pooled=True) for each in (a, b))
+        return contrast(self._belief, first, second, scale, level)
 
     def log_predictive_density(self, new: Any) -> "pd.Series[float]":
         """The log density, or log probability, of each new row's response.
