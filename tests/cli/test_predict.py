@@ -82,12 +82,45 @@ def test_one_column_of_numbers(predict, text):
     assert table(predict(text))["mean"].tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("text", ["a\n1\n\n2\n", 'a\n1\n""\n2\n', "a,b\n1,0\nNA,0\n2,0\n"])
+@pytest.mark.parametrize(
+    "text", ["a\n1\n\n2\n", 'a\n1\n""\n2\n', "a,b\n1,0\nNA,0\n2,0\n", "a,b\n1,0\n,\n\n2,0\n"]
+)
 def test_an_incomplete_row_never_vanishes(predict, text):
     saved("y ~ a", trial())
     assert "missing values in" in predict(text).err
     saved("y ~ a", trial(), missing="drop")
     assert table(predict(text, "--no-interval"))["mean"].isna().tolist() == [False, True, False]
+
+
+def test_closing_rows_of_empty_cells_count_only_where_gaps_are_allowed(predict):
+    text = ",\na,b\n1,0\n,\n\n"
+    saved("y ~ a", trial())
+    assert len(table(predict(text))) == 1
+    saved("y ~ a", trial(), missing="drop")
+    assert table(predict(text))["mean"].isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(("name", "flags"), [("NA", ()), ("99", ("--na", "99"))])
+def test_a_copied_identifier_is_never_taken_for_a_gap(predict, name, flags):
+    saved("y ~ a", trial())
+    assert (
+        predict(f"id,a\n{name},1\n", "--copy", "id", *flags).out.split()[1].startswith(f"{name},")
+    )
+
+
+def test_the_fits_codes_are_missing_in_new_rows_too(run, predict):
+    trial().to_csv("data.csv")
+    run("fit", "data.csv", "y ~ a", "--na", "-99", "--missing", "drop", "--save", "saved")
+    assert table(predict("a\n-99.0\nNA\n1\n"))["mean"].isna().tolist() == [True, True, False]
+    assert table(predict("a\n-99\n1\n", "--na", "?"))["mean"].notna().all()
+
+
+def test_a_point_is_doubted_after_a_fit_to_decimal_commas(run, predict):
+    trial().to_csv("data.csv", sep=";", decimal=",")
+    run("fit", "data.csv", "y ~ a", "--save", "saved")
+    assert "may have three decimals or a thousands mark" in predict("a\n3.500\n").err
+    assert predict("a\n3.500\n", "--decimal", ",").out == predict("a\n3500\n").out
+    assert predict("a,b\n3.500,1\n").out == predict("a\n3.5\n").out
 
 
 def test_copied_columns_keep_their_text_and_start_no_formula(predict):

@@ -63,6 +63,7 @@ ORDINARY = {
     "decimal commas": GERMAN,
     "quoted decimal commas": TABLE.to_csv(decimal=",", index=False),
     "semicolons with points": TABLE.to_csv(sep=";", index=False),
+    "spaces and decimal commas": TABLE.to_csv(sep=" ", decimal=",", index=False),
     "thousands": CSV.replace("1234.5", '"1,234.5"'),
     "French thousands": GERMAN.replace("1.234,5", "1\u202f234,5").replace("-", "−"),
     "titles": "Trial 7,,\n# Exported today\n,,\n" + CSV,
@@ -163,6 +164,39 @@ def test_types_of_columns(read):
 )
 def test_the_decimal_mark_comes_from_the_option_or_other_numbers(read, text, decimal, expected):
     assert read(text, decimal=decimal)["x"].item() == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;month\n1.234;01.2020\n2.500;10.2020\n",
+        "x;month\n1.234;11.2020\n2.500;12.2020\n",
+        "x;icd\n1.234;038.9\n2.500;401.9\n",
+        "x;icd\n1.234;250.00\n987;401.9\n",
+        "x\ty\n1.234\t1\n987\t2\n",
+        "x y\n1.234 1\n987 2\n",
+    ],
+)
+def test_what_may_be_thousands_is_not_taken_for_decimals(read, text):
+    with pytest.raises(InputError, match=r"'1.234' \(row 2, column 'x'\) may have three decimals"):
+        read(text)
+    assert read(text, decimal=",")["x"].iloc[0] == 1234
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\ty\n1.234\t1\n987.000\t2\n",
+        "x\ty\n1.234\t1\n0\t2\n",
+        "x\ty\n1.234\t1\n987\t2\n2.5\t3\n",
+        "x\ty\n1.234\t0.5\n987\t2\n",
+        "x\ty\n1.234\t3.5\n987\t2.125\n",
+        "x;y\n1.234;12.5\n2.500;13.5\n",
+        "x,y\n1.234,1\n987,2\n",
+    ],
+)
+def test_english_numbers_of_three_decimals_are_read(read, text):
+    assert read(text)["x"].iloc[0] == 1.234
 
 
 def test_a_workbooks_true_numbers_ignore_the_decimal_mark(read):

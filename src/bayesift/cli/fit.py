@@ -29,13 +29,16 @@ def fit(
 
     Example: bayesift fit example:hald "y ~ ." --prior hyper-g --always x1
     """
+    from bayesift.files import results  # It loads pandas, which --help need not wait for.
+
     check_destinations(
         source, {"--save": save, "--report": report, "--checkpoint": problem.checkpoint}
     )
     keywords = problem.keywords() | method.keywords()
-    post = bs.fit(problem.formula, source.read(), **keywords)
+    data = source.read()
+    post = bs.fit(problem.formula, data, **keywords)
     if save is not None:
-        post.save(save)
+        results.save(post, save, source.conventions(data))
     if report is not None:
         post.report(report)
     if as_json:

@@ -33,11 +33,20 @@ def predict(
 
     Example: bayesift predict hald.bayesift new.csv --copy id > predictions.csv
     """
-    from bayesift.files.export import csv_text  # It loads pandas, which --help need not wait for.
+    # These load pandas, which --help need not wait for.
+    from bayesift.files.export import csv_text
+    from bayesift.files.results import load_with_conventions
 
-    predictor, copied = _predictor(bs.load(file), model), list(dict.fromkeys(copy or ()))
+    post, conventions = load_with_conventions(file)
+    predictor, copied = _predictor(post, model), list(dict.fromkeys(copy or ()))
     design = predictor._problem.design
-    new = source.read(design.inputs(predictor._needed_terms), verbatim=copied)
+    new = source.read(
+        conventions,
+        expected=design.inputs(predictor._needed_terms),
+        verbatim=tuple(copied),
+        # A spreadsheet's empty margin must not stop a fit that allows no gaps.
+        closing_gaps=design.missing == "drop",
+    )
     for name in copied:
         if name not in new.columns:
             raise InputError(

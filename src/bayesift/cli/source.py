@@ -1,12 +1,12 @@
 """The argument that names the data, and the options for reading a file."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import bayesift as bs
+from bayesift.files.conventions import Conventions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,23 +44,29 @@ class Source:
         Option(metavar="TEXT", help="What marks a missing value, in place of NA. Repeatable."),
     ] = None
 
-    def read(
-        self, expected: Mapping[str, tuple[str, ...]] | None = None, verbatim: Sequence[str] = ()
-    ) -> "pd.DataFrame":
-        """Load the table. The libraries that read files are imported only for a file."""
+    def read(self, fitted: Conventions | None = None, **settled: Any) -> "pd.DataFrame":
+        """Load the table. The libraries that read files are imported only for a file.
+
+        New rows come with the conventions of the fitted file, and other fields of `TableOptions`.
+        """
         if self.data.startswith(_EXAMPLE):
             return bs.datasets.load(self.data.removeprefix(_EXAMPLE))
 
         from bayesift.files.tables import TableOptions, read_table
 
+        fitted = fitted or Conventions()
         options = TableOptions(
             sheet=self.sheet,
             header_row=self.header_row,
             separator="\t" if self.separator in ("tab", r"\t") else self.separator,
             decimal=self.decimal,
             encoding=self.encoding,
-            missing_markers=tuple(self.na or TableOptions.missing_markers),
-            expected=expected or {},
-            verbatim=tuple(verbatim),
+            missing_markers=tuple(self.na or TableOptions.missing_markers + fitted.missing_markers),
+            comma_is_likely=fitted.decimal_comma,
+            **settled,
         )
         return read_table(self.data, options)
+
+    def conventions(self, table: "pd.DataFrame") -> Conventions:
+        """Those of a table that `read` gave."""
+        return Conventions(tuple(self.na or ()), table.attrs.get("decimal") == ",")

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from bayesift import __version__
 from bayesift.archive import Arrays, FilePath, Format
 from bayesift.design import Design
 from bayesift.errors import InputError, check_number
+from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
 from bayesift.posterior import Posterior
@@ -16,7 +18,7 @@ from bayesift.problem import Problem
 FORMAT = Format("result", version=1)
 
 
-def save(post: Posterior, path: FilePath) -> None:
+def save(post: Posterior, path: FilePath, conventions: Conventions | None = None) -> None:
     """Write a result: all of it, or nothing."""
     problem = post._problem
     meta: dict[str, Any] = {
@@ -24,6 +26,8 @@ def save(post: Posterior, path: FilePath) -> None:
         "settings": store_settings(problem.settings),
         "tuned": None if problem.tuned is None else float(problem.tuned),
     }
+    if conventions is not None:
+        meta["conventions"] = asdict(conventions)
     arrays: Arrays = {}
     parts = {"design": problem.design.to_stored(), "outcome": store_outcome(post._outcome)}
     for part, (own_meta, own_arrays) in parts.items():
@@ -59,9 +63,15 @@ def load(path: FilePath) -> Posterior:
     >>> bs.load(path).median_model.terms
     ('x1', 'x2')
     """
+    return load_with_conventions(path)[0]
+
+
+def load_with_conventions(path: FilePath) -> tuple[Posterior, Conventions]:
+    """Read a result, and the conventions of the file that the command fitted it to."""
     contents, shown = FORMAT.read(path), repr(os.fspath(path))
     try:
-        return _assemble(contents.meta, contents.arrays)
+        conventions = Conventions.from_stored(contents.meta.get("conventions", {}))
+        return _assemble(contents.meta, contents.arrays), conventions
     except UnknownSettingError as error:
         raise InputError(
             f"{shown} uses {error}, which this bayesift does not have. Upgrade bayesift."

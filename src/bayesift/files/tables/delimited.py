@@ -15,6 +15,7 @@ from bayesift.errors import InputError
 from bayesift.files.tables import limits
 from bayesift.files.tables.layout import HEAD_ROWS, Row, assemble
 from bayesift.files.tables.options import TableOptions
+from bayesift.files.tables.values import is_number
 
 # In a tie the first wins, since commas also occur inside the numbers of the other kinds.
 _SEPARATORS = "\t;|,"
@@ -66,7 +67,18 @@ def _find_separator(text: str, options: TableOptions) -> str:
         return max(counts.values(), default=0)
 
     best = max(_SEPARATORS, key=agreeing_lines)
+    if best == "," and _commas_are_decimal(unquoted):
+        return " "
     return best if agreeing_lines(best) else " "
+
+
+def _commas_are_decimal(lines: list[str]) -> bool:
+    """Whether spaces part the values, and commas are only ever inside numbers."""
+    split = [line.split() for line in lines if "," in line]
+    return all(
+        len(words) > 1 and all(is_number(word) and word[-1] != "," for word in words if "," in word)
+        for words in split
+    )
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

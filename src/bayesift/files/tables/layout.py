@@ -40,7 +40,8 @@ def assemble(
 ) -> pd.DataFrame:
     """Make a data frame of the rows below the header. A workbook has no separator."""
     first = options.header_row or 1
-    rows = (row for row in rows if row.number >= first and any(map(str.strip, row.cells)))
+    blanks: list[Row] = []
+    rows = _set_aside_blanks((row for row in rows if row.number >= first), blanks, options)
     head = list(islice(rows, HEAD_ROWS))
     limits.check_shape(len(head), max((len(row.cells) for row in head), default=0))
     if options.header_row is None and head:
@@ -50,16 +51,36 @@ def assemble(
     header, *body = head
     _check_no_second_header(body, options)
     names = _names(header, body, separator)
-    numbers, columns = _gather(chain(body, rows), len(names), options.markers)
+    numbers, columns = _gather(chain(body, rows), names, options)
     named = _named_columns(names, columns, numbers)
-    frame = convert(named, numbers, options.decimal, separator, options.text_columns)
+    # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
+    likely = {";": ",", ",": "."}.get(separator or "", "," if options.comma_is_likely else None)
+    frame = convert(named, numbers, options.decimal, likely, options.text_columns)
     totals.check_last_label(frame, options.levels)
     if not options.expected:  # Among new rows, a total spoils no other row's prediction.
         totals.check_no_sums(frame)
-    if len(options.expected) == len(named) == 1:
-        # A blank line is all that shows a missing value, and new rows must not shift past it.
-        return frame.reindex(range(header.number + 1, numbers[-1] + 1))
-    return frame
+        return frame
+    # In a single column, a blank line is all that shows a missing value.
+    least = 0 if len(options.expected) == len(named) == 1 else 2
+    gaps = [
+        row.number
+        for row in blanks
+        if row.number > header.number
+        and len(row.cells) >= least
+        and (row.number < numbers[-1] or (options.closing_gaps and row.cells))
+    ]
+    return frame.reindex(sorted(numbers + gaps)) if gaps else frame
+
+
+def _set_aside_blanks(
+    rows: Iterable[Row], blanks: list[Row], options: TableOptions
+) -> Iterator[Row]:
+    """The rows that hold something. Among new rows, the others are kept in `blanks`."""
+    for row in rows:
+        if any(map(str.strip, row.cells)):
+            yield row
+        elif options.expected:
+            blanks.append(row)
 
 
 def _find_header(head: list[Row], options: TableOptions) -> int:
@@ -115,21 +136,23 @@ def _names(header: Row, body: list[Row], separator: str | None) -> list[str]:
 
 
 def _gather(
-    rows: Iterator[Row], width: int, markers: tuple[str, ...]
+    rows: Iterator[Row], names: list[str], options: TableOptions
 ) -> tuple[list[int], list[Cells]]:
     """Turn rows into compact columns, a batch at a time, with missing values as nulls."""
+    width, copied = len(names), options.copied_columns
     numbers: list[int] = []
     chunks: list[list[Cells]] = [[] for _ in range(width)]
-    missing = pa.array(["", *markers])
+    missing = pa.array(["", *options.markers])
     while batch := list(islice(rows, max(_BATCH_CELLS // width, HEAD_ROWS))):
         numbers.extend(row.number for row in batch)
         limits.check_shape(len(numbers), width)
         flat = pa.array(list(chain.from_iterable(_fit(row, width) for row in batch)), pa.string())
         flat = flat.take(np.arange(len(flat)).reshape(-1, width).ravel(order="F"))
         flat = pc.utf8_trim_whitespace(pc.utf8_trim(flat, "\0"))
-        flat = pc.if_else(pc.is_in(flat, missing), None, flat)
-        for position, column in enumerate(chunks):
-            column.append(flat.slice(position * len(batch), len(batch)))
+        masked = pc.if_else(pc.is_in(flat, missing), None, flat)
+        for position, (name, column) in enumerate(zip(names, chunks, strict=True)):
+            cells = flat if name in copied else masked
+            column.append(cells.slice(position * len(batch), len(batch)))
     return numbers, [pa.chunked_array(column) for column in chunks]
 
 

@@ -12,8 +12,10 @@ def mask_markers(frame: pd.DataFrame, options: TableOptions) -> pd.DataFrame:
         return frame  # A format that stores types has missing values of its own, and "NA" is text.
     markers = options.markers
     codes = pd.to_numeric(pd.Series(markers, dtype=object), errors="coerce").dropna().to_numpy()
-    masked = frame.copy(deep=False)
+    masked, copied = frame.copy(deep=False), options.copied_columns
     for name, column in frame.items():
+        if name in copied:
+            continue
         if column.dtype.kind in "iuf":
             # In single precision, a code with a fraction was rounded.
             marked = column.isin(codes.astype(np.float32) if column.dtype == np.float32 else codes)

@@ -33,6 +33,10 @@ class TableOptions:
         settle what a file of one row or one column cannot show.
     verbatim : tuple of str
         Columns to keep as text, such as identifiers with leading zeros.
+    closing_gaps : bool
+        Whether rows of empty cells after the last new row are new rows too, and not a margin.
+    comma_is_likely : bool
+        Whether to doubt that 1.234 has a decimal point, as after fitting a file of decimal commas.
 
     Examples
     --------
@@ -48,6 +52,8 @@ class TableOptions:
     missing_markers: tuple[str, ...] = MISSING_MARKERS
     expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     verbatim: tuple[str, ...] = ()
+    closing_gaps: bool = False
+    comma_is_likely: bool = False
 
     def __post_init__(self) -> None:
         if self.header_row is not None:
@@ -66,7 +72,12 @@ class TableOptions:
     def text_columns(self) -> set[str]:
         """A factor with the levels 01 and A is text even in a file that has only 01."""
         factors = {name for name, levels in self.expected.items() if not all(map(is_typed, levels))}
-        return factors | {name for name in self.verbatim if name not in self.expected}
+        return factors | self.copied_columns
+
+    @property
+    def copied_columns(self) -> set[str]:
+        """The verbatim columns that the fit does not read, in which no value marks a gap."""
+        return {name for name in self.verbatim if name not in self.expected}
 
     @property
     def markers(self) -> tuple[str, ...]:

@@ -51,34 +51,43 @@ def convert(
     columns: dict[str, Cells],
     rows: list[int],
     decimal: str | None,
-    separator: str | None,
+    likely: str | None,
     text: set[str],
 ) -> pd.DataFrame:
-    """Type the columns. One that holds any other text stays text, for the fit to judge."""
+    """Type the columns. One that holds any other text stays text, for the fit to judge.
+
+    `decimal` is the mark if it is known, and `likely` the one that the kind of file suggests. The
+    frame's `attrs["decimal"]` tells which was used.
+    """
     plain = {name: None if name in text else _plain_numbers(columns[name]) for name in columns}
     spelled = {
         name: cells
         for name, cells in columns.items()
         if plain[name] is None and name not in text and _all_match(cells, _ANY_NUMBER)
     }
-    # Semicolons come from countries where 1.234 is over a thousand.
-    if decimal is None and (spelled or separator == ";"):
+    if decimal is None:
         numeric = {name: columns[name] for name in columns if plain[name] is not None}
-        decimal = _find_decimal(numeric | spelled, rows, point_is_usual=separator != ";")
+        decimal = _find_decimal(numeric, spelled, rows, likely)
     typed: dict[str, Any] = {}
     for name, cells in columns.items():
         numbers = plain[name]
         if name in spelled or (decimal == "," and numbers is not None):
-            numbers = _local_numbers(cells, decimal or ".")
+            numbers = _local_numbers(cells, decimal)
         if numbers is None:
             typed[name] = _text(cells) if name in text else _labels(cells)
         else:
             typed[name] = _whole_if_possible(numbers, cells)
-    return pd.DataFrame(typed).set_axis(np.array(rows))
+    frame = pd.DataFrame(typed).set_axis(np.array(rows))
+    frame.attrs["decimal"] = decimal
+    return frame
 
 
 def _all_match(cells: Cells, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _any_match(cells: Cells, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def _plain_numbers(cells: Cells) -> Floats | None:
@@ -95,11 +104,13 @@ def _local_numbers(cells: Cells, mark: str) -> Floats | None:
     return _plain_numbers(pc.if_else(pc.match_substring_regex(cells, _NUMBER[mark]), plain, cells))
 
 
-def _find_decimal(columns: dict[str, Cells], rows: list[int], point_is_usual: bool) -> str:
+def _find_decimal(
+    plain: dict[str, Cells], spelled: dict[str, Cells], rows: list[int], likely: str | None
+) -> str:
     """The decimal mark, as shown by the numbers that have only one reading."""
 
-    def example(pattern: str, unless: str | None = None) -> str | None:
-        for name, cells in columns.items():
+    def example(among: dict[str, Cells], pattern: str, unless: str | None = None) -> str | None:
+        for name, cells in among.items():
             found = pc.match_substring_regex(cells, pattern)
             if unless:
                 found = pc.and_not(found, pc.match_substring_regex(cells, unless))
@@ -107,15 +118,45 @@ def _find_decimal(columns: dict[str, Cells], rows: list[int], point_is_usual: bo
                 return f"{cells[at].as_py()!r} (row {rows[at]}, column {name!r})"
         return None
 
-    remedy = "Say which is the decimal mark with --decimal . or --decimal ,"
-    point, comma = (example(_NUMBER[mark], unless=_NUMBER[_OTHER[mark]]) for mark in ".,")
-    if point and comma:
-        raise InputError(f"{point} has a decimal point, but {comma} has a comma. {remedy}")
-    if point or comma:
-        return "." if point else ","
-    if doubtful := example("," if point_is_usual else "[.,]"):
+    remedy, doubtful = "Say which is the decimal mark with --decimal . or --decimal ,", None
+    if spelled or likely == ",":
+        shown = {name: cells for name, cells in plain.items() if not _holds_codes(cells)} | spelled
+        point, comma = (example(shown, _NUMBER[mark], _NUMBER[_OTHER[mark]]) for mark in ".,")
+        if point and comma:
+            raise InputError(f"{point} has a decimal point, but {comma} has a comma. {remedy}")
+        if comma:
+            return ","
+        doubtful = None if point else example(shown, "[.,]" if likely == "," else ",")
+    if not doubtful and likely != ".":
+        doubtful = example(_seemingly_grouped(plain), r"\.")
+    if doubtful:
         raise InputError(f"{doubtful} may have three decimals or a thousands mark. {remedy}")
     return "."
+
+
+def _holds_codes(cells: Cells) -> bool:
+    """A point in a padded code or in a month, as in 038.9 or 10.2020, is no decimal mark."""
+    return _any_match(cells, r"^0[0-9]+\.") or _all_match(cells, r"^[01]?[0-9]\.(19|20)[0-9]{2}$")
+
+
+def _seemingly_grouped(columns: dict[str, Cells]) -> dict[str, Cells]:
+    """Columns like 987, 1.234: whoever writes three decimals would have written 987.000."""
+    found = {}
+    for name, cells in columns.items():
+        if not pc.any(pc.match_substring(cells, ".")).as_py():
+            continue
+        if _proves_point(cells):
+            return {}
+        if _any_match(cells, r"^[-+]?[0-9]{2,3}$") and _all_match(cells, _NUMBER[","]):
+            found[name] = cells
+    return found
+
+
+def _proves_point(cells: Cells) -> bool:
+    """401.9 may be a diagnosis, but no column of codes holds 0.5, or 1.234 beside 2.5."""
+    if _any_match(cells, r"^[-+]?0?\."):
+        return True
+    return _any_match(cells, _TWO_READINGS) and not _all_match(cells, _NUMBER[","])
 
 
 def _whole_if_possible(numbers: Floats, cells: Cells) -> "Floats | Ints | pd.Series[int]":
