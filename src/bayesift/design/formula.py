@@ -21,7 +21,7 @@ from bayesift.design.expressions import (
 )
 from bayesift.design.limits import check_limit
 from bayesift.design.phrases import unknown_column
-from bayesift.errors import InputError, hint
+from bayesift.errors import InputError, hint, listing
 
 # A term is a product of expressions. Its key ignores their order, and its value keeps it.
 Product = tuple[Expression, ...]
@@ -145,13 +145,16 @@ class _Parser:
 
     def _remove(self, terms: Terms) -> None:
         outer, self.removing = self.removing, True
-        for key, product in self._cross().items():
-            if terms.pop(key, None) is None and self.dot is None:
-                raise InputError(
-                    f"The formula removes {term_name(product)!r}, which is not among the terms "
-                    "before it. For a difference of columns, write I(a - b)."
-                )
+        unwanted = self._cross()
+        absent = [product for key, product in unwanted.items() if terms.pop(key, None) is None]
         self.removing = outer
+        if absent and self.dot is None:
+            raise _not_there(absent[0], "For a difference of columns, write I(a - b).")
+        # A dot lacks the columns that are used elsewhere, and it is no mistake to remove those.
+        for product in absent if len(absent) == len(unwanted) else ():
+            names = dict.fromkeys(name for each in product for name in each.inputs)
+            if all(frozenset([self.vocabulary.column(name)]) in terms for name in names):
+                raise _not_there(product, f"To leave out {listing(names)}, subtract each by name.")
 
     def _cross(self) -> Terms:
         terms = self._interaction()
@@ -253,6 +256,13 @@ def _terms(products: Iterable[Product]) -> Terms:
 
 def _new(terms: Terms, known: Terms) -> Terms:
     return {key: product for key, product in terms.items() if key not in known}
+
+
+def _not_there(product: Product, advice: str) -> InputError:
+    return InputError(
+        f"The formula removes {term_name(product)!r}, which is not among the terms before it. "
+        f"{advice}"
+    )
 
 
 def _not_a_power(terms: Terms) -> InputError:
