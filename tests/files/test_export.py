@@ -63,6 +63,12 @@ def test_layouts():
     assert csv_text(pd.DataFrame({"a": [], "b": []})) == "a,b\n"
 
 
+def test_integer_labels_are_written_where_they_identify_rows(hald):
+    assert csv_text(pd.Series([0.5, 1.5], [0, 2], name="y")) == ",y\n0,0.5\n2,1.5\n"
+    assert csv_text(pd.Series([0.5, 1.5], [0, 1], name="y")) == "y\n0.5\n1.5\n"
+    assert csv_text(bs.fit("y ~ .", hald).models.query("size == 2")).startswith("terms,")
+
+
 def test_only_text_beyond_ascii_gets_a_byte_order_mark(tmp_path):
     for name, start in (("Größe", b"\xef\xbb\xbfGr"), ("size", b"size")):
         bs.export(pd.Series([1], name=name), tmp_path / "a.CSV")

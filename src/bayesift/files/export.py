@@ -56,7 +56,7 @@ def csv_bytes(table: "pd.DataFrame | pd.Series[Any]") -> bytes:
 def csv_text(table: "pd.DataFrame | pd.Series[Any]") -> str:
     """Numbers in full precision, and an apostrophe before text that would start a formula.
 
-    The index is written if it has a name or holds labels, and not if it only numbers the rows.
+    The index is written unless it has no name and only counts rows from 0, or ranks models.
 
     Examples
     --------
@@ -93,12 +93,19 @@ def _flat(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
     """The table with its index as columns, one row of names, and models written as sums."""
     frame = table.to_frame(table.name or "value") if isinstance(table, pd.Series) else table
     frame = frame.set_axis([_heading(name) for name in frame.columns], axis="columns")
-    index = frame.index
-    if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
-        names = ["" if name is None else str(name) for name in index.names]
+    if _index_identifies_rows(frame):
+        names = ["" if name is None else str(name) for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)
     frame = frame.reset_index(drop=True)
     return frame.apply(lambda column: column.map(_written) if column.dtype == object else column)
+
+
+def _index_identifies_rows(frame: pd.DataFrame) -> bool:
+    index = frame.index
+    if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
+        return True
+    # A model is known by its terms, however its table was filtered or sorted.
+    return "terms" not in frame.columns and not index.equals(pd.RangeIndex(len(index)))
 
 
 def _heading(name: object) -> str:
