@@ -114,6 +114,14 @@ def test_directions_are_given_only_for_plain_slopes():
     assert "y tends to be higher with higher c; and lower with higher d." in said
 
 
+@pytest.mark.parametrize("always", [(), "I(age**2)"])
+def test_no_direction_is_given_for_a_column_that_enters_twice(always):
+    age, (c, noise) = np.linspace(20, 80, 80), np.random.default_rng(0).normal(size=(2, 80))
+    data = {"age": age, "c": c, "y": c - (age - 35) ** 2 / 100 + noise / 3}
+    said = " ".join(conclusions(bs.fit("y ~ age + I(age**2) + c", data, always=always)))
+    assert "y tends to be higher with higher c. " in said
+
+
 def test_a_failure_leaves_the_old_page(hald, tmp_path, monkeypatch):
     def fail(post):
         raise KeyboardInterrupt

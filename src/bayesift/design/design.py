@@ -1,5 +1,6 @@
 """A checked design: its terms, its fitted rows, and the schema that new rows must meet."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -105,6 +106,17 @@ class Design:
             for variable in self._variables(terms)
             for name in variable.expression.inputs
         }
+
+    def separate_terms(self) -> set[str]:
+        """The terms that can change while all else stays, as nothing else reads their columns."""
+        reads = {
+            term.name: {name for each in term.variables for name in each.expression.inputs}
+            for term in self._layout.base.always.terms + self._layout.candidates.terms
+        }
+        readers = Counter(name for names in reads.values() for name in names)
+        if offset := self._layout.outcome.offset:
+            readers.update(offset.expression.inputs)
+        return {term for term, names in reads.items() if all(readers[name] == 1 for name in names)}
 
     def level_codes(self) -> list[Ints]:
         """The fitted rows' level numbers, for each column of labels and each computed factor."""
