@@ -82,3 +82,13 @@ def test_a_binary_response_may_lie_in_the_base(data):
 def test_a_bad_outcome_is_named(data, response, options, message):
     with pytest.raises(InputError, match=message):
         build_design(f"{response} ~ a", data, **options)
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_proportion_times_its_trials_is_whole_up_to_rounding(data, precision):
+    successes = np.arange(60) % 50
+    data = data.assign(n=49, p=(successes / 49).astype(precision))
+    design = build_design("p * n ~ a", data, binary=True, trials="n")
+    np.testing.assert_array_equal(design.rows().response, successes)
+    with pytest.raises(InputError, match=r"whole number of successes.*but is 0\.98 "):
+        build_design("p * n ~ a", data.assign(p=0.02), binary=True, trials="n")

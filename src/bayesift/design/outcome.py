@@ -14,6 +14,7 @@ from bayesift.design.variables import Variable, learn
 from bayesift.errors import InputError, hint, listing
 
 _NO_AND_YES = ({"no", "yes"}, {"n", "y"}, {"false", "true"}, {"0", "1"})
+_ROUNDING = 2e-7  # of a proportion times its trials, even in single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,8 @@ class Outcome:
                 raise InputError(f"The response {name!r} must be one of {listing(self.classes)}.")
             return np.asarray(event, dtype=dtype)
         if self.binary:
+            whole = np.round(values)
+            values = np.where(np.isclose(values, whole, rtol=_ROUNDING, atol=0), whole, values)
             self._check_successes(values, table)
         return np.asarray(values)
 
@@ -69,7 +72,7 @@ class Outcome:
             allowed = f"a whole number of successes from 0 to {trials!r}" if trials else "0 or 1"
             raise InputError(
                 f"The response {self.response.name!r} must be {allowed}, but is "
-                f"{values[wrong][0]:g} in {which_rows(table.index, wrong)}."
+                f"{values[wrong][0]:.10g} in {which_rows(table.index, wrong)}."
             )
 
 
