@@ -144,6 +144,13 @@ def test_what_is_declared_a_factor_is_one(data):
     assert design.candidate_names[-2:] == ("grade[T.0]", "grade[T.1]")
 
 
+def test_a_declared_factor_is_one_in_other_terms_too(data):
+    design = build_design(
+        "y ~ C(zip) + a:I(zip == '01')", data.assign(zip="0" + data.k.astype(str))
+    )
+    np.testing.assert_array_equal(design.rows().candidates()[:, -1], data.a * (data.k == 1))
+
+
 def test_a_huge_candidate_factor_is_sent_to_always():
     rng = np.random.default_rng(0)
     data = {"y": rng.normal(size=9000), "firm": np.arange(9000) // 3}

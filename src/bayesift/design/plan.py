@@ -33,13 +33,13 @@ class Plan:
     def _with_outcome(self) -> list[Expression]:
         return [self.response, *self.expressions(), *filter(None, [self.offset])]
 
-    def inputs(self) -> tuple[list[str], set[str]]:
-        """The columns to read, and those among them that are only ever used through C()."""
+    def inputs(self) -> tuple[list[str], set[str], set[str]]:
+        """The columns to read, those that C() declares factors, and those that only C() uses."""
         expressions, names = self._with_outcome(), self.variable_inputs()
-        declared = {each.declared_factor for each in expressions}
+        declared = {name for each in expressions if (name := each.declared_factor)}
         direct = {name for each in expressions if not each.declared_factor for name in each.inputs}
-        as_levels = {name for name in declared if name} - direct - set(self.counts.values())
-        return list(dict.fromkeys([*names, *self.counts.values()])), as_levels
+        as_levels = declared - direct - set(self.counts.values())
+        return list(dict.fromkeys([*names, *self.counts.values()])), declared, as_levels
 
     def parents(self) -> dict[str, tuple[str, ...]]:
         """For each interaction, the largest terms inside it that the design has."""

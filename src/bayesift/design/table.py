@@ -42,9 +42,18 @@ class Table:
         return Table(self.index[rows], self.numbers[rows], self.positions, labels)
 
 
-def read_table(frame: pd.DataFrame, names: Sequence[str], as_levels: Collection[str]) -> Table:
-    """Copy the named columns, deciding for each whether it holds numbers or labels."""
-    return _read(frame, names, as_levels, as_factor)
+def read_table(
+    frame: pd.DataFrame, names: Sequence[str], declared: Collection[str], as_levels: Collection[str]
+) -> Table:
+    """Copy the named columns, deciding for each whether it holds numbers or labels.
+
+    Any text of a `declared` factor is labels. Of those in `as_levels`, so are the numbers.
+    """
+
+    def read_other(column: "pd.Series[Any]") -> pd.Categorical:
+        return as_labels(column) if column.name in declared else as_factor(column)
+
+    return _read(frame, names, as_levels, read_other)
 
 
 def read_like(frame: pd.DataFrame, names: Sequence[str], fitted: Table) -> Table:
