@@ -17,6 +17,7 @@ from bayesift.design.plan import Plan, check_distinct, make_plan
 from bayesift.design.projection import Projection, project, reduce
 from bayesift.design.rows import Layout
 from bayesift.design.screening import Parents, screen
+from bayesift.design.single import restore_decimals
 from bayesift.design.table import Table, find_incomplete, read_table, shrink
 from bayesift.errors import InputError, check_choice, listing
 
@@ -69,6 +70,7 @@ def build_design(
     table, zeros, incomplete = _read_rows(frame, plan, missing)
     single = single_precision(frame, table.positions)
     del frame  # a converted table is a whole copy of the data
+    restore_decimals(table, single, ((each, []) for each in plan.variables()))
     row_notes = notes.on_rows(zeros, incomplete)
     counts = repeats(plan.counts, table)
     observations = float(len(table) if counts is None else counts.sum())

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from bayesift.arrays import Ints
 from bayesift.design import storage
 from bayesift.design.columns import variables_of
-from bayesift.design.frames import as_frame, categorical
+from bayesift.design.frames import as_frame, categorical, single_precision
 from bayesift.design.outcome import check_counts
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.reduction import Reduction
 from bayesift.design.rows import Layout, Rows
+from bayesift.design.single import restore_decimals
 from bayesift.design.table import Table, find_incomplete, read_like, recode, shrink
 from bayesift.design.variables import Variable
 from bayesift.errors import InputError
@@ -172,6 +173,9 @@ class Design:
                 "Fill them in, or fit with missing='drop' to get NaN for those rows."
             )
         table = self._with_fitted_levels(shrink(table, complete))
+        if self._layout.restores_decimals and len(table):
+            single = single_precision(frame, table.positions)
+            restore_decimals(table, single, ((each.expression, each.state) for each in variables))
         # Evaluated now, so that bad input is refused here and not in the middle of a prediction.
         for variable in variables:
             if variable.expression.tree is not None and len(table):

@@ -54,7 +54,7 @@ def evaluate(
     try:
         with np.errstate(all="ignore"):
             # More digits could move a row to the other side of a step.
-            walker = _Walker(table, state, np.float64 if _has_step(tree) else dtype, counts)
+            walker = _Walker(table, state, np.float64 if has_step(tree) else dtype, counts)
             value = walker.walk(tree)
     except (TypeError, ValueError, ArithmeticError, LookupError) as error:
         raise InputError(
@@ -76,7 +76,8 @@ def evaluate(
     return value
 
 
-def _has_step(tree: ast.expr) -> bool:
+def has_step(tree: ast.expr) -> bool:
+    """Whether the value can jump with the last digit of an input."""
     return any(
         isinstance(node, ast.Compare | ast.BoolOp | ast.Not | ast.Mod | ast.FloorDiv)
         or (isinstance(node, ast.Name) and node.id in STEPS)

@@ -1,7 +1,8 @@
 """Any supported kind of table as a pandas frame, and one of its columns as numbers or labels."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.design.foreign import from_arrow, from_polars, replace_arrow_columns
 from bayesift.design.limits import MAX_COLUMNS, check_limit
 from bayesift.design.phrases import which_rows
@@ -71,6 +72,11 @@ def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
     }
 
 
+def as_printed(values: Floats) -> Floats:
+    """The shortest decimals that are the same numbers in single precision."""
+    return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))
+
+
 def holds_numbers(column: "pd.Series[Any]") -> bool:
     """Whether the column's values are numbers or booleans, whatever type stores them."""
     return infer_dtype(column) in _NUMBERS or bool(column.isna().all())
@@ -89,6 +95,24 @@ def label_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
+
+
+def find_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
+    """Each label's position among the levels, or -1. Single precision's 0.1 matches double's."""
+    found: Ints = pd.Index(list(levels), dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if (absent := np.flatnonzero(found < 0)).size:
+        printed = {_printed(level): position for position, level in enumerate(levels)}
+        found[absent] = [printed.get(_printed(labels[at]), -1) for at in absent.tolist()]
+    return found
+
+
+def _printed(label: str) -> str:
+    """The short form of a label that spells out a fraction in single precision."""
+    with suppress(ValueError):
+        number = float(label)
+        if number % 1 > 0 and label == repr(float(np.float32(number))):
+            return repr(float(str(np.float32(number))))
+    return label
 
 
 def as_labels(column: "pd.Series[Any]") -> pd.Categorical:

@@ -28,14 +28,15 @@ class Plan:
 
     def variable_inputs(self) -> list[str]:
         """The columns that the response, the terms and the offset read."""
-        return [name for each in self._with_outcome() for name in each.inputs]
+        return [name for each in self.variables() for name in each.inputs]
 
-    def _with_outcome(self) -> list[Expression]:
+    def variables(self) -> list[Expression]:
+        """The response, the expressions in the terms, and the offset."""
         return [self.response, *self.expressions(), *filter(None, [self.offset])]
 
     def inputs(self) -> tuple[list[str], set[str], set[str]]:
         """The columns to read, those that C() declares factors, and those that only C() uses."""
-        expressions, names = self._with_outcome(), self.variable_inputs()
+        expressions, names = self.variables(), self.variable_inputs()
         declared = {name for each in expressions if (name := each.declared_factor)}
         direct = {name for each in expressions if not each.declared_factor for name in each.inputs}
         as_levels = declared - direct - set(self.counts.values())

@@ -23,6 +23,7 @@ class Layout:
     outcome: Outcome
     base: Base
     candidates: Columns
+    restores_decimals: bool = True  # A result saved without it must predict as it was fitted.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

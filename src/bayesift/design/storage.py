@@ -75,6 +75,7 @@ def store_layout(layout: Layout) -> dict[str, Any]:
         "counts": dict(outcome.counts),
         "binary": outcome.binary,
         "classes": list(outcome.classes),
+        "restores_decimals": layout.restores_decimals,
     }
 
 
@@ -94,7 +95,7 @@ def load_layout(meta: Mapping[str, Any], table: Table) -> Layout:
         bool(meta["binary"]),
         tuple(meta["classes"]),
     )
-    return Layout(outcome, Base(always, absorbed), candidates)
+    return Layout(outcome, Base(always, absorbed), candidates, bool(meta.get("restores_decimals")))
 
 
 def check_stored(meta: Mapping[str, Any], table: Table, layout: Layout) -> None:

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design.frames import as_factor, as_labels, as_numbers, categorical, holds_numbers
+from bayesift.design.frames import (
+    as_factor,
+    as_labels,
+    as_numbers,
+    categorical,
+    find_levels,
+    holds_numbers,
+)
 from bayesift.design.limits import pieces
 from bayesift.design.phrases import unknown_column, which_rows
 from bayesift.errors import InputError, listing
@@ -153,7 +160,7 @@ def _used(labels: pd.Categorical) -> pd.Categorical:
 
 def recode(labels: pd.Categorical, levels: Sequence[str], name: str) -> Ints:
     """Each label's position among the fitted levels."""
-    position = pd.Index(list(levels), dtype=object).get_indexer(labels.categories)
+    position = find_levels(labels.categories.tolist(), levels)
     codes: Ints = position[labels.codes]
     if (codes < 0).any():
         unseen = labels.categories[np.unique(labels.codes[codes < 0])]

@@ -8,6 +8,7 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.design.evaluation import Factor, State, evaluate
 from bayesift.design.expressions import Expression
+from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
 from bayesift.design.table import Table, recode
 from bayesift.errors import InputError, hint
@@ -75,10 +76,10 @@ def learn(expression: Expression, table: Table, counts: Floats | None = None) ->
     if not isinstance(value, Factor):
         return Variable(expression, state, basis=value.shape[1] if value.ndim > 1 else 0)
     levels, reference = tuple(value.labels.categories), value.coding.reference
-    if reference is not None and reference not in levels:
+    position = 0 if reference is None else int(find_levels([reference], levels)[0])
+    if position < 0:
         raise InputError(
-            f"{expression.name!r} has no level {reference!r}. {hint(reference, levels)}"
+            f"{expression.name!r} has no level {reference!r}. {hint(str(reference), levels)}"
         )
-    position = 0 if reference is None else levels.index(reference)
     coding = value.coding.kind if len(levels) > 1 else "treatment"
     return Variable(expression, state, levels=levels, coding=coding, reference=position)
