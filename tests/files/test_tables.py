@@ -6,6 +6,8 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from bayesift.errors import InputError
@@ -61,6 +63,7 @@ ORDINARY = {
     "decimal commas": GERMAN,
     "quoted decimal commas": TABLE.to_csv(decimal=",", index=False),
     "semicolons with points": TABLE.to_csv(sep=";", index=False),
+    "spaces and decimal commas": TABLE.to_csv(sep=" ", decimal=",", index=False),
     "thousands": CSV.replace("1234.5", '"1,234.5"'),
     "French thousands": GERMAN.replace("1.234,5", "1\u202f234,5").replace("-", "−"),
     "titles": "Trial 7,,\n# Exported today\n,,\n" + CSV,
@@ -163,6 +166,39 @@ def test_the_decimal_mark_comes_from_the_option_or_other_numbers(read, text, dec
     assert read(text, decimal=decimal)["x"].item() == expected
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x;month\n1.234;01.2020\n2.500;10.2020\n",
+        "x;month\n1.234;11.2020\n2.500;12.2020\n",
+        "x;icd\n1.234;038.9\n2.500;401.9\n",
+        "x;icd\n1.234;250.00\n987;401.9\n",
+        "x\ty\n1.234\t1\n987\t2\n",
+        "x y\n1.234 1\n987 2\n",
+    ],
+)
+def test_what_may_be_thousands_is_not_taken_for_decimals(read, text):
+    with pytest.raises(InputError, match=r"'1.234' \(row 2, column 'x'\) may have three decimals"):
+        read(text)
+    assert read(text, decimal=",")["x"].iloc[0] == 1234
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x\ty\n1.234\t1\n987.000\t2\n",
+        "x\ty\n1.234\t1\n0\t2\n",
+        "x\ty\n1.234\t1\n987\t2\n2.5\t3\n",
+        "x\ty\n1.234\t0.5\n987\t2\n",
+        "x\ty\n1.234\t3.5\n987\t2.125\n",
+        "x;y\n1.234;12.5\n2.500;13.5\n",
+        "x,y\n1.234,1\n987,2\n",
+    ],
+)
+def test_english_numbers_of_three_decimals_are_read(read, text):
+    assert read(text)["x"].iloc[0] == 1.234
+
+
 def test_a_workbooks_true_numbers_ignore_the_decimal_mark(read):
     frame = read(workbook(data=[["x", "y"], [1.234, "0,5"]]), decimal=",")
     assert frame.iloc[0].tolist() == [1.234, 0.5]
@@ -231,11 +267,61 @@ def test_stata_labels_make_a_factor_only_if_complete(read):
     assert frame["town"].isna().tolist() == [False, True, False]
 
 
+def stata(labels, **columns):
+    return saved(pd.DataFrame(columns).to_stata, write_index=False, value_labels=labels)
+
+
+@pytest.mark.parametrize("marker", ["-9", "refused"])
+def test_a_labelled_stata_code_can_be_named_as_missing(read, marker):
+    content = stata({"k": {-9: "refused", 1: "low", 2: "high"}}, k=[2, -9, 1])
+    column = read(content, "a.dta", missing_markers=(marker,))["k"]
+    assert column.dropna().to_dict() == {1: "high", 3: "low"}
+
+
+def test_stata_codes_that_share_a_label_stay_apart(read):
+    content = stata({"k": {1: "low", 2: "other", 3: "other"}}, k=[3, 1, 2])
+    assert read(content, "a.dta")["k"].tolist() == ["other (3)", "low", "other (2)"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "levels", "expected"),
+    [
+        (("poor", "good"), (), [1, 3]),
+        (("poor", "good"), ("1", "2", "3"), [1, 3]),
+        (("poor", "good"), ("poor", "good"), ["poor", "good"]),
+        (("3", "5"), ("3", "5"), ["3", "5"]),
+    ],
+)
+def test_new_stata_rows_are_read_as_the_fit_knows_them(read, labels, levels, expected):
+    content = stata({"k": dict(zip((1, 3), labels, strict=True))}, k=[1, 3])
+    assert read(content, "a.dta", expected={"k": levels})["k"].tolist() == expected
+
+
+def test_a_stata_year_is_a_number_unless_the_fit_knew_it_as_a_date(read):
+    data = pd.DataFrame({"year": pd.to_datetime(["1999", "2020"])})
+    content = saved(data.to_stata, write_index=False, convert_dates={"year": "ty"}, version=118)
+    assert read(content)["year"].tolist() == [1999, 2020]
+    dates = read(content, expected={"year": tuple(map(str, data["year"]))})
+    assert dates["year"].tolist() == data["year"].tolist()
+
+
 def test_parquet_decimals_are_numbers_and_a_named_index_is_a_column(read):
     data = pd.DataFrame({"price": [Decimal("1.50")]}, index=pd.Index(["a"], name="shop"))
     frame = read(saved(data.to_parquet))
     assert frame.to_dict("list") == {"price": [1.5], "shop": ["a"]}
     assert frame["price"].dtype == float
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(38, 0)], ids=str)
+def test_long_parquet_codes_keep_their_last_digits(read, kind):
+    firms = [10**17 + 1, 10**17 + 2]
+    table = pa.table({"firm": pa.array([*firms, None], kind), "t": pa.array([1] * 3, "time64[ns]")})
+    assert read(saved(lambda file: pq.write_table(table, file)))["firm"].tolist() == [*firms, pd.NA]
+
+
+def test_a_named_parquet_index_of_consecutive_years_is_a_column(read):
+    data = pd.DataFrame({"y": [0.5, 1.5]}, index=pd.RangeIndex(1999, 2001, name="year"))
+    assert read(saved(data.to_parquet)).to_dict("list") == {"y": [0.5, 1.5], "year": [1999, 2000]}
 
 
 def test_a_table_longer_than_a_batch_is_read_exactly(read):
@@ -269,3 +355,64 @@ def test_a_table_far_from_the_sheets_corner(read):
     book = openpyxl.Workbook()
     book.active["XFD1048575"], book.active["XFD1048576"] = "x", 2.5
     assert read(saved(book.save)).to_dict() == {"x": {1_048_576: 2.5}}
+
+
+def measurements(centre=50):
+    values = np.random.default_rng(0).normal(centre, 5, (40, 2))
+    return pd.DataFrame(values, [f"p{k}" for k in range(40)], ["y", "x"])
+
+
+@pytest.mark.parametrize("first_name", ["id", ""])
+@pytest.mark.parametrize(
+    ("closing", "row"),
+    [
+        (",{y},{x}", 42),
+        (",{y},", 42),
+        ("Summe,{y},{x}", 42),
+        ("Summe,{y},50.1", 42),
+        ("Total,{y},{x}\nSD,5,5", 42),
+        ("Total,{y},{x}\nSource: survey,,", 42),
+        ("Mittel,50,50\nSD,5,5\nSumme,{y},{x}", 44),
+    ],
+)
+def test_totals_are_known_by_their_arithmetic(read, first_name, closing, row):
+    data = measurements()  # As in a spreadsheet, the sums are of digits that are not saved.
+    text = data.round(1).to_csv(index_label=first_name) + closing.format(**data.sum().round(1))
+    gap_in_labels = not first_name and closing.startswith(",")
+    cause = "Column 1 has no name" if gap_in_labels else f"Row {row} holds the sums"
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+def test_totals_of_both_signs_in_a_workbook(read):
+    data = measurements(centre=0)
+    rows = [list(data), *data.to_numpy().tolist(), data.sum().tolist()]
+    with pytest.raises(InputError, match="Row 42 holds the sums of the rows above it in 'y', 'x'"):
+        read(workbook(data=rows))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": [1, 2, 3], "b": [2, 3, 5]},
+        {"a": [0, 1, 0, 0, 0, 1], "b": [0, 0, 1, 0, 0, 1]},
+        {"a": [-1, 1, -1, 1, 0, 0], "b": [-1.5, -1.5, 1.5, 1.5, 0, 0]},
+        {"a": [3, 1, 4, 1, 5, 9], "cumulative": [3, 4, 8, 9, 14, 23]},
+        {"a": [3, 1, 4, 1, 5, 9], "doubling": [1, 1, 2, 4, 8, 16]},
+        {"a": [3, 1, 4, 1, 5, 900], "b": [1, 2, 3, 4, 5, 700]},
+        {"a": [0, 1, 1, 0, 1, 1, 4], "b": [2, 0, 0, 1, 0, 0, 0]},
+        {"a": [np.inf, -np.inf, 1, 2, 3, np.inf], "b": [1, 2, 3, 4, 5, 6]},
+    ],
+    ids=[
+        "few rows",
+        "0 and 1",
+        "centred",
+        "cumulative",
+        "doubling",
+        "outlier",
+        "counts",
+        "infinite",
+    ],
+)
+def test_real_rows_are_not_taken_for_totals(read, columns):
+    assert read(pd.DataFrame(columns).to_csv(index=False)).to_dict("list") == columns

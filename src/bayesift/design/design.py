@@ -1,5 +1,6 @@
 """A checked design: its terms, its fitted rows, and the schema that new rows must meet."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,11 +12,12 @@ from numpy.typing import NDArray
 from bayesift.arrays import Ints
 from bayesift.design import storage
 from bayesift.design.columns import variables_of
-from bayesift.design.frames import as_frame, categorical
+from bayesift.design.frames import as_frame, categorical, single_precision
 from bayesift.design.outcome import check_counts
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.reduction import Reduction
 from bayesift.design.rows import Layout, Rows
+from bayesift.design.single import restore_decimals
 from bayesift.design.table import Table, find_incomplete, read_like, recode, shrink
 from bayesift.design.variables import Variable
 from bayesift.errors import InputError
@@ -106,6 +108,17 @@ class Design:
             for name in variable.expression.inputs
         }
 
+    def separate_terms(self) -> set[str]:
+        """The terms that can change while all else stays, as nothing else reads their columns."""
+        reads = {
+            term.name: {name for each in term.variables for name in each.expression.inputs}
+            for term in self._layout.base.always.terms + self._layout.candidates.terms
+        }
+        readers = Counter(name for names in reads.values() for name in names)
+        if offset := self._layout.outcome.offset:
+            readers.update(offset.expression.inputs)
+        return {term for term, names in reads.items() if all(readers[name] == 1 for name in names)}
+
     def level_codes(self) -> list[Ints]:
         """The fitted rows' level numbers, for each column of labels and each computed factor."""
         read = [self._table.labels[name].codes for name, levels in self.inputs().items() if levels]
@@ -119,7 +132,12 @@ class Design:
         return [*variables, *filter(None, [self._layout.outcome.offset])]
 
     def rows(
-        self, new: Any = None, *, terms: Iterable[int] | None = None, response: bool = False
+        self,
+        new: Any = None,
+        *,
+        terms: Iterable[int] | None = None,
+        response: bool = False,
+        pooled: bool = False,
     ) -> Rows:
         """The fitted rows, or new ones checked against them.
 
@@ -131,6 +149,8 @@ class Design:
             The candidates whose columns will be asked for. By default, all.
         response : bool
             Whether the new rows must have the response, and its trials.
+        pooled : bool
+            Whether they will be averaged. Only then, or with the response, are frequencies read.
         """
         if new is None:
             return Rows.of(self._table, self._layout)
@@ -139,7 +159,9 @@ class Design:
         names = [name for variable in variables for name in variable.expression.inputs]
         for option, name in outcome.counts.items():
             needed = response and option == "trials"
-            if needed or (name in frame.columns and (response or option != "frequencies")):
+            if needed or (
+                name in frame.columns and (response or pooled or option != "frequencies")
+            ):
                 names.append(name)
         table = read_like(frame, list(dict.fromkeys(names)), self._table)
         check_counts(outcome.counts, table)
@@ -151,6 +173,9 @@ class Design:
                 "Fill them in, or fit with missing='drop' to get NaN for those rows."
             )
         table = self._with_fitted_levels(shrink(table, complete))
+        if self._layout.restores_decimals and len(table):
+            single = single_precision(frame, table.positions)
+            restore_decimals(table, single, ((each.expression, each.state) for each in variables))
         # Evaluated now, so that bad input is refused here and not in the middle of a prediction.
         for variable in variables:
             if variable.expression.tree is not None and len(table):

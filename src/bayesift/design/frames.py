@@ -1,14 +1,17 @@
 """Any supported kind of table as a pandas frame, and one of its columns as numbers or labels."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import infer_dtype
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
+from bayesift.design.foreign import from_arrow, from_polars, replace_arrow_columns
 from bayesift.design.limits import MAX_COLUMNS, check_limit
 from bayesift.design.phrases import which_rows
 from bayesift.errors import InputError, listing
@@ -26,7 +29,9 @@ def as_frame(data: Any) -> pd.DataFrame:
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
     elif hasattr(data, "get_columns"):
-        frame = _from_mapping({column.name: _from_polars(column) for column in data.get_columns()})
+        frame = _from_mapping({column.name: from_polars(column) for column in data.get_columns()})
+    elif isinstance(data, pa.Table | pa.RecordBatch):
+        frame = from_arrow(data)
     elif hasattr(data, "column_names") and hasattr(data, "to_pandas"):
         frame = data.to_pandas()
     else:
@@ -37,26 +42,25 @@ def as_frame(data: Any) -> pd.DataFrame:
     check_limit(frame.shape[1], MAX_COLUMNS, "columns in the data", "Pass only those you need.")
     frame = frame.copy(deep=False)
     frame.columns = pd.Index([str(name) for name in frame.columns.tolist()], dtype=object)
+    replace_arrow_columns(frame)
     return frame
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
     one_row = all(pd.api.types.is_scalar(values) for values in data.values())
+    columns = {name: _keep_whole(values) for name, values in data.items()}
     try:
-        return pd.DataFrame(dict(data), index=pd.RangeIndex(1) if one_row else None, copy=False)
+        return pd.DataFrame(columns, index=pd.RangeIndex(1) if one_row else None, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The data's columns must be one-dimensional and of one length ({error})."
         ) from error
 
 
-def _from_polars(column: Any) -> Any:
-    # Polars' own conversion needs pyarrow, which its users may not have.
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
-    if type(column.dtype).__name__ == "Categorical":
-        return pd.Categorical(column.to_list())
-    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
+def _keep_whole(values: Any) -> Any:
+    """pandas would make floats of integers with a gap, in which long identifiers merge."""
+    has_gap = isinstance(values, list) and infer_dtype(values) == "integer" and None in values
+    return np.array(values, dtype=object) if has_gap else values
 
 
 def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
@@ -66,6 +70,11 @@ def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
         for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
         if dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4 and name in among
     }
+
+
+def as_printed(values: Floats) -> Floats:
+    """The shortest decimals that are the same numbers in single precision."""
+    return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))
 
 
 def holds_numbers(column: "pd.Series[Any]") -> bool:
@@ -86,6 +95,24 @@ def label_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
+
+
+def find_levels(labels: Sequence[str], levels: Sequence[str]) -> Ints:
+    """Each label's position among the levels, or -1. Single precision's 0.1 matches double's."""
+    found: Ints = pd.Index(list(levels), dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if (absent := np.flatnonzero(found < 0)).size:
+        printed = {_printed(level): position for position, level in enumerate(levels)}
+        found[absent] = [printed.get(_printed(labels[at]), -1) for at in absent.tolist()]
+    return found
+
+
+def _printed(label: str) -> str:
+    """The short form of a label that spells out a fraction in single precision."""
+    with suppress(ValueError):
+        number = float(label)
+        if number % 1 > 0 and label == repr(float(np.float32(number))):
+            return repr(float(str(np.float32(number))))
+    return label
 
 
 def as_labels(column: "pd.Series[Any]") -> pd.Categorical:

@@ -26,14 +26,21 @@ class Plan:
         products = (*self.always.values(), *self.candidates.values())
         return list(dict.fromkeys(expression for product in products for expression in product))
 
-    def inputs(self) -> tuple[list[str], set[str]]:
-        """The columns to read, and those among them that are only ever used through C()."""
-        expressions = [self.response, *self.expressions(), *filter(None, [self.offset])]
-        names = [name for each in expressions for name in each.inputs]
-        declared = {each.declared_factor for each in expressions}
+    def variable_inputs(self) -> list[str]:
+        """The columns that the response, the terms and the offset read."""
+        return [name for each in self.variables() for name in each.inputs]
+
+    def variables(self) -> list[Expression]:
+        """The response, the expressions in the terms, and the offset."""
+        return [self.response, *self.expressions(), *filter(None, [self.offset])]
+
+    def inputs(self) -> tuple[list[str], set[str], set[str]]:
+        """The columns to read, those that C() declares factors, and those that only C() uses."""
+        expressions, names = self.variables(), self.variable_inputs()
+        declared = {name for each in expressions if (name := each.declared_factor)}
         direct = {name for each in expressions if not each.declared_factor for name in each.inputs}
-        as_levels = {name for name in declared if name} - direct - set(self.counts.values())
-        return list(dict.fromkeys([*names, *self.counts.values()])), as_levels
+        as_levels = declared - direct - set(self.counts.values())
+        return list(dict.fromkeys([*names, *self.counts.values()])), declared, as_levels
 
     def parents(self) -> dict[str, tuple[str, ...]]:
         """For each interaction, the largest terms inside it that the design has."""

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design.frames import as_factor, as_labels, as_numbers, categorical, holds_numbers
+from bayesift.design.frames import (
+    as_factor,
+    as_labels,
+    as_numbers,
+    categorical,
+    find_levels,
+    holds_numbers,
+)
 from bayesift.design.limits import pieces
 from bayesift.design.phrases import unknown_column, which_rows
 from bayesift.errors import InputError, listing
@@ -42,9 +49,18 @@ class Table:
         return Table(self.index[rows], self.numbers[rows], self.positions, labels)
 
 
-def read_table(frame: pd.DataFrame, names: Sequence[str], as_levels: Collection[str]) -> Table:
-    """Copy the named columns, deciding for each whether it holds numbers or labels."""
-    return _read(frame, names, as_levels, as_factor)
+def read_table(
+    frame: pd.DataFrame, names: Sequence[str], declared: Collection[str], as_levels: Collection[str]
+) -> Table:
+    """Copy the named columns, deciding for each whether it holds numbers or labels.
+
+    Any text of a `declared` factor is labels. Of those in `as_levels`, so are the numbers.
+    """
+
+    def read_other(column: "pd.Series[Any]") -> pd.Categorical:
+        return as_labels(column) if column.name in declared else as_factor(column)
+
+    return _read(frame, names, as_levels, read_other)
 
 
 def read_like(frame: pd.DataFrame, names: Sequence[str], fitted: Table) -> Table:
@@ -144,7 +160,7 @@ def _used(labels: pd.Categorical) -> pd.Categorical:
 
 def recode(labels: pd.Categorical, levels: Sequence[str], name: str) -> Ints:
     """Each label's position among the fitted levels."""
-    position = pd.Index(list(levels), dtype=object).get_indexer(labels.categories)
+    position = find_levels(labels.categories.tolist(), levels)
     codes: Ints = position[labels.codes]
     if (codes < 0).any():
         unseen = labels.categories[np.unique(labels.codes[codes < 0])]

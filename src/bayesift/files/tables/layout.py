@@ -12,13 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesift.errors import InputError, listing
-from bayesift.files.tables import limits
+from bayesift.files.tables import limits, totals
 from bayesift.files.tables.options import TableOptions
-from bayesift.files.tables.values import Cells, convert, is_number, is_typed
+from bayesift.files.tables.values import Cells, convert, is_number
 
 HEAD_ROWS = 100
 _BATCH_CELLS = 2**16
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 class Row(NamedTuple):
@@ -41,7 +40,8 @@ def assemble(
 ) -> pd.DataFrame:
     """Make a data frame of the rows below the header. A workbook has no separator."""
     first = options.header_row or 1
-    rows = (row for row in rows if row.number >= first and any(map(str.strip, row.cells)))
+    blanks: list[Row] = []
+    rows = _set_aside_blanks((row for row in rows if row.number >= first), blanks, options)
     head = list(islice(rows, HEAD_ROWS))
     limits.check_shape(len(head), max((len(row.cells) for row in head), default=0))
     if options.header_row is None and head:
@@ -51,20 +51,36 @@ def assemble(
     header, *body = head
     _check_no_second_header(body, options)
     names = _names(header, body, separator)
-    numbers, columns = _gather(chain(body, rows), len(names), options.markers)
+    numbers, columns = _gather(chain(body, rows), names, options)
     named = _named_columns(names, columns, numbers)
-    frame = convert(named, numbers, options.decimal, separator, _text_columns(options))
-    _check_no_total(frame, options.levels)
-    if len(options.expected) == len(named) == 1:
-        # A blank line is all that shows a missing value, and new rows must not shift past it.
-        return frame.reindex(range(header.number + 1, numbers[-1] + 1))
-    return frame
+    # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
+    likely = {";": ",", ",": "."}.get(separator or "", "," if options.comma_is_likely else None)
+    frame = convert(named, numbers, options.decimal, likely, options.text_columns)
+    totals.check_last_label(frame, options.levels)
+    if not options.expected:  # Among new rows, a total spoils no other row's prediction.
+        totals.check_no_sums(frame)
+        return frame
+    # In a single column, a blank line is all that shows a missing value.
+    least = 0 if len(options.expected) == len(named) == 1 else 2
+    gaps = [
+        row.number
+        for row in blanks
+        if row.number > header.number
+        and len(row.cells) >= least
+        and (row.number < numbers[-1] or (options.closing_gaps and row.cells))
+    ]
+    return frame.reindex(sorted(numbers + gaps)) if gaps else frame
 
 
-def _text_columns(options: TableOptions) -> set[str]:
-    """A factor with the levels 01 and A is text even in a file that has only 01."""
-    factors = {name for name, levels in options.expected.items() if not all(map(is_typed, levels))}
-    return factors | {name for name in options.verbatim if name not in options.expected}
+def _set_aside_blanks(
+    rows: Iterable[Row], blanks: list[Row], options: TableOptions
+) -> Iterator[Row]:
+    """The rows that hold something. Among new rows, the others are kept in `blanks`."""
+    for row in rows:
+        if any(map(str.strip, row.cells)):
+            yield row
+        elif options.expected:
+            blanks.append(row)
 
 
 def _find_header(head: list[Row], options: TableOptions) -> int:
@@ -120,21 +136,23 @@ def _names(header: Row, body: list[Row], separator: str | None) -> list[str]:
 
 
 def _gather(
-    rows: Iterator[Row], width: int, markers: tuple[str, ...]
+    rows: Iterator[Row], names: list[str], options: TableOptions
 ) -> tuple[list[int], list[Cells]]:
     """Turn rows into compact columns, a batch at a time, with missing values as nulls."""
+    width, copied = len(names), options.copied_columns
     numbers: list[int] = []
     chunks: list[list[Cells]] = [[] for _ in range(width)]
-    missing = pa.array(["", *markers])
+    missing = pa.array(["", *options.markers])
     while batch := list(islice(rows, max(_BATCH_CELLS // width, HEAD_ROWS))):
         numbers.extend(row.number for row in batch)
         limits.check_shape(len(numbers), width)
         flat = pa.array(list(chain.from_iterable(_fit(row, width) for row in batch)), pa.string())
         flat = flat.take(np.arange(len(flat)).reshape(-1, width).ravel(order="F"))
         flat = pc.utf8_trim_whitespace(pc.utf8_trim(flat, "\0"))
-        flat = pc.if_else(pc.is_in(flat, missing), None, flat)
-        for position, column in enumerate(chunks):
-            column.append(flat.slice(position * len(batch), len(batch)))
+        masked = pc.if_else(pc.is_in(flat, missing), None, flat)
+        for position, (name, column) in enumerate(zip(names, chunks, strict=True)):
+            cells = flat if name in copied else masked
+            column.append(cells.slice(position * len(batch), len(batch)))
     return numbers, [pa.chunked_array(column) for column in chunks]
 
 
@@ -165,14 +183,3 @@ def _named_columns(names: list[str], columns: list[Cells], numbers: list[int]) -
                 "or give --header-row if the names are in another row."
             )
     return {name: cells for name, cells in zip(names, columns, strict=True) if name}
-
-
-def _check_no_total(frame: pd.DataFrame, levels: set[str]) -> None:
-    """Refuse a closing row of totals, which would pass for an observation."""
-    for name, value in frame.iloc[-1].items():
-        labels_a_total = isinstance(value, str) and value.casefold().rstrip(":") in _TOTALS
-        if labels_a_total and value not in levels and (frame[name] == value).sum() == 1:
-            raise InputError(
-                f"Row {frame.index[-1]} is labelled {value!r}, so it seems to sum up the others. "
-                "Delete it, or move it up if it is an observation."
-            )
