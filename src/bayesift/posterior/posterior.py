@@ -161,7 +161,8 @@ class Posterior(Predictor):
         loss : {"squared", "log"}
             Whether to judge its point predictions or its whole predictive distribution.
         at : table, optional
-            The rows where predictions will be made; by default rows like the fitted ones.
+            The rows where predictions will be made; by default rows like the fitted ones. If they
+            have the fit's column of frequencies, each counts that often.
 
         Examples
         --------
@@ -173,8 +174,8 @@ class Posterior(Predictor):
         check_choice("loss", loss, ("squared", "log"))
         if at is None and loss == "squared":
             return self.best_model
-        rows = self._rows(at)
-        if not len(rows):
+        rows = self._problem.design.rows(at, pooled=True)
+        if not rows.frequencies.any():
             raise InputError("`at` has no complete row to choose a model for.")
         if loss == "squared":
             return self._least(squared_loss(self._belief, rows))

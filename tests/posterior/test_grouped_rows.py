@@ -23,6 +23,15 @@ def test_grouped_rows_count_as_if_written_out(kind, scale):
     np.testing.assert_allclose(post.contrast(a, b, scale), post.contrast(*written, scale), 1e-6)
 
 
+@pytest.mark.parametrize("loss", ["squared", "log"])
+def test_a_choice_counts_grouped_rows_too(loss):
+    data = trial()
+    post, at = bs.fit("y ~ a + b", data, frequencies="size"), data[:3].assign(size=[1, 9, 0])
+    written = at.loc[at.index.repeat(at["size"])].drop(columns="size")
+    found, expected = (post.choose(loss, at=each).choice.expected_loss for each in (at, written))
+    assert found == pytest.approx(expected)
+
+
 def test_rows_that_stand_for_nothing_are_refused():
     data = trial()
     with pytest.raises(bs.InputError, match="above 0"):
