@@ -46,6 +46,8 @@ def check_no_sums(frame: pd.DataFrame) -> None:
 def _summed_columns(row: Floats, above: Floats, sums: Floats) -> list[int]:
     """The columns in which a row repeats the sums, unless chance could explain that."""
     agree = (row != 0) & (np.abs(row - sums) < _ROUNDING * np.abs(sums))
+    # In a series of doublings, such as dilutions, every row is nearly the sum of those before it.
+    agree &= ~np.isclose(above[-2:] * [[4], [2]], row, rtol=0.01, atol=0).all(axis=0)
     filled = np.count_nonzero(row)
     if agree.sum() <= filled / 10:  # In a wide table, some column will always agree.
         return []
