@@ -7,7 +7,7 @@ import pytest
 
 import bayesift as bs
 from bayesift.methods import MC3, Enumerate, Sample
-from bayesift.methods.sampling import birth_death, driver, terrain, walking
+from bayesift.methods.sampling import birth_death, driver, modes, terrain, walking
 from bayesift.model_priors import BySize, Uniform
 from bayesift.priors import GPrior
 from bayesift.spaces import Listed, Nested, Subsets
@@ -49,6 +49,23 @@ def test_random_priors_spaces_factors_and_dependent_columns(seed):
 def test_gaps_between_sizes(sizes, method):
     data = naive.correlated(3, 40, 8, noise=2.5)
     assert_agrees(*both(data, method=method, model_prior=BySize(sizes)))
+
+
+def test_cubes_that_matter_without_their_squares():
+    rng, data = np.random.default_rng(0), pd.DataFrame()
+    for name in "abcd":
+        powers = np.linalg.qr(np.vander(rng.normal(size=200), 4, increasing=True))[0]
+        data[[f"{name}1", f"{name}2", f"{name}3"]] = powers[:, 1:]
+    data["y"] = rng.normal(size=200) + 4.5 * (data.a3 + data.b3)
+    space = Subsets(requires={f"{name}{k}": f"{name}{k - 1}" for name in "abcd" for k in (2, 3)})
+    post, exact = both(data, space=space)
+    assert_agrees(post, exact)
+    jumps = modes.lineages(post._problem.space.rules, post.inclusion.to_numpy())
+    assert {frozenset().union(*jump) for jump in jumps} == {
+        frozenset(first + np.array(terms))
+        for first in (0, 3, 6, 9)
+        for terms in ([0, 1], [1, 2], [0, 1, 2])
+    }
 
 
 def test_raw_powers_are_too_ill_conditioned_for_cross_products():

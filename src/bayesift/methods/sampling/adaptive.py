@@ -10,7 +10,7 @@ from bayesift.kernels.sampling.jumps import Jumps
 from bayesift.methods.sampling.base import Lesson
 from bayesift.methods.sampling.controls import choose_controls
 from bayesift.methods.sampling.estimates import Estimates
-from bayesift.methods.sampling.modes import Climbs, Jump, jump_table, link, worth_linking
+from bayesift.methods.sampling.modes import Climbs, Jump, jump_table, lineages, link, worth_linking
 from bayesift.methods.sampling.packing import prefixed, within
 from bayesift.methods.sampling.walking import Walking
 from bayesift.methods.sets import best_of
@@ -60,7 +60,8 @@ class Adaptive(Walking):
     def retune(self, lesson: Lesson, problem: Problem, runner: Runner) -> tuple[Arrays, Weighted]:
         estimates, doublings = lesson.estimates, min(lesson.stage, _MOST_DOUBLINGS)
         modes, occupied = self._explore(lesson, doublings, problem, runner)
-        jumps = self.further_jumps(estimates.inclusion) | link(modes, occupied, self.terrain.terms)
+        jumps = lineages(self.terrain.rules, estimates.inclusion)
+        jumps |= self.further_jumps(estimates.inclusion) | link(modes, occupied, self.terrain.terms)
         watched, controls = choose_controls(
             problem.design, estimates.inclusion, lesson.most_controls
         )

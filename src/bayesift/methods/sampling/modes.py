@@ -9,12 +9,14 @@ from scipy.special import softmax
 
 from bayesift.archive import Arrays
 from bayesift.arrays import Bools, Floats, Ints
+from bayesift.kernels.rules import Rules
 from bayesift.kernels.sampling.climb import climb
 from bayesift.kernels.sampling.walker import RUNNING, UNSCORABLE, Walker
 from bayesift.kernels.scoring import Scorer
 from bayesift.methods.sampling.terrain import Terrain, model_of, put
 from bayesift.methods.sets import best_of, joined, keys_of
 from bayesift.model_list import ModelList
+from bayesift.model_space.graph import ancestry, parents_of
 from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
@@ -25,6 +27,7 @@ _DEPTH = 20.0  # Lower modes than this are linked only if a chain is at one.
 _RIVALLED = 4  # modes
 _NEAREST = 2
 _TICKETS = 4096
+_MOST_CHILDREN, _LINEAGE = 64, 0.3  # how many terms get jumps with their parents, and their merit
 
 # A mode's height says only roughly how much mass lies around it, so heights are tempered.
 _TEMPERATURE = 3.0
@@ -165,6 +168,19 @@ def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:
         jumps[jump] = max(
             jumps.get(jump, 0.0), min(merit[a], merit[b]) * min(distances[a, b] / _FAR, 1) ** 2
         )
+    return jumps
+
+
+def lineages(rules: Rules, inclusion: Floats) -> dict[Jump, float]:
+    """Jumps that take a term in or out with a parent, or with all that it needs.
+
+    A cube may matter though its square does not. Single flips then pass through a poor model, so
+    seldom that their visits, or the lack of any, would hide the error.
+    """
+    children, jumps = np.flatnonzero(rules.level), {}
+    for term in children[np.argsort(-inclusion[children], kind="stable")[:_MOST_CHILDREN]].tolist():
+        for terms in (ancestry(rules, term), *({term, each} for each in parents_of(rules, term))):
+            jumps[frozenset([frozenset(terms), frozenset()])] = _LINEAGE
     return jumps
 
 
