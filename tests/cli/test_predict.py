@@ -123,6 +123,12 @@ def test_a_point_is_doubted_after_a_fit_to_decimal_commas(run, predict):
     assert predict("a,b\n3.500,1\n").out == predict("a\n3.5\n").out
 
 
+def test_a_point_is_trusted_after_a_fit_to_decimal_points(run, predict):
+    trial().to_csv("data.csv")
+    run("fit", "data.csv", "y ~ a", "--save", "saved")
+    assert predict("a\n1.234\n12\n").out == predict("a,b\n1.234,1\n12,1\n").out != ""
+
+
 def test_copied_columns_keep_their_text_and_start_no_formula(predict):
     saved("y ~ a", trial())
     done = predict("id,mean,a\n007,=1+1,1\n008,x,2\n", "--copy", "id", "--copy", "mean")

@@ -190,6 +190,7 @@ def test_what_may_be_thousands_is_not_taken_for_decimals(read, text):
         "x\ty\n1.234\t1\n0\t2\n",
         "x\ty\n1.234\t1\n987\t2\n2.5\t3\n",
         "x\ty\n1.234\t0.5\n987\t2\n",
+        "x\ty\n1.234\t1.5\n10\t2.25\n",
         "x\ty\n1.234\t3.5\n987\t2.125\n",
         "x;y\n1.234;12.5\n2.500;13.5\n",
         "x,y\n1.234,1\n987,2\n",
@@ -303,6 +304,8 @@ def test_a_stata_year_is_a_number_unless_the_fit_knew_it_as_a_date(read):
     assert read(content)["year"].tolist() == [1999, 2020]
     dates = read(content, expected={"year": tuple(map(str, data["year"]))})
     assert dates["year"].tolist() == data["year"].tolist()
+    gap = saved(data.reindex([0, 1, 2]).to_stata, convert_dates={"year": "ty"}, version=118)
+    assert read(gap)["year"].dtype == np.float64
 
 
 def test_parquet_decimals_are_numbers_and_a_named_index_is_a_column(read):

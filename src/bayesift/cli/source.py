@@ -62,11 +62,11 @@ class Source:
             decimal=self.decimal,
             encoding=self.encoding,
             missing_markers=tuple(self.na or TableOptions.missing_markers + fitted.missing_markers),
-            comma_is_likely=fitted.decimal_comma,
+            likely_decimal=fitted.decimal,
             **settled,
         )
         return read_table(self.data, options)
 
     def conventions(self, table: "pd.DataFrame") -> Conventions:
         """Those of a table that `read` gave."""
-        return Conventions(tuple(self.na or ()), table.attrs.get("decimal") == ",")
+        return Conventions(tuple(self.na or ()), table.attrs.get("decimal"))

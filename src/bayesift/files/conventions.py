@@ -7,14 +7,12 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Conventions:
-    """The markers that `--na` named, and whether the decimal mark was a comma."""
+    """The markers that `--na` named, and the decimal mark if the file was text."""
 
     missing_markers: tuple[str, ...] = ()
-    decimal_comma: bool = False
+    decimal: str | None = None
 
     @classmethod
     def from_stored(cls, meta: Mapping[str, Any]) -> Self:
         """Read the fields back from JSON. Those that a file lacks take their defaults."""
-        return cls(
-            tuple(map(str, meta.get("missing_markers", ()))), bool(meta.get("decimal_comma"))
-        )
+        return cls(tuple(map(str, meta.get("missing_markers", ()))), meta.get("decimal"))

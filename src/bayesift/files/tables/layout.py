@@ -54,7 +54,7 @@ def assemble(
     numbers, columns = _gather(chain(body, rows), names, options)
     named = _named_columns(names, columns, numbers)
     # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
-    likely = {";": ",", ",": "."}.get(separator or "", "," if options.comma_is_likely else None)
+    likely = {";": ",", ",": "."}.get(separator or "", options.likely_decimal)
     frame = convert(named, numbers, options.decimal, likely, options.text_columns)
     totals.check_last_label(frame, options.levels)
     if not options.expected:  # Among new rows, a total spoils no other row's prediction.

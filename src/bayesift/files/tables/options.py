@@ -35,8 +35,8 @@ class TableOptions:
         Columns to keep as text, such as identifiers with leading zeros.
     closing_gaps : bool
         Whether rows of empty cells after the last new row are new rows too, and not a margin.
-    comma_is_likely : bool
-        Whether to doubt that 1.234 has a decimal point, as after fitting a file of decimal commas.
+    likely_decimal : {".", ","}, optional
+        The fitted file's mark. After a comma, 1.234 is in doubt, and after a point it is not.
 
     Examples
     --------
@@ -53,7 +53,7 @@ class TableOptions:
     expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     verbatim: tuple[str, ...] = ()
     closing_gaps: bool = False
-    comma_is_likely: bool = False
+    likely_decimal: str | None = None
 
     def __post_init__(self) -> None:
         if self.header_row is not None:

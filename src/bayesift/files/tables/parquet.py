@@ -25,7 +25,7 @@ def read_parquet(content: bytes) -> pd.DataFrame:
     frame = frame.drop(columns=frame.filter(regex=r"^__index_level_\d+__$").columns)
     for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
         # Of evenly spaced integers, pandas saves only the ends and the step.
-        if isinstance(index, dict) and index["name"] not in (None, *frame.columns):
+        if isinstance(index, dict) and index.get("name") not in (None, *frame.columns):
             labels = range(index["start"], index["stop"], index["step"])
             if len(labels) == len(frame):  # Other tools may filter the rows and keep the note.
                 frame[str(index["name"])] = labels

@@ -31,7 +31,7 @@ def read_stata(content: bytes, options: TableOptions) -> pd.DataFrame:
     # pandas has no public way to tell a variable's format, or which labels are its own.
     for name, form, label_set in zip(frame, reader._fmtlist, reader._lbllist, strict=True):
         if form.startswith("%ty") and name not in text:
-            frame[name] = frame[name].map(lambda date: date.year, na_action="ignore")
+            frame[name] = [getattr(date, "year", None) for date in frame[name]]
         elif label_set in label_sets:
             as_numbers = name in options.expected and name not in text
             frame[name] = _labelled(frame[name], label_sets[label_set], as_numbers)

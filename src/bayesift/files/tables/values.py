@@ -153,9 +153,11 @@ def _seemingly_grouped(columns: dict[str, Cells]) -> dict[str, Cells]:
 
 
 def _proves_point(cells: Cells) -> bool:
-    """401.9 may be a diagnosis, but no column of codes holds 0.5, or 1.234 beside 2.5."""
+    """401.9 may be a diagnosis, but no column of codes holds 0.5, 12.5, or 1.234 beside 401.9."""
     if _any_match(cells, r"^[-+]?0?\."):
         return True
+    if _any_match(cells, r"^[-+]?([0-9]{1,2}|[0-9]{4,})\.([0-9]{1,2}|[0-9]{4,})$"):
+        return not _holds_codes(cells)
     return _any_match(cells, _TWO_READINGS) and not _all_match(cells, _NUMBER[","])
 
 
