@@ -32,6 +32,13 @@ def test_a_choice_counts_grouped_rows_too(loss):
     assert found == pytest.approx(expected)
 
 
+def test_typical_rows_may_have_any_frequency():
+    data = trial()
+    post, a, b = bs.fit("y ~ a", data, frequencies="size"), data[:2], data[2:3]
+    found = post.contrast(a.assign(size=3.7), b.assign(size=np.nan))
+    np.testing.assert_allclose(found, post.contrast(a[["a"]], b[["a"]]))
+
+
 def test_rows_that_stand_for_nothing_are_refused():
     data = trial()
     with pytest.raises(bs.InputError, match="above 0"):

@@ -157,14 +157,13 @@ class Design:
         frame, outcome = as_frame(new), self._layout.outcome
         variables = self._variables(terms) + [outcome.response] * response
         names = [name for variable in variables for name in variable.expression.inputs]
+        reads_frequencies = response or (pooled and len(frame) > 1)
         for option, name in outcome.counts.items():
             needed = response and option == "trials"
-            if needed or (
-                name in frame.columns and (response or pooled or option != "frequencies")
-            ):
+            if needed or (name in frame.columns and (reads_frequencies or option != "frequencies")):
                 names.append(name)
         table = read_like(frame, list(dict.fromkeys(names)), self._table)
-        check_counts(outcome.counts, table)
+        check_counts(outcome.counts, table, pooled)
         complete, incomplete = find_incomplete(table, np.ones(len(table), dtype=bool))
         if incomplete and self.missing == "raise":
             raise InputError(

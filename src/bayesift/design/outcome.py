@@ -76,8 +76,12 @@ class Outcome:
             )
 
 
-def check_counts(counts: dict[str, str], table: Table) -> None:
-    """Refuse weights, frequencies or trials that cannot be such. Missing values pass."""
+def check_counts(counts: dict[str, str], table: Table, pooled: bool = False) -> None:
+    """Refuse weights, frequencies or trials that cannot be such. Missing values pass.
+
+    Where rows are only `pooled` into an average, a frequency is a share, and need not be whole.
+    """
+    shares = ("weights", "frequencies") if pooled else ("weights",)
     for option, name in counts.items():
         if name in table.labels:
             raise InputError(f"{option} must be numbers, but column {name!r} holds labels.")
@@ -87,7 +91,7 @@ def check_counts(counts: dict[str, str], table: Table) -> None:
         if (negative := values < 0).any():
             where = which_rows(table.index, negative)
             raise InputError(f"{option} cannot be negative, but column {name!r} is in {where}.")
-        if option != "weights" and (fractional := values > np.floor(values)).any():
+        if option not in shares and (fractional := values > np.floor(values)).any():
             advice = " For each row's precision, use weights=." * (option == "frequencies")
             raise InputError(
                 f"{option} must be whole numbers, but column {name!r} has a fraction in "
