@@ -127,8 +127,12 @@ class Fit:
         blocks = [[np.array([[-_SECOND @ by_shape]]), cross.T], [cross, information]]
         return np.append(_FIRST @ by_shape, gradient), np.block(blocks)
 
-    def settled_information(self):
-        """Of the coefficients, where 1/shape has its mean once they are integrated out."""
+    def information_at(self, t, beta):
+        """Of the coefficients, at a log shape."""
+        return self._derivatives(np.append(t, beta))[1][1:, 1:]
+
+    def settled_log_shape(self):
+        """Where 1/shape has its mean, once the coefficients are integrated out."""
 
         def at(t):
             gradient, information = self._derivatives(np.append(t, self.mode[1:]))
@@ -139,7 +143,7 @@ class Fit:
             slope, information, half = at(t)
             tilt, variance = (at(t + 1e-4)[2] - half) / 1e-4, 1 / information[0, 0]
             t += (step := (slope - tilt) * variance)
-        return at(t - 2 * tilt / (len(self.mode) - 1) * variance)[1][1:, 1:]
+        return t - 2 * tilt / (len(self.mode) - 1) * variance
 
     def laplace(self):
         return self.peak - np.linalg.slogdet(self.information / (2 * np.pi))[1] / 2

@@ -41,6 +41,24 @@ def test_a_mixture_of_g_priors_keeps_the_total_too():
     assert post.predict().sum() == pytest.approx(25, rel=0.05)
 
 
+@pytest.mark.parametrize("family", ["gamma", "negative_binomial"])
+def test_a_small_shape_leaves_predictions_finite(family):
+    """At a spline's end, the posterior mean of the mean response is then all but infinite."""
+    rng = np.random.default_rng(0)
+    data = steep_counts(0).assign(y=np.ceil(rng.gamma(0.15, 1e6, 300)))
+    model = bs.fit(f"y ~ {SPLINES[0]}", data, family=family).model(SPLINES[:1])
+    assert model.predict().sum() == pytest.approx(data.y.sum(), rel=0.3)
+
+
+def test_an_improbable_spline_has_the_moments_of_its_draws():
+    data = steep_counts(1)
+    rare = bs.model_priors.Bernoulli(2e-3)
+    post = bs.fit(f"y ~ {SPLINES[0]}", data, family="poisson", model_prior=rare)
+    assert 1e-4 < post.inclusion.iloc[0] < 0.01
+    own = post.model(post.inclusion.index).coefficients[1:]
+    np.testing.assert_allclose(post.coefficients["sd_if_included"][1:], own["sd"], rtol=0.6)
+
+
 def importance_sample(fit, count=40_000):
     """Draws of the twin's parameters and their weights, from an adapted t distribution."""
     rng, mean, covariance = np.random.default_rng(0), fit.mode, np.linalg.inv(fit.information)

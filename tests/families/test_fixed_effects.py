@@ -56,14 +56,39 @@ def test_a_contrast_over_many_small_groups():
     np.testing.assert_allclose(found, expected, atol=0.1 * gaps.std())
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_draws_and_predictions_keep_the_total(family):
-    data = gamma_panel(150, 6)
-    if family != "gamma":
-        data["y"] = 1 * (data.y == data.groupby("g").y.transform("max"))
-    post = bs.fit("y ~ noise", data.assign(noise=data.index % 2), family=family, always="C(g)")
-    draws = post.draws(4000).to_numpy()
-    columns = np.column_stack([np.ones(900), pd.get_dummies(data.g).iloc[:, 1:], data.index % 2])
-    drawn = (expit if family == "binomial" else np.exp)(draws @ columns.T).sum(axis=1)
-    assert drawn.mean() == pytest.approx(post.predict().sum(), rel=0.01)
-    assert post.predict().sum() == pytest.approx(data.y.sum(), rel=0.01)
+    data = gamma_panel(150, 6).assign(noise=np.arange(900) % 2)
+    data["y"] = 1 * (data.y == data.groupby("g").y.transform("max"))
+    post = bs.fit("y ~ noise", data, family=family, always="C(g)")
+    columns = np.column_stack([np.ones(900), pd.get_dummies(data.g).iloc[:, 1:], data.noise])
+    drawn = (expit if family == "binomial" else np.exp)(post.draws(4000).to_numpy() @ columns.T)
+    assert drawn.sum(axis=1).mean() == pytest.approx(150, rel=0.01)
+    assert post.predict().sum() == pytest.approx(150, rel=0.01)
+
+
+@pytest.mark.parametrize("shape", [0.3, 5])
+def test_a_level_under_a_shape_is_predicted_at_its_own_mean(shape):
+    """Its posterior mean is infinite if the shape times its rows is under 1."""
+    data = gamma_panel(200, 2).assign(y=np.random.default_rng(1).gamma(shape, size=400))
+    model = bs.fit("y ~ x", data, family="gamma", always="C(g)").model([])
+    np.testing.assert_allclose(model.predict(), data.groupby("g").y.transform("mean"), rtol=0.05)
+
+
+def test_a_gamma_contrast_lies_about_its_mean():
+    data = gamma_panel(400, 3)
+    post = bs.fit("y ~ x", data, family="gamma", always="C(g)")
+    mean, lower, upper = post.contrast(data.assign(x=1), data.assign(x=0))
+    assert mean == pytest.approx((lower + upper) / 2, abs=0.05 * (upper - lower))
+
+
+def test_a_level_that_only_its_prior_bounds():
+    """By quadrature under the N(0, 4n/5) prior, a level of no events has a risk of 0.006."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(1000) // 5, "x": rng.normal(size=1000)})
+    data["y"] = 1 * (rng.random(1000) < 0.2)
+    prior, grid = bs.priors.UnitInformation(), np.linspace(-200, 20, 20_001)
+    found = bs.fit("y ~ x", data, family="binomial", always="C(g)", prior=prior).model([]).predict()
+    for events, own in found.groupby(data.groupby("g").y.transform("sum")):
+        exact = softmax(events * grid - 5 * np.logaddexp(0, grid) - grid**2 / 1600) @ expit(grid)
+        np.testing.assert_allclose(own, exact, atol=0.005)

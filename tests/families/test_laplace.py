@@ -121,17 +121,25 @@ def test_coefficients_match_the_twin(kind, levels, prior):
     fit = naive.under_g_prior(kind, data, ["x0", "x1"], ["f"], None if prior == GPrior() else 1e30)[
         0
     ]
-    information = fit.settled_information() if fit.lead else fit.information
-    mean, covariance = fit.mode[fit.lead :].copy(), np.linalg.inv(information)
+    mean, t = fit.mode[fit.lead :], fit.settled_log_shape() if fit.lead else None
+    information = fit.information_at(t, mean) if fit.lead else fit.information
+    covariance = np.linalg.inv(information)
     table = post.model(["x0", "x1"]).coefficients
     if prior == GPrior():
         np.testing.assert_allclose(table["sd"], np.sqrt(np.diag(covariance)), rtol=1e-6)
     else:
         pull = covariance[:, -2:] @ np.linalg.solve(covariance[-2:, -2:], mean[-2:])
         mean = mean - naive.shrinkage(fit, 2, prior)[1] * pull
-    if levels > 16:  # Each absorbed effect drifts by half its variance given the rest.
-        effects = np.vstack([np.eye(levels)[0], np.eye(levels)[1:] - np.eye(levels)[0]])
-        mean[:levels] -= effects @ (0.5 / np.diag(effects.T @ information[:-2, :-2] @ effects))
+    if levels > 16:  # Each absorbed effect moves by half its variance², times the third derivative.
+        effects = np.eye(levels + 2, levels)
+        effects[1:levels, 0] = -1
+        low, middle, high = (
+            np.diag(
+                effects.T @ fit.information_at(t, fit.mode[1:] + step * effects.sum(1)) @ effects
+            )
+            for step in (-1e-3, 0, 1e-3)
+        )
+        mean = mean - effects @ ((high - low) / 2e-3 / middle**2 / 2)
     np.testing.assert_allclose(table["mean"], mean, atol=1e-6)
     draws = post.draws(20_000)
     error = (draws.mean() - post.coefficients["mean"]) / post.coefficients["sd"]

@@ -1,7 +1,7 @@
 """The seam between a family's mathematics and the methods and results that use it."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class Mixture(ABC):
     @abstractmethod
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         """Joint draws of the coefficients: draws by `columns`."""
+
+    def pooled(self) -> Self:
+        """The mixture to draw from for an average over many rows, which must agree with `means`."""
+        return self
 
     @abstractmethod
     def means(self, rows: Rows) -> Floats:

@@ -19,6 +19,7 @@ from bayesift.tally import SAMPLE_SIZE, Moments, Outcome, Weighted
 
 NEGLIGIBLE = 1e-12  # a probability that changes no answer
 _RARE = 0.01
+_STALE = 1e-4  # Drawn models of so little weight can hold most of a variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +110,7 @@ class Average(Belief):
         if (lost := np.isnan(variance)).any():
             variance = np.where(lost, self.mixture.moments().variance, variance)
         is_approximate = self.problem.evidence.method == "laplace"
-        if is_approximate and self.outcome.exactness == "exact" and self.mixture.drawn > _RARE:
+        if is_approximate and self.outcome.exactness == "exact" and self.mixture.drawn > _STALE:
             design, inclusion = self.problem.design, self.outcome.tally.inclusion
             shares, inclusion = by_column(design, self._shares), by_column(design, inclusion)
             own = if_included(self.mixture.moments(), shares)

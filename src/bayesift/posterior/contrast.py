@@ -71,7 +71,7 @@ def _mean_responses(belief: Belief, rows: Rows, draws: Floats) -> Floats:
 
 def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
     """Joint draws of the two mean responses, in two rows."""
-    mixture, rng = belief.mixture, np.random.default_rng(belief.problem.settings.seed)
+    mixture, rng = belief.mixture.pooled(), np.random.default_rng(belief.problem.settings.seed)
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
     )

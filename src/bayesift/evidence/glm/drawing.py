@@ -1,11 +1,7 @@
-"""Replace a model's bent axes with draws, where those axes depend on one another.
-
-With few events for its columns, or under separation, a posterior fills a cone. Independent axes
-would miss its far end, and would combine into coefficients that the likelihood rules out.
-"""
+"""Describe a model by draws from its exact posterior."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,7 +11,6 @@ from bayesift.kernels.glm.batch import Posteriors
 from bayesift.kernels.glm.scorer import LaplaceScorer
 from bayesift.kernels.glm.slices import Slicer, sweep
 
-_FEWEST, _MOST = 8, 4096  # draws
 _PRIOR_DRAWS = 4  # what the last axes count for, in draws for each axis
 _WARM_UP = (16, 8)  # uncounted runs, each this many times shorter, after which axes are renewed
 
@@ -38,47 +33,32 @@ class Drawn(Group):
             yield copies
 
 
-def draw(
-    group: Group, probabilities: Floats, new_scorer: Callable[[int], LaplaceScorer], seed: int
-) -> Iterator[Drawn]:
-    """Draw each model about as often as it is probable. Those with as many draws come together."""
-    wanted = np.clip(2 * _MOST * probabilities[group.rows], _FEWEST, _MOST)
-    counts = 2 ** np.ceil(np.log2(wanted)).astype(int)
-    for count in np.unique(counts).tolist():
-        rows, posteriors = group.select(np.flatnonzero(counts == count))
-        drawn = [
-            _drawn(new_scorer(len(columns)), np.sort(columns), count, seed)
-            for columns in posteriors.columns
-        ]
-        yield Drawn(rows, Posteriors._make(map(np.concatenate, zip(*drawn, strict=True))))
-
-
-def _drawn(scorer: LaplaceScorer, columns: Ints, count: int, seed: int) -> Posteriors:
-    """A cold fit and a seed of its own give a model the same draws in any company."""
-    normal, bent = (fit(scorer, columns[None], np.zeros(1), depth)[1] for depth in (0, math.inf))
-    data, work, u = scorer.data, scorer.work, float(normal.u[0])
+def draw(scorer: LaplaceScorer, columns: Ints, count: int, seed: int) -> Posteriors:
+    """For a `Drawn`. With a new scorer, a model gets the same draws in any company."""
+    bent = fit(scorer, columns[None], np.zeros(1), math.inf)[1]
+    data, work, u = scorer.data, scorer.work, float(bent.u[0])
     groups, rng = len(data.mass), np.random.default_rng([seed, *columns])
     shape, own = slice(groups, groups + data.lead), slice(groups + len(data.base), None)
 
     # The chain works in the fit's basis. It holds the shape still, as that is known already.
     triangle = work.triangle[: len(columns), : len(columns)]
-    point, axes = normal.centre[0].copy(), bent.axes[0].copy()
+    point, axes = bent.mode[0].copy(), bent.axes[0].copy()
     point[own], axes[:, own] = point[own] @ triangle, axes[:, own] @ triangle
-    point[shape], axes[:, shape] = work.parameters[shape], 0.0
+    axes[:, shape] = 0.0
     stream = rng.integers(2**64, size=1, dtype=np.uint64)
     slicer = Slicer(scorer, u / (1 - u) if u < 1 else 0.0, point, stream)
     draws = _sample(slicer, axes, groups, count)
 
     draws[:, own] = draws[:, own] @ np.linalg.inv(triangle) * (u < 1)
-    spread = np.linalg.norm(normal.axes[0, :, shape]) * rng.permutation(np.resize([-1, 1], count))
-    draws[:, shape] = normal.centre[:, shape] + spread[:, None]
-    centre, none = draws.mean(axis=0), np.zeros((1, groups))
-    return normal._replace(
+    spread = np.linalg.norm(bent.axes[0, :, shape]) * rng.permutation(np.resize([-1, 1], count))
+    draws[:, shape] = bent.centre[:, shape] + spread[:, None]
+    centre = draws.mean(axis=0)
+    return bent._replace(
         centre=centre[None],
         axes=(draws - centre)[None] / math.sqrt(count),
-        noise=none,
-        lift=none,
-        doubt=bent.doubt,
+        noise=np.zeros((1, groups)),
+        bent=np.zeros(1, np.int64),
+        bins=bent.bins[:, :0],
     )
 
 

@@ -12,14 +12,14 @@ from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.glm import messages
 from bayesift.evidence.glm.coordinates import Coordinates
-from bayesift.evidence.glm.drawing import draw
 from bayesift.evidence.glm.fits import Group, NoModeError, fit
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Linear
-from bayesift.evidence.glm.means import mean_matrix, misses_total
+from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
 from bayesift.evidence.glm.sample import Sample, padded
+from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.likelihoods import LOGIT
 from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
 from bayesift.kernels.glm.state import Data, Work
@@ -29,8 +29,6 @@ from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
-_MOST_TANGLE = 2.0
-_LIGHT = 0.01  # a probability
 _BASE_MODEL = np.empty((1, 0), np.int64)
 
 
@@ -38,7 +36,7 @@ class LaplaceEvidence(Evidence):
     """A likelihood under the g-prior, its mixtures, a criterion, or the unit-information prior."""
 
     def __init__(self, design: Design, likelihood: Likelihood, prior: Prior, seed: int) -> None:
-        self.design, self.likelihood, self.prior, self._seed = design, likelihood, prior, seed
+        self.design, self.likelihood, self.prior = design, likelihood, prior
         self._rule = self._checked_rule()
         self.method = "criterion" if self._rule == PENALISED else "laplace"
         self.revision = int(prior == EmpiricalBayes("local"))
@@ -50,6 +48,7 @@ class LaplaceEvidence(Evidence):
             self._origin = float(fit(self.scorer(0), _BASE_MODEL)[0][0])
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
+        self._tangles = Tangles(design, likelihood, self.coordinates, self.data, seed)
         has_nuisance = likelihood.has_shape or len(self.data.mass) > 0
         self.moments_revision = int(has_nuisance and self._rule != PENALISED)
 
@@ -176,46 +175,37 @@ class LaplaceEvidence(Evidence):
     def _linear(self, groups: Iterable[Group]) -> Linear:
         return Linear(self.coordinates, self.data.lead, [each for each in groups if len(each.rows)])
 
-    def _normal(self, models: ModelList) -> list[Group]:
-        return [group for _, group in self._groups(models, np.zeros(len(models)))]
-
-    def _bent(self, models: ModelList) -> Iterator[tuple[Group, Group]]:
-        """For each size, the models that bent axes describe well, and the tangled ones."""
+    def _split(self, models: ModelList) -> Iterator[tuple[Group, Group]]:
         for _, group in self._groups(models, np.zeros(len(models)), math.inf):
-            is_tangled = group.posteriors.tangle > _MOST_TANGLE
-            # With a shape, even the exact means may miss the total, so it is a sign but no proof.
-            is_suspect = (group.posteriors.bent > 0) | (not self.likelihood.has_shape)
-            if len(unsure := np.flatnonzero(is_suspect & ~is_tangled)):
-                linear = self._linear([group.select(unsure)])
-                is_tangled[unsure] = misses_total(self.likelihood, linear, self.design.rows())
-            yield group.select(~is_tangled), group.select(is_tangled)
+            yield self._tangles.split(group)
 
     def mixture(self, models: ModelList, probabilities: Floats) -> LaplaceMixture:
-        groups, weights = [], probabilities / probabilities.sum()
-        for settled, tangled in self._bent(models):
-            groups += [settled, *draw(tangled, probabilities, self.scorer, self._seed)]
+        groups, centres, weights = [], [], probabilities / probabilities.sum()
+        for settled, tangled in self._split(models):
+            groups += [settled, *self._tangles.spreads(tangled, probabilities, self.scorer)]
+            if self.likelihood.has_shape:
+                centres += [settled.lowered(), tangled.at_modes()]
         best = plain = self._linear(groups)
         if self._rule != LAPLACE and not best.is_normal:
-            plain = self._linear(self._normal(models))
-        moments = plain.moments([weights[group.rows] for group in plain.groups])
-        name, is_plugged = self.design.response_name, self._rule == PENALISED
-        return LaplaceMixture(self.likelihood, name, best, weights, moments, is_plugged)
+            plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
+        return LaplaceMixture(
+            self.likelihood,
+            self.design.response_name,
+            best,
+            self._linear(centres) if centres else best,
+            weights,
+            plain.moments([weights[group.rows] for group in plain.groups]),
+            is_shape_plugged_in=self._rule == PENALISED,
+        )
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        """Those of `mixture`, but a tangled model that is improbable is taken at its mode.
-
-        That is as near to its posterior means as a hundred draws are, and far quicker.
-        """
+        """Rows by models, as from `mixture`. Here each model counts alone, and is described so."""
         groups = []
-        for settled, tangled in self._bent(models):
-            is_light = probabilities[tangled.rows] < _LIGHT
+        for settled, tangled in self._split(models):
             groups += [
-                settled,
-                *draw(tangled.select(~is_light), probabilities, self.scorer, self._seed),
+                settled.lowered(),
+                *self._tangles.centres(tangled, probabilities, self.scorer),
             ]
-            light = tangled.rows[is_light]
-            for own, p in self._normal(models[light]):
-                groups.append(Group(light[own], p._replace(axes=0 * p.axes, noise=0 * p.noise)))
         return mean_matrix(self.likelihood, self._linear(groups), rows)
 
     def notes(self, posterior: Mixture) -> list[str]:

@@ -21,11 +21,20 @@ class Group(NamedTuple):
         posteriors = Posteriors._make(each[chosen] for each in self.posteriors)
         return type(self)(self.rows[chosen], posteriors)
 
-    def lifted(self) -> Self:
-        """With the absorbed effects at their posterior means, which suits a single row."""
+    def lowered(self) -> Self:
+        """With absorbed effects whose mean responses are those at their modes.
+
+        Under a shape, the posterior of a level with few rows has a vast or infinite mean.
+        """
         centre, lift = self.posteriors.centre.copy(), self.posteriors.lift
-        centre[:, : lift.shape[1]] += lift
+        centre[:, : lift.shape[1]] -= lift
         return type(self)(self.rows, self.posteriors._replace(centre=centre))
+
+    def at_modes(self) -> "Group":
+        """As points, with no spread."""
+        p = self.posteriors
+        flat = {name: np.zeros_like(getattr(p, name)) for name in ("axes", "noise", "lift", "bent")}
+        return Group(self.rows, p._replace(centre=p.mode, **flat))
 
 
 class NoModeError(ArithmeticError):
@@ -47,6 +56,7 @@ def fit(
     columns = np.ascontiguousarray(columns, np.int64)
     out = Posteriors(
         columns=columns[:count].copy(),
+        mode=np.zeros((count, groups + size)),
         centre=np.zeros((count, groups + size)),
         axes=np.zeros((count, size + 1, groups + size)),
         noise=np.zeros((count, groups)),

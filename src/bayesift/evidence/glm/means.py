@@ -1,19 +1,18 @@
-"""Each model's mean responses, and the check that they give on its approximation."""
+"""Each model's mean responses."""
 
 import itertools
 
 import numpy as np
 
-from bayesift.arrays import Bools, Floats, per_block
+from bayesift.arrays import Floats
 from bayesift.design import Rows
 from bayesift.evidence.glm.drawing import Drawn
-from bayesift.evidence.glm.likelihood import Likelihood, sizes
+from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.sample import distinct_rows, padded
 from bayesift.kernels.glm.predictive import Predictors, mean_responses
 
 _ROWS = 256  # whose columns stay in the cache while every model reads them
-_MOST_MISS = 0.2  # of the total response, as a share of it
 
 
 def mean_matrix(likelihood: Likelihood, linear: Linear, rows: Rows) -> Floats:
@@ -35,18 +34,3 @@ def mean_matrix(likelihood: Likelihood, linear: Linear, rows: Rows) -> Floats:
                 by_model = out.reshape(len(own), -1, out.shape[1])
                 result[own, start : start + _ROWS] = by_model.mean(axis=1)
     return result.T[: len(first)] if len(first) == len(kinds) else result.T[kinds]
-
-
-def misses_total(likelihood: Likelihood, linear: Linear, fitted: Rows) -> Bools:
-    """Whether each model's means are far from adding up to the responses that it was fitted to.
-
-    Under a canonical link and a flat intercept, those of the exact posterior add up exactly.
-    """
-    found, observed, count = np.zeros(sum(len(group.rows) for group in linear.groups)), 0.0, 0.0
-    for rows in fitted.blocks(per_block(len(found))):
-        y, counts = likelihood.encode(rows.response, sizes(rows))[:2]
-        counts = counts * rows.frequencies
-        found += counts @ np.minimum(mean_matrix(likelihood, linear, rows), 1e200)
-        observed, count = observed + float(counts @ y), count + float(counts.sum())
-    rarer = min(observed, count - observed) if likelihood.is_proportion else observed
-    return np.abs(found - observed) > _MOST_MISS * rarer

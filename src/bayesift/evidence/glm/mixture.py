@@ -1,7 +1,9 @@
 """The posterior of a generalised linear model, averaged over models."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -30,12 +32,14 @@ class LaplaceMixture(Mixture):
         likelihood: Likelihood,
         response_name: str,
         linear: Linear,
+        centres: Linear,  # the same models, for their mean responses
         weights: Floats,
         moments: Moments,
         is_shape_plugged_in: bool,
     ) -> None:
         self.likelihood, self.linear, self.weights = likelihood, linear, weights
-        self._name, self._moments, self._is_plugged = response_name, moments, is_shape_plugged_in
+        self._name, self._centres, self._moments = response_name, centres, moments
+        self._is_plugged = is_shape_plugged_in
         self.drawn = sum(weights[g.rows].sum() for g in linear.groups if isinstance(g, Drawn))
         base = len(linear.coordinates.dense)
         self.columns = np.concatenate([np.arange(base), base + linear.held])
@@ -71,7 +75,6 @@ class LaplaceMixture(Mixture):
 
     def _responses(self, rows: Rows, copies: int = 1) -> Iterator[Responses]:
         linear, weights = self._thinned
-        linear = Linear(linear.coordinates, linear.lead, [each.lifted() for each in linear.groups])
         for block in rows.blocks(min(linear.block_size(copies), 4096)):
             normals = linear.normals(linear.predictors(block), weights)
             yield Responses(self.likelihood, normals, self.log_shapes, weights, sizes(block))
@@ -89,8 +92,14 @@ class LaplaceMixture(Mixture):
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         return self.linear.draws(rng.choice(len(self.weights), count, p=self.weights), rng)
 
+    def pooled(self) -> Self:
+        result, linear = copy.copy(self), self.linear
+        groups = [group.lowered() for group in linear.groups]
+        result.linear = Linear(linear.coordinates, linear.lead, groups)
+        return result
+
     def means(self, rows: Rows) -> Floats:
-        return mean_matrix(self.likelihood, self.linear, rows)
+        return mean_matrix(self.likelihood, self._centres, rows)
 
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         tails = np.array([1 - level, 1 + level]) / 2

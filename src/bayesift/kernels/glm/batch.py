@@ -7,7 +7,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.kernels.glm.bends import Survey, bend
 from bayesift.kernels.glm.density import unwhiten, whiten
 from bayesift.kernels.glm.likelihoods import POISSON
-from bayesift.kernels.glm.nuisance import centre_effects, offset_noise, settle_shape
+from bayesift.kernels.glm.nuisance import settle_shape, shift_odds, shift_rates
 from bayesift.kernels.glm.scorer import PENALISED, TABULATED, LaplaceScorer, log_bayes_factor, wald
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, kernel, separate
@@ -24,10 +24,11 @@ class Posteriors(NamedTuple):
     """
 
     columns: Ints  # [model, candidate]
+    mode: Floats  # [model, parameter]
     centre: Floats  # [model, parameter]
     axes: Floats  # [model, axis, parameter]; the last is for the doubt about g
     noise: Floats  # [model, group]: a variance
-    lift: Floats  # [model, group]: see `offset_noise`
+    lift: Floats  # [model, group]: under a log link, log E[exp(effect - its mode)]
     u: Floats  # [model]: E[1/(1 + g)] under a mixture of g-priors, else 0
     bent: Ints  # [model]: how many axes are
     tangle: Floats  # [model]: see `bend`
@@ -79,8 +80,6 @@ def _shrinkage(scorer: LaplaceScorer, size: int) -> tuple[float, float]:
 @inlined
 def _bend(data: Data, work: Work, survey: Survey, out: Posteriors, model: int) -> None:
     centre, axes, groups = out.centre[model], out.axes[model, :-1], len(data.mass)
-    if groups and data.kind != POISSON:
-        centre_effects(data, work, len(axes), centre, out.lift[model])
     out.bent[model], out.tangle[model] = bend(data, work, survey, centre, axes, out.bins[model])
     for a in range(out.bent[model]):
         squares = 0.0
@@ -90,12 +89,24 @@ def _bend(data: Data, work: Work, survey: Survey, out: Posteriors, model: int) -
 
 
 @inlined
+def _shift_effects(data: Data, work: Work, out: Posteriors, model: int) -> None:
+    centre, noise, shifts = out.centre[model], out.noise[model], out.lift[model]
+    if data.kind >= POISSON:
+        shift_rates(data, work, noise, shifts)
+    else:
+        shift_odds(data, work, len(centre) - len(noise), out.mode[model], noise, shifts)
+    for group in range(len(noise)):
+        centre[group] += shifts[group]
+        shifts[group] = (shifts[group] + 0.5 * noise[group]) * data.lead
+
+
+@inlined
 def _describe(
     scorer: LaplaceScorer, survey: Survey, out: Posteriors, model: int, bending: bool
 ) -> None:
     data, work, centre, axes = scorer.data, scorer.work, out.centre[model], out.axes[model]
     groups, size, count = len(data.mass), len(axes) - 1, out.columns.shape[1]
-    first, log_shape = len(centre) - count, work.parameters[groups]
+    mode, first, log_shape = out.mode[model], len(centre) - count, work.parameters[groups]
     u, u_sd = _shrinkage(scorer, size)
     if data.lead and scorer.rule != PENALISED:
         log_shape = settle_shape(data, work, size)
@@ -104,28 +115,31 @@ def _describe(
     for group in range(groups):
         out.noise[model, group] = 1.0 / work.group_weight[group]
     for i in range(len(centre)):
-        centre[i] = work.parameters[i]
+        centre[i] = mode[i] = work.parameters[i]
     for a in range(size):
         axes[a, groups + a] = 1.0
         unwhiten(data, work, a + 1, axes[a])
     if bending:
         _bend(data, work, survey, out, model)
-    if bending or scorer.rule != PENALISED:  # A criterion's estimates stay at the maximum.
-        offset_noise(data, work, centre, out.lift[model])
+    # Only under a log link is the shift cheap enough for all. A criterion's estimates never move.
+    if groups and (bending or (data.kind >= POISSON and scorer.rule != PENALISED)):
+        _shift_effects(data, work, out, model)
     if data.lead:
         centre[groups] += log_shape - work.parameters[groups]
     if u > 0.0:
         out.u[model] = u
         _shrink(data, work, centre, u_sd, axes[size])
         _shrink(data, work, centre, -u, centre)
+        _shrink(data, work, mode, -u, mode)
         for a in range(size):
             _shrink(data, work, axes[a], math.sqrt(1.0 - u) - 1.0, axes[a])
     if u == 1.0:  # Where g is 0, no rounding may be left of the candidates.
         for i in range(first, len(centre)):
-            centre[i] = 0.0
+            centre[i] = mode[i] = 0.0
             for a in range(size):
                 axes[a, i] = 0.0
     _leave_basis(work, centre[first:])
+    _leave_basis(work, mode[first:])
     for a in range(size + 1):
         _leave_basis(work, axes[a, first:])
 

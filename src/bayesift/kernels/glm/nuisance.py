@@ -1,17 +1,23 @@
-"""Two ways in which the joint mode misleads when the parameters are many for the rows."""
+"""Two ways in which the joint mode misleads when the parameters are many for the rows.
+
+It overstates a shape. And a normal about each absorbed effect's mode raises every small mean, an
+error that no number of groups averages out.
+"""
 
 import math
 
 from bayesift.arrays import Floats
 from bayesift.kernels.glm.density import factorise, log_density
-from bayesift.kernels.glm.likelihoods import POISSON
+from bayesift.kernels.glm.likelihoods import NEGATIVE_BINOMIAL, POISSON
 from bayesift.kernels.glm.special import normal_rule
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, separate
 
 _SLIGHT = 0.004  # A smaller move of the log shape changes no sd by more than 0.2%.
 _NUDGE = 1e-4
+_NEAR = 0.03  # Newton's step squares an error of this size, and so is the last.
 _MOST_STEPS = 12
+_MOST_NOISE = 9.0
 _RULE = normal_rule(7)
 
 
@@ -46,7 +52,7 @@ def settle_shape(data: Data, work: Work, size: int) -> float:
         variance = 1.0 / abs(work.shape_weight[0])
         step = max(min((work.gradient[groups] - tilt) * variance, 1.0), -1.0)
         t += step
-        if abs(step) < 0.03:  # The step squares what error is left.
+        if abs(step) < _NEAR:
             break
     _at_shape(data, work, size, t - min(2 * tilt / coefficients * variance, 1.0))
     work.factor[0, 0] = 1.0 / math.sqrt(variance)
@@ -54,14 +60,30 @@ def settle_shape(data: Data, work: Work, size: int) -> float:
 
 
 @inlined
-def _shift_step(data: Data, work: Work, size: int, mode: Floats, shifts: Floats) -> None:
-    """Newton's step towards an expected score of 0 in each group."""
-    groups, score, weight = len(data.mass), work.step, work.spare
+def shift_rates(data: Data, work: Work, noise: Floats, shifts: Floats) -> None:
+    """Under a log link, how far each absorbed effect's posterior mean is from its mode.
+
+    That is half its variance squared, times the third derivative of the log density.
+    """
+    shape = math.exp(work.parameters[len(noise)])
+    for i in range(len(data.y)):
+        lean = -1.0 if data.kind == POISSON else 1.0
+        if data.kind == NEGATIVE_BINOMIAL:
+            lean -= 2 * shape / (shape + max(data.y[i], 1.0) * math.exp(work.d[i]))
+        shifts[data.group[i]] += 0.5 * noise[data.group[i]] ** 2 * work.weight[i] * lean
+
+
+@inlined
+def _odds_step(
+    data: Data, work: Work, size: int, mode: Floats, noise: Floats, shifts: Floats
+) -> float:
+    """Newton's step towards an expected score of 0 in each group. Returns the longest."""
+    groups, score, weight, longest = len(noise), work.step, work.spare, 0.0
     for group in range(groups):
-        score[group] = weight[group] = 0.0
+        score[group], weight[group] = 0.0, data.base_precision * data.mass[group] + 1e-300
     for point in range(_RULE.shape[1]):
         for group in range(groups):
-            spread = _RULE[0, point] / math.sqrt(work.group_weight[group])
+            spread = _RULE[0, point] * math.sqrt(noise[group])
             work.parameters[group] = mode[group] + shifts[group] + spread
         log_density(data, work, size, False)
         for group in range(groups):
@@ -69,27 +91,25 @@ def _shift_step(data: Data, work: Work, size: int, mode: Floats, shifts: Floats)
         for i in range(len(data.y)):
             weight[data.group[i]] += _RULE[1, point] * work.weight[i]
     for group in range(groups):
-        shifts[group] += max(min(score[group] / (weight[group] + 1e-300), 2.0), -2.0)
+        step = max(min(score[group] / weight[group], 2.0), -2.0)
+        shifts[group], longest = shifts[group] + step, max(longest, abs(step))
+    return longest
 
 
 @separate
-def centre_effects(data: Data, work: Work, size: int, mode: Floats, shifts: Floats) -> None:
-    """How far each absorbed effect's posterior mean is from its mode."""
-    for _ in range(3):
-        _shift_step(data, work, size, mode, shifts)
-    for group in range(len(shifts)):
+def shift_odds(
+    data: Data, work: Work, size: int, mode: Floats, noise: Floats, shifts: Floats
+) -> None:
+    """The same for a binomial, such that each group's normal keeps its number of events.
+
+    An effect that only its prior bounds is far from normal, and a wide normal would reach where
+    the data forbid. So its variance is cut.
+    """
+    for group in range(len(noise)):
+        noise[group] = min(noise[group], _MOST_NOISE)
+    for _ in range(_MOST_STEPS):
+        if _odds_step(data, work, size, mode, noise, shifts) < _NEAR:
+            break
+    for group in range(len(noise)):
         work.parameters[group] = mode[group]
     log_density(data, work, size, False)  # The next fit starts from the mode.
-
-
-@inlined
-def offset_noise(data: Data, work: Work, centre: Floats, lift: Floats) -> None:
-    """Move each absorbed effect's normal so far that its group keeps its fitted total.
-
-    A normal about the mode would raise every small mean, an error that no number of groups
-    averages out. `lift` comes as the shift to the posterior mean, and is left as the rest of it.
-    Only a shape leaves any: the posterior then leans upward, even to an infinite mean response.
-    """
-    for group in range(len(lift)):
-        drift = lift[group] if data.kind < POISSON else -0.5 / work.group_weight[group]
-        centre[group], lift[group] = centre[group] + drift, (lift[group] - drift) * data.lead
