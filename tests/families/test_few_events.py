@@ -55,8 +55,7 @@ def test_an_improbable_spline_has_the_moments_of_its_draws():
     rare = bs.model_priors.Bernoulli(2e-3)
     post = bs.fit(f"y ~ {SPLINES[0]}", data, family="poisson", model_prior=rare)
     assert 1e-4 < post.inclusion.iloc[0] < 0.01
-    own = post.model(post.inclusion.index).coefficients[1:]
-    np.testing.assert_allclose(post.coefficients["sd_if_included"][1:], own["sd"], rtol=0.6)
+    np.testing.assert_allclose(post.coefficients["sd"], post.draws(400_000).std(), rtol=0.06)
 
 
 def importance_sample(fit, count=40_000):
