@@ -47,6 +47,18 @@ def test_json_matches_another_tool(run, flags, expected):
     assert sum(record["size_distribution"].values()) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("command", ["fit", "search"])
+@pytest.mark.parametrize("typed", ["MID", "mid.", "ｍｉｄ"])
+def test_a_level_typed_in_two_ways_is_pointed_out(run, hald, tmp_path, command, typed):
+    def notes(first):
+        hald.assign(g=[first, *["low", "mid"] * 6]).to_csv(path := tmp_path / "data.csv")
+        return json.loads(run(command, path, "y ~ x1 + g", "--json").out)["notes"]
+
+    assert notes("mid") == []
+    (note,) = notes(typed)
+    assert all(repr(word) in note for word in ("g", "mid", typed))
+
+
 def test_json_is_strict(capsys):
     print_json({"a": [np.nan, (np.float64("-inf"), 0.1)], "b": {1: np.inf}})
     assert json.loads(capsys.readouterr().out) == {"a": [None, [None, 0.1]], "b": {"1": None}}

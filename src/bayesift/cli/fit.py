@@ -62,6 +62,7 @@ def _record(post: "bs.Posterior") -> dict[str, object]:
         "median_model": _model(post.median_model),
         "coefficients": post.coefficients.to_dict("index"),
         "models": post.models.to_dict("records"),
+        "notes": post._problem.design.notes,
     }
 
 

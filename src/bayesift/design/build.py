@@ -111,6 +111,7 @@ def build_design(
         notes=(
             *row_notes,
             *plan.notes(),
+            *notes.on_spellings(table),
             *notes.on_base(whole.dense, in_base),
             *notes.on_candidates(offered, screened, not_estimable),
             *notes.on_dependence(candidates, dependent),

@@ -1,4 +1,6 @@
-"""Plain sentences for the summary on what was dropped, and why."""
+"""Plain sentences for the summary on what was dropped and why, and on what may be mistyped."""
+
+import unicodedata
 
 import numpy as np
 
@@ -6,6 +8,7 @@ from bayesift.arrays import Bools
 from bayesift.design.columns import Columns
 from bayesift.design.phrases import by_column, count_rows
 from bayesift.design.screening import Screened
+from bayesift.design.table import Table
 from bayesift.errors import listing
 
 _MOST_SENTENCES = 8
@@ -18,6 +21,22 @@ def on_rows(zeros: dict[str, int], missing: dict[str, int]) -> list[str]:
         for counts, cause in ((zeros, "for a zero in"), (missing, "for missing values in"))
         if counts
     ]
+
+
+def on_spellings(table: Table) -> list[str]:
+    """Labels that may be one level typed in two ways. Genotypes such as Aa and aa are not."""
+    notes = []
+    for name, labels in table.labels.items():
+        spellings: dict[str, list[str]] = {}
+        for label in labels.categories:
+            plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+            spellings.setdefault(plain.rstrip(".,;"), []).append(label)
+        if alike := [label for each in spellings.values() if len(each) > 1 for label in each]:
+            notes.append(
+                f"In {name!r}, labels that differ only in case, spacing or a closing stop count as "
+                f"separate levels: {listing(alike)}. If they mean the same, spell them alike."
+            )
+    return notes[:_MOST_SENTENCES]
 
 
 def on_base(dense: Columns, kept: Bools) -> list[str]:
