@@ -174,7 +174,7 @@ class Posterior(Predictor):
         check_choice("loss", loss, ("squared", "log"))
         if at is None and loss == "squared":
             return self.best_model
-        rows = self._problem.design.rows(at, pooled=True)
+        rows = self._rows(at, pooled=True)
         if not rows.frequencies.any():
             raise InputError("`at` has no complete row to choose a model for.")
         if loss == "squared":

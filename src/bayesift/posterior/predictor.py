@@ -45,8 +45,9 @@ class Predictor(Printable):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))  # no caches
 
-    def _rows(self, new: Any, response: bool = False) -> Rows:
-        return self._problem.design.rows(new, terms=self._needed_terms, response=response)
+    def _rows(self, new: Any, response: bool = False, pooled: bool = False) -> Rows:
+        design = self._problem.design
+        return design.rows(new, terms=self._needed_terms, response=response, pooled=pooled)
 
     def predict(self, new: Any = None) -> "pd.Series[float]":
         """The posterior mean of the mean response.
@@ -123,8 +124,7 @@ class Predictor(Printable):
         >>> model.contrast(hald.assign(x1=10), hald.assign(x1=0)).round().to_dict()
         {'mean': 15.0, 'lower': 12.0, 'upper': 17.0}
         """
-        design, terms = self._problem.design, self._needed_terms
-        first, second = (design.rows(each, terms=terms, pooled=True) for each in (a, b))
+        first, second = (self._rows(each, pooled=True) for each in (a, b))
         return contrast(self._belief, first, second, scale, level)
 
     def log_predictive_density(self, new: Any) -> "pd.Series[float]":

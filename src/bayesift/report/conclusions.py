@@ -58,14 +58,11 @@ def conclusions(post: Posterior) -> list[str]:
 def _directions(post: Posterior) -> list[str]:
     """Only for plain slopes: beside a power or an interaction, a sign has no meaning alone."""
     design, table = post._problem.design, post.coefficients
-    inside = {parent for term in design.terms + design.always for parent in term.parents}
-    separate = design.separate_terms() - inside
+    separate = design.separate_terms()
     slopes = [
         term.name
         for term in design.terms
-        if design.candidate_names[term.columns.start] == term.name
-        and not term.parents
-        and term.name in separate
+        if design.candidate_names[term.columns.start] == term.name and term.name in separate
     ]
     own = table.iloc[len(design.base_names) :].loc[slopes]
     own = own[own["inclusion"] >= _BANDS[1][0]]

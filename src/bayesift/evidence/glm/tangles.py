@@ -80,7 +80,7 @@ class Tangles:
         linear = Linear(self.coordinates, self.data.lead, [group.lowered()])
         found = np.zeros(len(group.rows))
         for rows in self.design.rows().blocks(per_block(len(found))):
-            counts = self.likelihood.encode(rows.response, sizes(rows)).counts * rows.frequencies
+            counts = sizes(rows) * rows.frequencies
             found += counts @ np.minimum(mean_matrix(self.likelihood, linear, rows), 1e200)
         return np.abs(found - self.total) > _MOST_MISS * self.events
 

@@ -58,11 +58,10 @@ def _slice(slicer: Slicer, axis: Floats, height: float) -> float:
 
 @separate
 def _group_heights(data: Data, work: Work, point: Floats, out: Floats) -> None:
-    """Each absorbed group's part of the log density."""
-    shape = splat(math.exp(point[len(out)]) if data.lead else 1.0)
+    """Each absorbed group's part of the log density. Under a shape, effects are never drawn."""
     predict(data, work, data.offset, point, work.d, 0, len(work.d))
     for i in range(0, len(work.d), LANES):
-        value = row_terms(data.kind, load(data.y, i), load(work.d, i), shape, True)[0][0]
+        value = row_terms(data.kind, load(data.y, i), load(work.d, i), splat(1.0), True)[0][0]
         store(work.spare, i, load(data.counts, i) * value)
     sum_by_group(data, work.spare, out)
     for group in range(len(out)):
