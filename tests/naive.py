@@ -11,6 +11,8 @@ from scipy import integrate, special
 import bayesift as bs
 from bayesift import model_priors, priors
 
+NEGLIGIBLE = 1e-18  # Values of g with less probability are dropped, for speed.
+
 
 def log_density_of_g(prior, g, n, k, k0):
     if isinstance(prior, priors.HyperG):
@@ -160,7 +162,7 @@ def fit_model(case, model, prior):
         s, probability, degrees = np.ones(1), np.ones(1), n - k0 - k
     else:
         log_b, g, probability = posterior_of_g(prior, rss / rss0, n, k, k0, len(owners))
-        matter = probability > 1e-18
+        matter = probability > NEGLIGIBLE
         s, probability, degrees = (g / (1 + g))[matter], probability[matter], n - k0
     noise = (rss0 - s * (rss0 - rss)) / degrees
     flat, whole = inverse0 @ inverse0.T, inverse @ inverse.T

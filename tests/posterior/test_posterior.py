@@ -77,6 +77,30 @@ def test_predictions_match_the_twin(prior):
         assert logs[i] == pytest.approx(np.log(density), abs=1e-5)
 
 
+@pytest.mark.parametrize("prior", [Robust(), HyperG()], ids=str)
+def test_signs_match_the_twin_where_g_spans_many_magnitudes(prior):
+    x = np.random.default_rng(0).standard_normal((6, 4))
+    data = pd.DataFrame(x[:, :3], columns=list("abc")).assign(y=x @ [1, 1, 1, 1e-6])
+    case = naive.plain_case(data)  # The intercept is 0, so its sign hangs on the error's scale.
+    table, twin = case.fit(prior=prior).coefficients, naive.average(case, prior)
+    expected = [1 - cdf(twin, unit, 1e-50) for unit in np.eye(4)]
+    np.testing.assert_allclose(table["positive"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("prior", [GPrior(), Robust(), HyperG()], ids=str)
+def test_an_outliers_density_is_owed_to_improbable_models_and_g(prior, monkeypatch):
+    monkeypatch.setattr(naive, "NEGLIGIBLE", 0.0)
+    case = naive.plain_case(naive.correlated(0, 30, 3, signals=1, noise=0.01))
+    twin, new = naive.average(case, prior), case.data[:4].copy()
+    new["y"] += [0.05, 0.5, 5, 50]
+    rows = np.column_stack([np.ones(4), new[list(case.terms)]])
+    expected = [
+        np.log(sum(w @ t.pdf(y) for w, t in components(twin, row, 1.0)))
+        for row, y in zip(rows, new["y"], strict=True)
+    ]
+    np.testing.assert_allclose(case.fit(prior=prior).log_predictive_density(new), expected, 1e-3)
+
+
 @pytest.mark.parametrize("prior", [Robust(), AIC()], ids=str)
 def test_draws_follow_the_joint_posterior(prior):
     case, count = small_case(), 40_000

@@ -61,6 +61,10 @@ class Mixture(ABC):
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
         """The log predictive density, or probability, of a matrix of rows by outcomes."""
 
+    def log_scores(self, rows: Rows) -> Floats:
+        """The same for each row's own response, which may be an outlier."""
+        return self.log_density(rows, rows.response[:, None]).ravel()
+
     @abstractmethod
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         """Rows by outcomes, and their weights, for expectations under each row's predictive."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
@@ -51,6 +51,14 @@ class Belief(ABC):
             for block in rows.blocks(per_block(len(used) + 1))
         ]
         return np.concatenate([[], *means])
+
+    def log_scores(self, rows: Rows) -> Floats:
+        """The log predictive density, or probability, of each row's response."""
+        return self._mixture_for_tails.log_scores(rows)
+
+    @cached_property
+    def _mixture_for_tails(self) -> Mixture:
+        return self.mixture
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +110,14 @@ class Average(Belief):
         """The coefficients' posterior under the stand-ins."""
         sample = self.stand_ins
         return self.problem.evidence.mixture(sample.models, np.exp(sample.log_weights))
+
+    @cached_property
+    def _mixture_for_tails(self) -> Mixture:
+        """With the negligible models too: they have wider errors, so an outlier may be theirs."""
+        sample = self.outcome.tally.sample
+        if len(sample) == len(self.stand_ins) or not self.problem.evidence.is_linear:
+            return self.mixture  # A GLM's densities come from only a few hundred models.
+        return self.problem.evidence.mixture(sample.models, softmax(sample.log_weights))
 
     @cached_property
     def moments(self) -> Moments:

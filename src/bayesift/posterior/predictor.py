@@ -139,12 +139,8 @@ class Predictor(Printable):
         """
         rows = self._rows(new, response=True)
         check_weights(rows)
-        logs = (
-            self._belief.mixture.log_density(rows, rows.response[:, None])
-            if len(rows)
-            else np.empty(0)
-        )
-        return rows.label(logs.ravel()).rename("log_predictive_density")
+        logs = self._belief.log_scores(rows) if len(rows) else np.empty(0)
+        return rows.label(logs).rename("log_predictive_density")
 
     def draws(self, count: int, seed: int = 0) -> pd.DataFrame:
         """Joint draws of the coefficients, with 0 for a column that the drawn model lacks.

@@ -101,12 +101,14 @@ class Conditionals:
 
     def coarsened(self, rows: Ints, points: int) -> "Conditionals":
         """Some of the models, each with a Gauss rule of at most so many points."""
-        # A t's centre and scale are both smooth in √s. Its distance from 1 keeps small u precise.
-        u = self.u[rows]
-        gap, probability = gauss_rule(u / (1 + np.sqrt(1 - u)), self.probability[rows], points)
-        u = gap * (2 - gap)
+        # A t's centre and scale are smooth in the gap 1 - √s. With few rows to spare, the scale
+        # ranges over all magnitudes from W up, so the rule is one for log(1 + gap/W).
+        u, rss = self.u[rows], self.rss[rows]
+        logs = np.log1p(u / (1 + np.sqrt(1 - u)) / rss[:, None])
+        logs, probability = gauss_rule(logs, self.probability[rows], points)
+        gap = np.expm1(logs) * rss[:, None]
         return Conditionals(
-            self.log_bayes_factors[rows], self.rss[rows], self.degrees[rows], u, probability
+            self.log_bayes_factors[rows], rss, self.degrees[rows], gap * (2 - gap), probability
         )
 
     @property

@@ -21,10 +21,13 @@ from bayesift.evidence.student import Joined, StudentMixtures, log_density
 from bayesift.tally import Moments
 
 _HEAVY_MODELS, _FINE_POINTS, _COARSE_POINTS = 256, 16, 2  # Gauss points for g
+_OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g that those miss.
 
 # Where models disagree, a predictive has several modes, and its quantiles leap between them.
 # Over many rows the errors of a short rule cancel. So few get a long one.
 _FEW_ROWS = 20
+
+_Students = tuple[Floats, Floats]  # locations and scales, as functions by points
 
 
 class Group(NamedTuple):
@@ -92,14 +95,15 @@ class GaussianMixture(Mixture):
 
     @cached_property
     def _points(self) -> _Points:
+        return self._coarsened(_FINE_POINTS, _COARSE_POINTS)
+
+    def _coarsened(self, fine: int, coarse: int) -> _Points:
+        """At most so many points for each of the heavy models, and for each of the rest."""
         is_heavy = np.zeros(len(self.weights), bool)
         is_heavy[np.argsort(-self.weights)[:_HEAVY_MODELS]] = True
         parts = []
         for rows, _, conditionals in self.groups:
-            for chosen, count in (
-                (is_heavy[rows], _FINE_POINTS),
-                (~is_heavy[rows], _COARSE_POINTS),
-            ):
+            for chosen, count in ((is_heavy[rows], fine), (~is_heavy[rows], coarse)):
                 c = conditionals.coarsened(np.flatnonzero(chosen), count)
                 model = rows[chosen, None]
                 fields = (
@@ -160,17 +164,19 @@ class GaussianMixture(Mixture):
                 spread[group.rows] = np.einsum("mkf,mkf->mf", whitened, whitened)
             yield block, centre.T, spread.T
 
-    def _students(self, functions: _Functions) -> Iterator[tuple[Floats, Floats]]:
-        """Blocks of locations and scales, as functions by points."""
-        points = self._points
+    def _students(self, functions: _Functions, points: _Points) -> Iterator[_Students]:
+        step = per_block(len(points.weight))
         for block, centre, spread in self._project(functions):
-            location = block.constant[:, None] + points.s * centre[:, points.model]
-            variance = self.unit**2 * block.leverage[:, None] + points.s * spread[:, points.model]
-            yield location, np.sqrt(points.noise * variance)
+            for start in range(0, len(centre), step):
+                rows = slice(start, start + step)
+                location = block.constant[rows, None] + points.s * centre[rows, points.model]
+                variance = points.s * spread[rows, points.model]
+                variance += self.unit**2 * block.leverage[rows, None]
+                yield location, np.sqrt(points.noise * variance)
 
-    def _predictives(self, rows: Rows, kind: str) -> Iterator[tuple[Floats, Floats]]:
+    def _predictives(self, rows: Rows, kind: str, points: _Points) -> Iterator[_Students]:
         for functions in self._row_functions(rows, kind):
-            yield from self._students(functions)
+            yield from self._students(functions, points)
 
     def _mixtures(self, location: Floats, scale: Floats) -> StudentMixtures:
         count, points = len(location), self._points
@@ -207,7 +213,8 @@ class GaussianMixture(Mixture):
         return Moments(mean, variance)
 
     def marginals(self) -> Joined:
-        base = [self._mixtures(*block) for block in self._students(self._base_functions())]
+        blocks = self._students(self._base_functions(), self._points)
+        base = [self._mixtures(*block) for block in blocks]
         model, place, estimate, spread = self._entries
         if not len(place):
             return Joined(base)
@@ -255,7 +262,7 @@ class GaussianMixture(Mixture):
 
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         limits = []
-        for block in self._predictives(rows, kind):
+        for block in self._predictives(rows, kind, self._points):
             mixtures = self._mixtures(*block)
             limits.append([mixtures.quantile((1 - level) / 2), mixtures.quantile((1 + level) / 2)])
         lower, upper = np.concatenate(limits, axis=1)
@@ -263,7 +270,7 @@ class GaussianMixture(Mixture):
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
         points, result, start = self._points, np.empty(outcomes.shape), 0
-        for location, scale in self._predictives(rows, "observation"):
+        for location, scale in self._predictives(rows, "observation", points):
             block = slice(start, start := start + len(location))
             location, scale, step = location[:, None], scale[:, None], per_block(scale.size)
             for first in range(0, outcomes.shape[1], step):
@@ -272,13 +279,31 @@ class GaussianMixture(Mixture):
                 result[part] = logsumexp(logs, axis=2, b=points.weight / scale)
         return result
 
+    def log_scores(self, rows: Rows) -> Floats:
+        logs, peaks = self._log_scores(rows, self._points)
+        if len(far := np.flatnonzero(logs < peaks - _OUTLYING)):
+            most = max(group.conditionals.u.shape[1] for group in self.groups)
+            logs[far], _ = self._log_scores(rows.take(far), self._coarsened(most, most))
+        return logs
+
+    def _log_scores(self, rows: Rows, points: _Points) -> tuple[Floats, Floats]:
+        """The log density at each response, and about the most that it could be."""
+        parts, response, start = [], rows.response, 0
+        for location, scale in self._predictives(rows, "observation", points):
+            block = slice(start, start := start + len(location))
+            logs = log_density((response[block, None] - location) / scale, points.degrees)
+            heights = points.weight / scale
+            parts.append([logsumexp(logs, axis=1, b=heights), np.log(heights.sum(axis=1))])
+        logs, peaks = np.concatenate(parts, axis=1)
+        return logs, peaks
+
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         scores, weights = roots_hermitenorm(16)
         if len(rows) <= _FEW_ROWS:
             scores = np.linspace(-6, 6, 400)
             weights = np.exp(-(scores**2) / 2)
         blocks = []
-        for block in self._predictives(rows, "observation"):
+        for block in self._predictives(rows, "observation", self._points):
             mixtures = self._mixtures(*block)
             blocks.append(np.column_stack([mixtures.quantile(level) for level in ndtr(scores)]))
         outcomes = np.concatenate(blocks)
