@@ -28,10 +28,15 @@ def joined(parts: Sequence[Weighted]) -> Weighted:
     return Weighted(models, np.concatenate([part.log_weights for part in parts]))
 
 
-def best_of(parts: Sequence[Weighted], count: int = BEST) -> Weighted:
-    """The heaviest distinct models of several sets that agree on each model's weight."""
+def union(parts: Sequence[Weighted]) -> Weighted:
+    """The distinct models of several sets that agree on each model's weight."""
     every = joined(parts)
-    return every[np.unique(keys_of(every.models), return_index=True)[1]].heaviest(count)
+    return every[np.unique(keys_of(every.models), return_index=True)[1]]
+
+
+def best_of(parts: Sequence[Weighted], count: int = BEST) -> Weighted:
+    """The heaviest of their union."""
+    return union(parts).heaviest(count)
 
 
 def merged(draws: Weighted) -> Weighted:

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from bayesift.methods.certify.job import Piece, Subtrees
-from bayesift.methods.sets import NO_MODELS, joined
-from bayesift.tally import Keeping, Moments, Tally, Weighted
+from bayesift.methods.sets import NO_MODELS, best_of, union
+from bayesift.tally import Keeping, Moments, Tally
 
 _FAN_OUT = 4  # tasks that share what one task left
 _LEAST_STEP, _USUAL_STEP, _MOST_STEP = math.log(3), math.log(40), math.log(400)
@@ -87,10 +87,10 @@ class Cover:
             left += [(number, rest[i::_FAN_OUT]) for i in range(min(len(rest), _FAN_OUT))]
         self.queue[: len(results)] = left
         tallies = [self.found, *(piece.tally for piece, _ in results)]
-        self.found = replace(
+        self.found = replace(  # A piece that is walked again finds its models again.
             self.found,
-            top=_union([tally.top for tally in tallies]).heaviest(keeping.top),
-            sample=keeping.sample(_union([tally.sample for tally in tallies])),
+            top=best_of([tally.top for tally in tallies], keeping.top),
+            sample=keeping.sample(union([tally.sample for tally in tallies])),
         )
         busy, unused = {number for number, _ in self.queue}, max(self.pieces) + 1
         for new, (old, piece) in enumerate(self.successors, unused):
@@ -142,10 +142,3 @@ class Cover:
 
 def _log_sum(logs: Iterable[float]) -> float:
     return float(logsumexp([-math.inf, *logs]))
-
-
-def _union(lists: Sequence[Weighted]) -> Weighted:
-    """Each model once: a piece that is walked again finds its models again."""
-    every = joined(lists)
-    rows = {row.tobytes(): i for i, row in enumerate(every.models.members)}
-    return every[np.fromiter(rows.values(), np.int64)]

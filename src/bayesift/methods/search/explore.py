@@ -10,7 +10,7 @@ from bayesift.methods.roaming import heights_of, raise_unscorable, term_keys
 from bayesift.methods.search.base import SearchMethod
 from bayesift.methods.search.findings import Findings
 from bayesift.methods.search.hybrid import Hybrid
-from bayesift.methods.search.restarts import Restart, Restarts, Task, keys_of
+from bayesift.methods.search.restarts import Restart, Restarts, Task, ledger_keys
 from bayesift.methods.tuning import predict_best
 from bayesift.model_list import ModelList
 from bayesift.model_space.catalogue import Catalogue
@@ -134,7 +134,7 @@ def _score_in_turn(problem: Problem, budget: int | None, keep: int) -> Findings:
     models = ModelList.concatenate(list(_batches(problem, budget)))
     scored = Weighted(models, heights_of(problem, models))
     keys = term_keys(len(problem.space.names))
-    restart = Restart(keys_of(scored.models, keys), scored.log_weights, scored.heaviest(keep))
+    restart = Restart(ledger_keys(scored.models, keys), scored.log_weights, scored.heaviest(keep))
     return Findings.none().joined(restart, keys, keep)
 
 

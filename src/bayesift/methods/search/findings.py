@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Floats, Ints
-from bayesift.methods.search.restarts import Restart, keys_of
+from bayesift.methods.search.restarts import Restart, ledger_keys
 from bayesift.model_list import ModelList
 
 _TIE = 1e-7  # Restarts that reach the same model, by other routes, round its value differently.
@@ -71,7 +71,7 @@ class Findings:
         trace = np.column_stack([np.full(len(rows), self.restarts), counts[rows], so_far[rows]])
 
         # One of the best of all is also one of the best of the restart that scored it first.
-        keys, by_key = keys_of(restart.best.models, term_keys), np.argsort(restart.keys)
+        keys, by_key = ledger_keys(restart.best.models, term_keys), np.argsort(restart.keys)
         places = by_key[np.searchsorted(restart.keys, keys, sorter=by_key)]
         first = restart.best[np.flatnonzero(is_new[places])]
         listed = replace(

@@ -35,8 +35,8 @@ class Restart:
     culprit: tuple[int, ...] | None = None  # a model that could not be scored, which ended it
 
 
-def keys_of(models: ModelList, keys: Ints) -> Ints:
-    """Each model's key, given its terms' keys."""
+def ledger_keys(models: ModelList, keys: Ints) -> Ints:
+    """Each model's key in the ledger, given its terms' keys."""
     return np.bitwise_xor.reduce(np.append(keys, 0)[models.members], axis=1)
 
 
