@@ -59,6 +59,14 @@ def test_a_level_typed_in_two_ways_is_pointed_out(run, hald, tmp_path, command, 
     assert all(repr(word) in note for word in ("g", "mid", typed))
 
 
+@pytest.mark.parametrize("command", ["fit", "search", "sensitivity", "cross-validate"])
+def test_codes_that_are_one_number_need_a_decision(run, hald, tmp_path, command):
+    hald.assign(item=(["1.1", "1.10"] * 7)[:13]).to_csv(tmp_path / "codes.csv", index=False)
+    arguments = command, tmp_path / "codes.csv", "y ~ x1 + x2", "--always", "C(item)"
+    assert "--text item" in run(*arguments).err
+    assert run(*arguments, "--text", "item").status == 0
+
+
 def test_json_is_strict(capsys):
     print_json({"a": [np.nan, (np.float64("-inf"), 0.1)], "b": {1: np.inf}})
     assert json.loads(capsys.readouterr().out) == {"a": [None, [None, 0.1]], "b": {"1": None}}

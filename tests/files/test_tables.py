@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import sys
 from decimal import Decimal
 
@@ -100,8 +102,8 @@ def test_windows_text_is_read_and_other_encodings_can_be_named(read):
     with pytest.warns(UserWarning, match="--encoding"):
         assert_is_the_table(read(GERMAN.encode("cp1252")))
     assert list(read("доза,y\n1,2\n".encode("cp1251"), encoding="CP1251")) == ["доза", "y"]
-    for wrong in ("utf-8", "no-such-encoding"):
-        with pytest.raises(InputError, match=f"text in {wrong}"):
+    for wrong, cause in (("utf-8", "text in utf-8"), ("utf-9", "'utf-9' is unknown")):
+        with pytest.raises(InputError, match=cause):
             read(GERMAN.encode("cp1252"), encoding=wrong)
 
 
@@ -200,9 +202,48 @@ def test_english_numbers_of_three_decimals_are_read(read, text):
     assert read(text)["x"].iloc[0] == 1.234
 
 
-def test_a_workbooks_true_numbers_ignore_the_decimal_mark(read):
-    frame = read(workbook(data=[["x", "y"], [1.234, "0,5"]]), decimal=",")
-    assert frame.iloc[0].tolist() == [1.234, 0.5]
+@pytest.mark.parametrize("number", [1.234, 3.323e-05, -1.234e20])
+def test_a_workbooks_true_numbers_ignore_the_decimal_mark(read, number):
+    frame = read(workbook(data=[["x", "y"], [number, "0,5"]]), decimal=",")
+    assert frame.iloc[0].tolist() == [number, 0.5]
+    assert frame.attrs["decimal"] == ","
+
+
+def test_a_number_with_an_exponent_has_no_thousands_mark(read):
+    assert read("x;y\n1,234e-05;1\n")["x"].tolist() == [1.234e-05]
+    assert read("x;y\n1.234e-05;1\n")["x"].tolist() == [1.234e-05]
+
+
+def test_a_workbooks_numbers_keep_their_spelling_in_names_and_among_text(read):
+    frame = read(workbook(data=[["dose", 2.125], [1.125, 1], ["high", 2]]))
+    assert frame.to_dict("list") == {"dose": ["1.125", "high"], "2.125": [1, 2]}
+
+
+@pytest.mark.parametrize("codes", [["1.1", "1.10"], ["038", "38"]])
+@pytest.mark.parametrize("formulas", [("y ~ x * C( `an item`, Sum)",), ("y ~ x", "C(`an item`)")])
+def test_codes_that_are_the_same_number_do_not_merge(read, codes, formulas):
+    rows = [["an item", "x"], *([code, 1] for code in [*codes, "NA", "2"])]
+    for content in (workbook(data=rows), "\n".join(f"{code},{x}" for code, x in rows)):
+        with pytest.raises(InputError, match=f"'{codes[0]}' and '{codes[1]}'.*--text 'an item'"):
+            read(content, formulas=formulas)
+        kept = read(content, formulas=formulas, text=("an item",))["an item"]
+        assert kept.dropna().tolist() == [*codes, "2"]
+        assert read(content, formulas=("y ~ C(x) + `an item`",))["an item"].nunique() == 2
+
+
+def test_text_must_name_a_column_that_has_a_spelling(read):
+    with pytest.raises(InputError, match="Did you mean 'dose'"):
+        read(CSV, text=("Dose",))
+    with pytest.raises(InputError, match="stores 'dose' as numbers"):
+        read(ORDINARY["Parquet"], text=("dose",))
+
+
+def test_a_sheet_of_few_new_rows_is_known_by_the_fits_columns(read):
+    new, expected = [["dose"], [7]], {"dose": ()}
+    with pytest.raises(InputError, match="sheets 'data', 'new'"):
+        read(workbook(data=ROWS, new=new), expected=expected)
+    other = [["a", "b"], *[[1, 2]] * 4]
+    assert read(workbook(other=other, new=new), expected=expected)["dose"].tolist() == [7]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +265,10 @@ def test_a_workbooks_true_numbers_ignore_the_decimal_mark(read):
         ("x,y\n", "rows of data"),
         ("\n \n", "rows of data"),
         ("", "empty"),
-        (gzip.compress(CSV.encode()), "compressed"),
+        (gzip.compress(CSV.encode()), "compressed.*gunzip"),
+        (bz2.compress(CSV.encode()), "compressed.*bunzip2"),
+        (lzma.compress(CSV.encode()), "compressed.*unxz"),
+        (pa.compress(CSV.encode(), "zstd", asbytes=True), "compressed.*unzstd"),
         (bytes(range(256)), "not a workbook, Parquet, Stata, or text"),
         (workbook(first=ROWS, second=ROWS), "'first', 'second'.*--sheet"),
         (workbook(), "sheets are empty"),
@@ -387,6 +431,23 @@ def test_totals_are_known_by_their_arithmetic(read, first_name, closing, row):
         read(text)
 
 
+@pytest.mark.parametrize("first_name", ["id", ""])
+@pytest.mark.parametrize(
+    ("closing", "cause"),
+    [
+        ({"M": "mean", "SD": "std"}, "Row 42 holds the means.*row 43 their standard"),
+        ({"N": "count", "Streuung": "std", "Mittel": "mean"}, "Row 44 holds the means.*row 43"),
+        ({"Mean": "mean"}, "Row 42 is labelled 'Mean'"),
+        ({"Mean:": "mean", "Min": "min", "Max": "max"}, "Row 42 is labelled 'Mean:'"),
+    ],
+)
+def test_closing_means_are_known_by_their_label_or_beside_sds(read, first_name, closing, cause):
+    data = measurements()
+    summary = data.agg([*closing.values()]).set_axis([*closing])
+    with pytest.raises(InputError, match=cause):
+        read(pd.concat([data, summary]).round(1).to_csv(index_label=first_name))
+
+
 def test_totals_of_both_signs_in_a_workbook(read):
     data = measurements(centre=0)
     rows = [list(data), *data.to_numpy().tolist(), data.sum().tolist()]
@@ -405,6 +466,9 @@ def test_totals_of_both_signs_in_a_workbook(read):
         {"dose": [2**i for i in range(14)], "dilution": [5 * 2**i for i in range(14)]},
         {"a": [3, 1, 4, 1, 5, 900], "b": [1, 2, 3, 4, 5, 700]},
         {"a": [0, 1, 1, 0, 1, 1, 4], "b": [2, 0, 0, 1, 0, 0, 0]},
+        {"a": [-1, 1, -1, 1, 0, 1], "b": [-1, -1, 1, 1, 0, 1]},
+        {"a": [3, 1, 4, 1, 5], "rating": ["good", "poor", "good", "average", "good"]},
+        {"a": [1] + [0, 2] * 40 + [1, 1], "b": [1] + [2, 0] * 40 + [1, 1]},
         {"a": [np.inf, -np.inf, 1, 2, 3, np.inf], "b": [1, 2, 3, 4, 5, 6]},
     ],
     ids=[
@@ -416,6 +480,9 @@ def test_totals_of_both_signs_in_a_workbook(read):
         "dilutions",
         "outlier",
         "counts",
+        "centre point",
+        "rating",
+        "mean and SD of 1",
         "infinite",
     ],
 )

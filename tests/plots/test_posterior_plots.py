@@ -254,6 +254,19 @@ def test_short_names():
     assert "2020" in short_names(names)[1]
 
 
+@pytest.mark.parametrize("most", [24, 36])
+def test_names_that_differ_in_several_places_stay_apart(most):
+    names = [
+        f"Satisfaction with {what} in the past year, wave {wave} (1 = low, 5 = high)"
+        for what in ("job", "pay")
+        for wave in (1, 2, 12)
+    ]
+    labels = short_names(names, most)
+    assert len(set(labels)) == len(names)
+    assert max(map(len, labels)) <= most
+    assert "job" in labels[0]
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

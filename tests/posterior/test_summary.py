@@ -23,6 +23,12 @@ def test_says_what_was_fitted_how_exactly_and_what_to_conclude(hald):
     assert "x1 0.976 0.500 41 strong evidence for" in text  # BayesVarSel's 0.97618, as odds
 
 
+def test_names_the_offset_and_the_weights(hald):
+    post = bs.fit("y ~ x1", hald, offset="log(x2)", weights="x3", frequencies="x4")
+    expected = "390 observations (offset = log(x2), weights = x3, frequencies = x4)"
+    assert expected in " ".join(str(post).split())
+
+
 def test_names_degenerate_columns():
     data = naive.correlated(0, 30, 3).assign(twin=lambda d: 2 * d["x0"] + 1, flat=1.0)
     text = words(bs.fit("y ~ .", data.assign(total=data["x1"] + data["x2"])))

@@ -122,6 +122,19 @@ def test_no_direction_is_given_for_a_column_that_enters_twice(always):
     assert "y tends to be higher with higher c. " in said
 
 
+def test_a_direction_is_relative_to_the_offset(hald):
+    post = bs.fit("y ~ x1 + x2", hald, offset="x3")
+    said = "y, relative to the offset x3, tends to be higher with higher x1"
+    assert any(said in sentence for sentence in conclusions(post))
+
+
+def test_a_page_does_not_take_the_name_of_another_kind_of_file(hald, tmp_path):
+    (path := tmp_path / "other.CSV").write_text("kept")
+    with pytest.raises(bs.InputError, match="web page"):
+        bs.fit("y ~ .", hald).report(path)
+    assert path.read_text() == "kept"
+
+
 def test_a_failure_leaves_the_old_page(hald, tmp_path, monkeypatch):
     def fail(post):
         raise KeyboardInterrupt

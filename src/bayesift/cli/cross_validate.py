@@ -25,7 +25,8 @@ def cross_validate(
     from bayesift.checks.scores import summarise  # It loads pandas, which --help need not wait for.
 
     keywords = problem.keywords() | method.keywords()
-    table = bs.cross_validate(problem.formula, source.read(), folds=folds, **keywords)
+    data = source.read(formulas=problem.formulas)
+    table = bs.cross_validate(problem.formula, data, folds=folds, **keywords)
     if as_json:
         print_json({str(name): row for name, row in table.to_dict("index").items()})
     else:

@@ -34,8 +34,12 @@ def fit(
     check_destinations(
         source, {"--save": save, "--report": report, "--checkpoint": problem.checkpoint}
     )
+    if report is not None:
+        from bayesift.report.page import check_ending  # It loads matplotlib.
+
+        check_ending(report)
     keywords = problem.keywords() | method.keywords()
-    data = source.read()
+    data = source.read(formulas=problem.formulas)
     post = bs.fit(problem.formula, data, **keywords)
     if save is not None:
         results.save(post, save, source.conventions(data))

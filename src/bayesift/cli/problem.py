@@ -83,6 +83,11 @@ class Problem:
         Option(metavar="FILE", help="Keep finished work in this file, and resume from it."),
     ] = None
 
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        """All the text that names terms."""
+        return self.formula, *(self.always or ())
+
     def keywords(self) -> dict[str, Any]:
         """The keywords for `bayesift.fit` and its relatives."""
         rules = {

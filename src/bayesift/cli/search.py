@@ -30,7 +30,8 @@ def search(
     """
     check_destinations(source, {"--checkpoint": problem.checkpoint})
     chosen = build("--method", method, bs.methods, evaluations=evaluations)
-    found = bs.search(problem.formula, source.read(), method=chosen, **problem.keywords())
+    data = source.read(formulas=problem.formulas)
+    found = bs.search(problem.formula, data, method=chosen, **problem.keywords())
     if as_json:
         print_json(_record(found))
     else:

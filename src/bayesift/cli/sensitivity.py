@@ -34,7 +34,8 @@ def sensitivity(
     keywords = problem.keywords() | method.keywords()
     keywords["priors"] = _several("--priors", priors, bs.priors)
     keywords["model_priors"] = _several("--model-priors", model_priors, bs.model_priors)
-    result = bs.sensitivity(problem.formula, source.read(), **keywords)
+    data = source.read(formulas=problem.formulas)
+    result = bs.sensitivity(problem.formula, data, **keywords)
     if as_json:
         print_json(_record(result))
     else:

@@ -43,6 +43,10 @@ class Source:
         list[str] | None,
         Option(metavar="TEXT", help="What marks a missing value, in place of NA. Repeatable."),
     ] = None
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column of labels that look like numbers. Repeatable."),
+    ] = None
 
     def read(self, fitted: Conventions | None = None, **settled: Any) -> "pd.DataFrame":
         """Load the table. The libraries that read files are imported only for a file.
@@ -62,6 +66,7 @@ class Source:
             decimal=self.decimal,
             encoding=self.encoding,
             missing_markers=tuple(self.na or TableOptions.missing_markers + fitted.missing_markers),
+            text=tuple(self.text or ()),
             likely_decimal=fitted.decimal,
             **settled,
         )

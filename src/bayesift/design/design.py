@@ -95,6 +95,12 @@ class Design:
         return classes[1] if classes else None
 
     @property
+    def companions(self) -> dict[str, str]:
+        """Those of offset, weights, frequencies and trials that were given, each as written."""
+        outcome = self._layout.outcome
+        return ({"offset": outcome.offset.name} if outcome.offset else {}) | outcome.counts
+
+    @property
     def starts(self) -> Ints:
         """Term j has the candidate columns from `starts[j]` up to `starts[j + 1]`."""
         return self._layout.candidates.starts

@@ -7,7 +7,8 @@ once, and a sum of 100,000 columns costs no more than reading it.
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import combinations
+from contextlib import suppress
+from itertools import chain, combinations
 
 from bayesift.design import limits
 from bayesift.design.expressions import (
@@ -48,6 +49,16 @@ def split_formula(formula: object) -> tuple[str, str]:
             f"The formula {formula[:200]!r} needs a response, a ~ and terms, as in 'y ~ a + b'."
         )
     return left, right
+
+
+def declared_factors(texts: Iterable[str], columns: Collection[str]) -> list[str]:
+    """The columns that formulas or terms put in C(). Mistakes are for `expand` to name."""
+    found = []
+    with suppress(InputError):
+        for token, _ in chain.from_iterable(map(_tokens, texts)):
+            if token.endswith(")") and token.startswith("C"):
+                found.append(read_expression(token, columns).declared_factor)
+    return [name for name in found if name]
 
 
 def _tokens(text: str) -> Iterator[tuple[str, int]]:

@@ -43,6 +43,7 @@ def _frame(ax: Axes, x_label: str, y_label: str, low: float, high: float) -> obj
     room = 0.04 * (high - low or abs(high) or 1)
     limits = (low - room, high + room)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.yaxis.set_offset_position("right")  # The legend takes the place of a multiplier like 1e6.
     ax.set_xlabel(x_label, **PLAIN)
     ax.set_ylabel(y_label, **PLAIN)
     return ax.plot(limits, limits, color=GREY, linestyle="--", linewidth=1)[0]

@@ -80,10 +80,11 @@ class JointnessChart(Chart):
             ax.legend(
                 [marks], ["too rare to judge"], loc="upper right", frameon=False, fontsize="small"
             )
-        name_rows(ax, names[1:])
+        labels = short_names(names)
+        name_rows(ax, labels[1:])
         ax.set_xticks(
             range(len(values)),
-            short_names(names)[:-1],
+            labels[:-1],
             rotation=45,
             ha="right",
             rotation_mode="anchor",

@@ -1,7 +1,9 @@
 """Choose the names that a figure has room for, and shorten them."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from itertools import zip_longest
 from numbers import Number
 from typing import cast
 
@@ -48,18 +50,12 @@ def share_shown(inclusion: "pd.Series[float]", shown: list[str]) -> str:
 
 
 def short_names(names: Iterable[object], most: int = 36) -> list[str]:
-    """Names on one line of bounded length. Those that differ only inside show that place."""
+    """Names on one line of bounded length. Those that differ only inside show where they do."""
     whole = [printable(str(name)) for name in names]
-    alike = defaultdict(list)
-    for name in whole:
-        alike[_by_its_ends(name, most)].append(name)
-    short = {}
-    for label, group in alike.items():
-        shared = next(
-            (i for i, each in enumerate(zip(*group, strict=False)) if len({*each}) > 1), most
-        )
-        for name in group:
-            short[name] = label if len({*group}) == 1 else _around(name, shared, most)
+    short = {name: _by_its_ends(name, most) for name in whole}
+    uses = Counter(short.values())
+    for name, places in _forks([name for name in short if uses[short[name]] > 1]):
+        short[name] = _around(name, places, most)
     return [short[name] for name in whole]
 
 
@@ -68,8 +64,24 @@ def _by_its_ends(name: str, most: int) -> str:
     return name if len(name) <= most else f"{name[: most - tail - 1]}…{name[-tail:]}"
 
 
-def _around(name: str, place: int, most: int) -> str:
+def _forks(names: list[str]) -> list[tuple[str, list[int]]]:
+    """Each of some distinct names, with the places where it parts from the others."""
+    if len(names) < 2:
+        return [(name, []) for name in names]
+    place = next(i for i, letters in enumerate(zip_longest(*names)) if len({*letters}) > 1)
+    branches = defaultdict(list)
+    for name in names:
+        branches[name[place : place + 1]].append(name)
+    return [(name, [place, *later]) for each in branches.values() for name, later in _forks(each)]
+
+
+def _around(name: str, places: list[int], most: int) -> str:
+    """The head, and as much around each later place as there is room for."""
     head = most // 3
-    start = place - head // 2
-    rest = name[start : start + most - head - 2]
-    return f"{name[:head]}…{rest}{'…' * (start + len(rest) < len(name))}"
+    for width in range(most, 0, -1):
+        starts = [place - width // 3 for place in places if place >= head]
+        shown = set(range(head)).union(*(range(start, start + width) for start in starts))
+        label = re.sub("…+", "…", "".join(c if i in shown else "…" for i, c in enumerate(name)))
+        if len(label) <= most:
+            break
+    return label

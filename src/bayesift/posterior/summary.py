@@ -95,8 +95,10 @@ def describe(problem: Problem) -> list[str]:
     always = terms_text(tuple(term.name for term in design.always))
     tuned = f", at {problem.tuned:.4g}," if problem.tuned else ""
     kind = settings.family.description
+    given = ", ".join(f"{option} = {name}" for option, name in design.companions.items())
     return [
-        f"{kind[0].upper()}{kind[1:]}{event} on {design.observations:,.0f} observations, with "
+        f"{kind[0].upper()}{kind[1:]}{event} on {design.observations:,.0f} observations"
+        f"{f' ({given})' if given else ''}, with "
         f"{len(design.terms):,} candidate term{'s' * (len(design.terms) > 1)}. Every model has the "
         f"intercept{f' and {always}' if design.always else ''}.",
         f"Priors: {option_text(settings.prior)}{tuned} on coefficients and "

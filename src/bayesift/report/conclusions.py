@@ -80,6 +80,8 @@ def _directions(post: Posterior) -> list[str]:
     subject = design.response_name + (f" = {design.event}" if design.event else "")
     if post._problem.settings.family.is_binary:
         subject = f"the chance of {subject}"
+    if offset := design.companions.get("offset"):
+        subject = f"{subject}, relative to the offset {offset},"
     return [
         f"Other terms being equal, {subject} tends to be {'; and '.join(parts)}. "
         "This is association, and need not be cause."

@@ -2,8 +2,10 @@
 
 import base64
 import inspect
+import os
 import platform
 from importlib import metadata, resources
+from pathlib import Path
 
 import jinja2
 import pandas as pd
@@ -11,6 +13,7 @@ from markupsafe import Markup
 
 from bayesift import __version__
 from bayesift.archive import FilePath, check_writable, replacing
+from bayesift.errors import InputError
 from bayesift.files.export import csv_bytes
 from bayesift.posterior import Posterior, summary
 from bayesift.posterior.document import (
@@ -27,14 +30,33 @@ from bayesift.report.figures import pictures
 
 _MODELS = 10
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "matplotlib")
+_OTHER_KINDS = (
+    ".csv",
+    ".tsv",
+    ".xls",
+    ".xlsx",
+    ".ods",
+    ".parquet",
+    ".dta",
+    ".pdf",
+    ".docx",
+    ".tex",
+)
 
 
 def write_report(post: Posterior, path: FilePath) -> None:
     """Write the page. An earlier file stays as it is unless all goes well."""
     check_writable(path)
+    check_ending(path)
     page = render(post).encode()
     with replacing(path) as file:
         file.write(page)
+
+
+def check_ending(path: FilePath) -> None:
+    """Refuse a name that promises another kind of file, and may be that of the user's data."""
+    if Path(path).suffix.lower() in _OTHER_KINDS:
+        raise InputError(f"A report is a web page: end {os.fspath(path)!r} in .html instead.")
 
 
 def render(post: Posterior) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesift.errors import InputError
+from bayesift.errors import InputError, hint
 from bayesift.files.tables import limits
 from bayesift.files.tables.delimited import read_delimited
 from bayesift.files.tables.missing import mask_markers
@@ -16,7 +16,13 @@ from bayesift.files.tables.workbook import read_workbook
 
 __all__ = ["TableOptions", "read_table"]
 
-_ZIP, _OLD_EXCEL, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_UNPACKERS = {
+    b"\x1f\x8b": "gunzip",
+    b"BZh91AY&SY": "bunzip2",
+    b"\xfd7zXZ": "unxz",
+    b"\x28\xb5\x2f\xfd": "unzstd",
+}
 
 
 def read_table(source: str | Path, options: TableOptions | None = None) -> pd.DataFrame:
@@ -47,11 +53,23 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> pd.Da
     name = "standard input" if source == "-" else repr(str(source))
     try:
         content = _standard_input() if source == "-" else _file(Path(source))
-        return mask_markers(_parse(content, Path(source).suffix.lower(), options), options)
+        frame = _parse(content, Path(source).suffix.lower(), options)
+        _check_text(frame, options.text)
+        return mask_markers(frame, options)
     except OSError as error:
         raise InputError(f"Cannot read {name}. {error.strerror or error}.") from error
     except InputError as error:
         raise InputError(f"Cannot read {name}. {error}") from error
+
+
+def _check_text(frame: pd.DataFrame, names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in frame:
+            raise InputError(
+                f"--text names {name!r}, which is no column. {hint(name, [*frame.columns])}"
+            )
+        if frame[name].dtype.kind in "iuf":
+            raise InputError(f"It stores {name!r} as numbers. Leave out --text: C() is enough.")
 
 
 def _standard_input() -> bytes:
@@ -78,6 +96,9 @@ def _parse(content: bytes, suffix: str, options: TableOptions) -> pd.DataFrame:
     # Files from before Stata 13 have no signature.
     if content.startswith(b"<stata_dta>") or suffix == ".dta":
         return read_stata(content, options)
-    if content.startswith(_GZIP):
-        raise InputError("It is compressed. Unpack it: gunzip -c FILE | bayesift fit - FORMULA")
+    for signature, tool in _UNPACKERS.items():
+        if content.startswith(signature):
+            raise InputError(
+                f"It is compressed. Unpack it: {tool} -c FILE | bayesift fit - FORMULA"
+            )
     return read_delimited(content, options)

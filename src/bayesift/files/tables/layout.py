@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -11,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesift.design.formula import declared_factors
 from bayesift.errors import InputError, listing
 from bayesift.files.tables import limits, totals
 from bayesift.files.tables.options import TableOptions
-from bayesift.files.tables.values import Cells, convert, is_number
+from bayesift.files.tables.values import Cells, check_codes, convert, is_number
 
 HEAD_ROWS = 100
 _BATCH_CELLS = 2**16
@@ -29,6 +30,10 @@ class Row(NamedTuple):
     def filled(self) -> set[int]:
         """The positions of the cells that are not blank."""
         return {position for position, cell in enumerate(self.cells) if cell.strip()}
+
+    def has_names(self, names: Set[str]) -> bool:
+        """Whether it could be the header of a table with those columns."""
+        return names <= {*map(_name, self.cells)}
 
     def quoted(self) -> str:
         """The first few cells, for a message."""
@@ -56,10 +61,16 @@ def assemble(
     # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
     likely = {";": ",", ",": "."}.get(separator or "", options.likely_decimal)
     frame = convert(named, numbers, options.decimal, likely, options.text_columns)
-    totals.check_last_label(frame, options.levels)
-    if not options.expected:  # Among new rows, a total spoils no other row's prediction.
-        totals.check_no_sums(frame)
+    for name in declared_factors(options.formulas, named):
+        if frame[name].dtype.kind in "iuf":
+            check_codes(named[name], frame[name])
+    if not options.expected:
+        first_named = names.index(next(iter(named)))
+        labels = columns[first_named - 1].to_pylist() if first_named else []
+        totals.check_no_summary(frame, labels)
         return frame
+    # Among new rows, a total spoils no other row's prediction.
+    totals.check_labels(frame, 1, options.levels)
     # In a single column, a blank line is all that shows a missing value.
     least = 0 if len(options.expected) == len(named) == 1 else 2
     gaps = [
@@ -86,7 +97,7 @@ def _set_aside_blanks(
 def _find_header(head: list[Row], options: TableOptions) -> int:
     """Pass over titles and notes: the header is the first row that spans most of the table."""
     for position, row in enumerate(head if options.expected else ()):
-        if options.expected.keys() <= {*map(_name, row.cells)}:
+        if row.has_names(options.expected.keys()):
             return position
     filled = [row.filled() for row in head]
     typical = sorted(map(len, filled[len(head) // 2 :]))[len(head) // 4]

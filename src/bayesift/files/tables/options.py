@@ -1,5 +1,6 @@
 """What a user can say about a file that the file does not settle itself."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -28,6 +29,10 @@ class TableOptions:
         The encoding of text that has no byte-order mark.
     missing_markers : tuple of str
         What stands for a missing value, besides an empty cell.
+    text : tuple of str
+        Columns whose values are labels even if they look like numbers.
+    formulas : tuple of str
+        The formula and the `always` terms, which show the columns of codes.
     expected : dict
         For new rows of a fit: the columns that it needs, each with its levels if it has any. They
         settle what a file of one row or one column cannot show.
@@ -50,6 +55,8 @@ class TableOptions:
     decimal: str | None = None
     encoding: str | None = None
     missing_markers: tuple[str, ...] = MISSING_MARKERS
+    text: tuple[str, ...] = ()
+    formulas: tuple[str, ...] = ()
     expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     verbatim: tuple[str, ...] = ()
     closing_gaps: bool = False
@@ -60,6 +67,12 @@ class TableOptions:
             check_count("--header-row", self.header_row)
         if self.decimal is not None:
             check_choice("--decimal", self.decimal, (".", ","))
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"--encoding {self.encoding!r} is unknown. Names are like utf-8, cp1251 or latin1."
+            ) from None
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(f"--separator must be one character or 'tab', not {self.separator!r}.")
 
@@ -72,7 +85,7 @@ class TableOptions:
     def text_columns(self) -> set[str]:
         """A factor with the levels 01 and A is text even in a file that has only 01."""
         factors = {name for name, levels in self.expected.items() if not all(map(is_typed, levels))}
-        return factors | self.copied_columns
+        return factors | self.copied_columns | set(self.text)
 
     @property
     def copied_columns(self) -> set[str]:

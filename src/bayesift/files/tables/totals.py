@@ -1,6 +1,7 @@
-"""Refuse a closing row of totals, which would pass for an observation and outweigh all others."""
+"""Refuse closing rows of totals or means, which would pass for observations and sway the fit."""
 
-from itertools import combinations_with_replacement
+from collections.abc import Collection
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pandas as pd
@@ -8,39 +9,70 @@ import pandas as pd
 from bayesift.arrays import Floats
 from bayesift.errors import InputError, listing
 
-_LABELS = ("total", "totals", "grand total", "sum", "mean", "average")
+_LABELS = ("total", "totals", "grand total", "sum", "mean")
 _CLOSING_ROWS = 6  # Means, SDs and notes may stand on either side of the totals.
 _LEAST_ROWS, _MANY_ROWS = 4, 10  # Among fewer, a large sum or any sum is too often a coincidence.
 # As multiples of a column's largest earlier value. A cumulative or doubling column reaches 2.
 _FAR, _VERY_FAR = 3, 7
 _ROUNDING = 2e-3  # A spreadsheet adds up digits that it does not save.
+_NEAR = 0.02  # in standard deviations: what rounding does to a mean or an SD
+_ENOUGH = 20  # columns, to know those by
 _REMEDY = "Delete it and any summary beside it, or move it to the top if it is an observation."
 
 
-def check_last_label(frame: pd.DataFrame, levels: set[str]) -> None:
-    """Refuse a last row that calls itself a total or a mean."""
-    for name, value in frame.iloc[-1].items():
-        labels_a_total = isinstance(value, str) and value.casefold().rstrip(":") in _LABELS
-        if labels_a_total and value not in levels and (frame[name] == value).sum() == 1:
-            raise InputError(
-                f"Row {frame.index[-1]} is labelled {value!r}, so it seems to sum up the others. "
-                f"{_REMEDY}"
-            )
+def check_no_summary(frame: pd.DataFrame, row_labels: list[str]) -> None:
+    """Refuse one of the last rows if its numbers or its label show that it sums up the others."""
+    _check_arithmetic(frame)
+    check_labels(frame, _CLOSING_ROWS)
+    check_labels(pd.DataFrame(row_labels or None, frame.index), _CLOSING_ROWS)
 
 
-def check_no_sums(frame: pd.DataFrame) -> None:
-    """Refuse one of the last rows if it holds the sums of the rows above, whatever its label."""
+def check_labels(frame: pd.DataFrame, count: int, levels: Collection[str] = ()) -> None:
+    """Refuse one of the last `count` rows if it alone calls itself a total or a mean."""
+    text = frame.select_dtypes(exclude="number")
+    for row, values in text.tail(count).iterrows():
+        # As a rating, "average" is too common to be held against any row but the last.
+        labels = (*_LABELS, "average") if row == frame.index[-1] else _LABELS
+        for name, value in values.items():
+            labels_a_total = isinstance(value, str) and value.casefold().rstrip(":") in labels
+            if labels_a_total and value not in levels and (text[name] == value).sum() == 1:
+                raise InputError(
+                    f"Row {row} is labelled {value!r}, so it seems to sum up the others. {_REMEDY}"
+                )
+
+
+def _check_arithmetic(frame: pd.DataFrame) -> None:
     numeric = frame.select_dtypes("number")
-    values = numeric.to_numpy(dtype=np.float64, na_value=0.0)
+    values = numeric.to_numpy(dtype=np.float64, na_value=np.nan)
+    zeroed = np.where(np.isnan(values), 0.0, values)
     closing = range(max(len(values) - _CLOSING_ROWS, _LEAST_ROWS), len(values))
     with np.errstate(all="ignore"):  # Infinite values are for the fit to refuse.
-        sums = {end: values[:end].sum(axis=0) for end in closing}
+        sums = {end: zeroed[:end].sum(axis=0) for end in closing}
         for end, row in combinations_with_replacement(closing, 2):
-            if summed := _summed_columns(values[row], values[:row], sums[end]):
+            if summed := _summed_columns(zeroed[row], zeroed[:row], sums[end]):
                 raise InputError(
                     f"Row {frame.index[row]} holds the sums of the rows above it in "
                     f"{listing(numeric.columns[summed], 4)}. {_REMEDY}"
                 )
+        for end in closing[:-1]:
+            if pair := _mean_and_sd(numeric.iloc[:end, :_ENOUGH], values[end:, :_ENOUGH]):
+                mean, sd = (frame.index[end + row] for row in pair)
+                raise InputError(
+                    f"Row {mean} holds the means of the rows above it, and row {sd} their standard "
+                    f"deviations. {_REMEDY}"
+                )
+
+
+def _mean_and_sd(above: pd.DataFrame, rows: Floats) -> list[int]:
+    """The two rows that hold those in most columns. One alone could be a design's centre point."""
+    mean, sd = above.mean().to_numpy(float), above.std().to_numpy(float)
+    least = np.maximum(np.isfinite(rows).sum(axis=1) * 2 / 3, 1)
+    # Counts and ratings often hit them by chance, but do so with whole numbers seen before.
+    is_telling = (rows % 1 > 0) | [(above != row).all() for row in rows]
+    near = (is_telling & (np.abs(rows - each) < _NEAR * sd) for each in (mean, sd))
+    found = [each.sum(axis=1) > least for each in near]
+    pairs = product(*map(np.flatnonzero, found))
+    return next(([int(first), int(second)] for first, second in pairs if first != second), [])
 
 
 def _summed_columns(row: Floats, above: Floats, sums: Floats) -> list[int]:

@@ -1,7 +1,9 @@
 """Give each column of text cells its type: numbers in either convention, booleans or text."""
 
 import re
+import shlex
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,8 +21,10 @@ _GAPS = " \u00a0\u202f'’"
 
 
 def _pattern(mark: str, thousands: str) -> str:
-    whole = rf"([1-9][0-9]{{0,2}}([{thousands}{_GAPS}][0-9]{{3}})+|[0-9]+)"
-    return rf"^[-+−]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
+    """A number may have thousands marks or an exponent, but not both: 1.234e-05 has one reading."""
+    grouped = rf"[1-9][0-9]{{0,2}}([{thousands}{_GAPS}][0-9]{{3}})+([{mark}][0-9]*)?"
+    plain = rf"([0-9]+([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    return rf"^[-+−]?({grouped}|{plain})$"
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -44,7 +48,24 @@ def is_typed(level: str) -> bool:
 def spell_number(number: float) -> str:
     """Write a number exactly, and so that its point cannot be taken to mark thousands."""
     text = repr(number).removesuffix(".0")
-    return text + "0" if re.match(_TWO_READINGS, text) else text
+    return text + "e0" if re.match(_TWO_READINGS, text) else text
+
+
+def unspell_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Take what `spell_number` added off the numbers that ended up in names or among text."""
+    spelt = re.compile(_TWO_READINGS.replace("^", "^(").replace("$", ")e0$"))
+    return frame.replace(spelt, r"\1", regex=True).rename(columns=partial(spelt.sub, r"\1"))
+
+
+def check_codes(cells: Cells, column: "pd.Series[Any]") -> None:
+    """Refuse a factor in which two codes, such as 1.1 and 1.10, were read as one number."""
+    codes = pd.DataFrame({"text": cells.to_pylist(), "number": column}).dropna().drop_duplicates()
+    if len(merged := codes[codes.duplicated("number", keep=False)].sort_values("number")):
+        raise InputError(
+            f"Column {column.name!r} holds {merged['text'].iloc[0]!r} and "
+            f"{merged['text'].iloc[1]!r}, which are the same number. If they are one level, spell "
+            f"them alike; if two, give --text {shlex.quote(str(column.name))}."
+        )
 
 
 def convert(

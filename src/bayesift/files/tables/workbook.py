@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import islice
 
 import pandas as pd
@@ -12,7 +12,7 @@ from bayesift.errors import InputError, hint, listing
 from bayesift.files.tables import limits
 from bayesift.files.tables.layout import HEAD_ROWS, Row, assemble
 from bayesift.files.tables.options import TableOptions
-from bayesift.files.tables.values import is_number, spell_number
+from bayesift.files.tables.values import is_number, spell_number, unspell_numbers
 
 
 def read_workbook(content: bytes, options: TableOptions) -> pd.DataFrame:
@@ -22,12 +22,16 @@ def read_workbook(content: bytes, options: TableOptions) -> pd.DataFrame:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 limits.check_bytes(sum(member.file_size for member in archive.infolist()))
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            sheet = _data_sheet(book) if options.sheet is None else _named(book, options.sheet)
-            return assemble(_rows(sheet), options)
+            sheet = (
+                _data_sheet(book, options.expected.keys())
+                if options.sheet is None
+                else _named(book, options.sheet)
+            )
+            return unspell_numbers(assemble(_rows(sheet), options))
     except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
         raise InputError(
             f"It does not open as a workbook ({error}). Save just the table again, "
-            "with no password, as .xlsx or CSV."
+            "with no password, as .xlsx or CSV. If it is a zip archive, unpack it."
         ) from error
 
 
@@ -37,16 +41,22 @@ def _named(book: CalamineWorkbook, name: str) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _data_sheet(book: CalamineWorkbook) -> CalamineSheet:
+def _data_sheet(book: CalamineWorkbook, expected: Set[str]) -> CalamineSheet:
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     sheets = [sheet for name in shown if (sheet := _named(book, name)).height]
     if not sheets:
         raise InputError("Its sheets are empty or hidden. Name a hidden one with --sheet.")
-    sheets = [sheet for sheet in sheets if _holds_data(sheet)] or sheets
+    # New rows may be too few to look like data, but they come with the fit's columns.
+    fitting = [sheet for sheet in sheets if expected and _has_columns(sheet, expected)]
+    sheets = fitting or [sheet for sheet in sheets if _holds_data(sheet)] or sheets
     if len(sheets) > 1:
         names = listing((sheet.name for sheet in sheets), most=20)
         raise InputError(f"The data may be on any of the sheets {names}. Name one with --sheet.")
     return sheets[0]
+
+
+def _has_columns(sheet: CalamineSheet, names: Set[str]) -> bool:
+    return any(row.has_names(names) for row in islice(_rows(sheet), HEAD_ROWS))
 
 
 def _holds_data(sheet: CalamineSheet) -> bool:
