@@ -68,6 +68,40 @@ def test_counts_for_several_observations():
     )
 
 
+def test_transformed_distributions_match_their_classic_twins():
+    newer = [stats.truncate(stats.Normal(), 0), stats.exp(stats.Normal())]
+    ours, twin = (
+        bs.compare({"a": 0, "b": 1}, predictive=laws)
+        for laws in (newer, [stats.halfnorm(), stats.lognorm(1)])
+    )
+    assert ours.predictive.interval() == pytest.approx(twin.predictive.interval())
+    np.testing.assert_allclose(ours.expected_loss("log"), twin.expected_loss("log"), rtol=1e-5)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="It came with SciPy 1.16.")
+def test_counts_in_the_newer_spelling_step_at_the_integers():
+    laws = [stats.Binomial(n=10, p=p) for p in (0.1, 0.5)]
+    average = bs.compare({"a": 0, "b": 0}, predictive=laws).predictive
+    steps = stats.binom.cdf(np.arange(11), 10, [[0.1], [0.5]]).mean(axis=0)
+    levels = np.linspace(0.01, 0.99, 50)
+    np.testing.assert_array_equal(average.ppf(levels), np.searchsorted(steps, levels))
+    assert (average.cdf(2.5), average.sf(2.5)) == pytest.approx((steps[2], 1 - steps[2]))
+
+
+def test_a_table_of_values_need_not_hold_integers():
+    values, masses = [-0.75, 0, 0.5, 1.25], np.array([[0.1, 0.2, 0.3, 0.4], [0.7, 0.1, 0.1, 0.1]])
+    laws = [stats.rv_discrete(values=(values, each)) for each in masses]
+    result = bs.compare({"a": 0, "b": 0}, predictive=laws)
+    assert result.predictive.ppf([0.05, 0.35, 0.5, 0.6, 0.9]).tolist() == [-0.75, *values]
+    np.testing.assert_allclose(result.expected_loss("log"), -np.log(masses) @ masses.mean(axis=0))
+
+
+def test_a_histogram_is_a_predictive():
+    law = stats.rv_histogram(([1, 3], [0, 1, 2]))
+    average = bs.compare({"a": 0, "b": 0}, predictive=[law, stats.uniform(0, 2)]).predictive
+    assert (average.cdf(1), average.ppf(0.375)) == pytest.approx((0.375, 1))
+
+
 @pytest.mark.parametrize(
     ("logs", "options", "message"),
     [

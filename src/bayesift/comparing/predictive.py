@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # It loads scipy.stats on first use, which spares other programs the wait.
 from numpy.typing import ArrayLike
 from scipy.special import expit, logsumexp
 
@@ -18,7 +19,9 @@ class Component:
     """One frozen SciPy distribution, in either of SciPy's two spellings."""
 
     def __init__(self, name: object, source: Any) -> None:
-        is_classic = hasattr(source, "dist")
+        if hasattr(source, "pk") or isinstance(source, scipy.stats.rv_histogram):
+            source = source()  # A table of values has no parameters to give.
+        self.is_classic = is_classic = hasattr(source, "dist")
         if not (is_classic or hasattr(source, "icdf")):
             raise InputError(
                 f"The predictive of {name!r} must be a SciPy distribution of one variable with "
@@ -26,19 +29,35 @@ class Component:
             )
         self.source = source
         self.quantile = source.ppf if is_classic else source.icdf
-        self.survival = source.sf if is_classic else source.ccdf
         self.variance = source.var if is_classic else source.variance
-        if not np.isfinite(self.quantile(0.5)).all():
+        if not np.isfinite(median := self.quantile(0.5)).all():
             raise InputError(f"The predictive of {name!r} has parameters that are not valid.")
-        self.shape = np.shape(self.quantile(0.5))
-        self.is_discrete = hasattr(source, "pmf") and bool(
-            np.all(source.pmf(self.quantile(0.5)) > 0)
+        self.shape = np.shape(median)
+        self.is_discrete = (
+            isinstance(source.dist, scipy.stats.rv_discrete)
+            if is_classic
+            else bool(np.all(source.pdf(median) == np.inf) and np.all(source.pmf(median) > 0))
         )
         self.log_density = source.logpmf if self.is_discrete else source.logpdf
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """The probability of at most x."""
+        return self.source.cdf(self._stepped(x))
+
+    def survival(self, x: ArrayLike) -> Any:
+        """The probability of more than x."""
+        return (self.source.sf if self.is_classic else self.source.ccdf)(self._stepped(x))
+
+    def _stepped(self, x: ArrayLike) -> ArrayLike:
+        """The newer spelling of a count may interpolate between the integers."""
+        return np.floor(x) if self.is_discrete and not self.is_classic else x
 
     def quadrature(self, dimensions: int) -> tuple[Floats, Floats]:
         """Outcomes along a new first axis, and their weights in an expectation."""
         shape = (-1,) + (1,) * dimensions
+        if self.is_classic and hasattr(self.source.dist, "pk"):
+            masses = self.source.dist.pk[self.source.dist.pk > 0].reshape(shape)
+            return self.quantile(np.cumsum(masses, axis=0) - masses / 2), masses
         if self.is_discrete:
             low, high = self.quantile(1e-14), self.quantile(1 - 1e-14)
             if (count := np.max(high - low) + 1) <= _MOST_OUTCOMES:
@@ -101,7 +120,7 @@ class Predictive:
 
     def cdf(self, x: ArrayLike) -> Any:
         """The probability of at most x."""
-        return self._average([component.source.cdf(x) for component in self._components])
+        return self._average([component.cdf(x) for component in self._components])
 
     def sf(self, x: ArrayLike) -> Any:
         """The probability of more than x."""
@@ -110,12 +129,14 @@ class Predictive:
     def ppf(self, q: ArrayLike) -> Any:
         """The quantile, by bisection between the models' own."""
         ends = np.broadcast_arrays(*(component.quantile(q) for component in self._components))
-        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
+        low = np.min(ends, axis=0)
+        high = np.where(self.cdf(low) >= np.asarray(q), low, np.max(ends, axis=0))
         for _ in range(100):
             middle = low / 2 + high / 2
             is_below = self.cdf(middle) < np.asarray(q)
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-        return (np.round(high) if self._components[0].is_discrete else high)[()]
+        # Bisection lands on any step of the cdf but one at 0, where floats are too dense.
+        return np.where(self._components[0].is_discrete & (np.abs(high) < 1e-15), 0.0, high)[()]
 
     def median(self) -> Any:
         """The median."""
