@@ -75,6 +75,12 @@ def test_a_prior_of_the_fit_comes_first_and_once(hald):
     assert result.inclusion.shape[1] == 8
 
 
+def test_a_prior_of_the_fit_comes_first_under_its_own_label(hald):
+    priors = {"fixed": GPrior(), "mixed": HyperG()}
+    result = bs.sensitivity("y ~ .", hald, prior=HyperG(), priors=priors, model_priors=Uniform())
+    assert list(result.inclusion) == ["mixed, Uniform()", "fixed, Uniform()"]
+
+
 def test_long_priors_that_print_alike_are_kept_apart():
     names = ["a", "b", "c", "g", "k"]
     beliefs = [Bernoulli(dict.fromkeys(names, 0.5) | {"k": chance}) for chance in (0.01, 0.99)]

@@ -93,7 +93,8 @@ def _labelled(option: str, given: Any, first: Any, kind: type[Any]) -> dict[str,
     for each in listed:
         module = prior_classes if kind is Prior else model_prior_classes
         check_kind(f"Each of {option}", each, kind, module)
-    return _joined({}, [each for each in listed if each not in named.values()]) | named
+    labelled = _joined({}, [each for each in listed if each not in named.values()]) | named
+    return dict(sorted(labelled.items(), key=lambda item: item[1] != first))
 
 
 def _joined(labelled: dict[str, Any], more: Iterable[Any]) -> dict[str, Any]:
