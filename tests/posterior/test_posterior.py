@@ -143,6 +143,30 @@ def test_a_ruled_out_factor_still_has_moments_if_included():
     np.testing.assert_allclose(post.coefficients["mean_if_included"][-299:], alone["mean"][-299:])
 
 
+@pytest.mark.parametrize(
+    ("formula", "rare"),
+    [("y ~ a + b + c + near", "near"), ("y ~ a + b + c + near * idle", "near:idle")],
+)
+def test_under_a_cap_a_ruled_out_term_takes_the_place_of_others(formula, rare):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(500, 6)), columns=["a", "b", "c", "near", "idle", "y"])
+    data["near"] = data["a"] + data["near"] / 2
+    data["y"] += data.eval("3 * a + 2 * b + c")
+    size = 3 + rare.count(":")
+    options = {"space": bs.spaces.Subsets(max_size=size), "prior": GPrior()}
+    post = bs.fit(formula, data, **options)
+    holding = [
+        post.model(terms)
+        for terms in itertools.combinations(post.inclusion.index, size)
+        if rare in terms and {*rare.split(":")} <= {*terms}
+    ]
+    best = max(holding, key=lambda model: model.log_bayes_factor)
+    assert post.inclusion[rare] < 1e-12
+    assert post.coefficients.loc[rare, "mean_if_included"] == pytest.approx(
+        best.coefficients.loc[rare, "mean"]
+    )
+
+
 def test_predictions_keep_the_index_and_the_incomplete_rows(hald):
     new = hald[:3].set_axis(list("cab")).assign(x3=[1.0, np.nan, 2.0])
     post = bs.fit("y ~ .", hald, missing="drop")
