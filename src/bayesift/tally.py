@@ -87,14 +87,6 @@ class Keeping:
         is_full = len(tally.sample) > SAMPLE_SIZE
         return top, self.priorities(tally.sample[-1:])[0] if is_full else -np.inf
 
-    def stand_ins(self, tally: "Tally") -> Weighted:
-        """The top models and the sample, weighted so that they stand for all models."""
-        _, sample_floor = self.floors(tally)
-        top, sample = tally.top, tally.sample[:SAMPLE_SIZE]
-        listed = set(top.models)
-        rest = sample[np.flatnonzero([model not in listed for model in sample.models])]
-        return top + Weighted(rest.models, np.maximum(rest.log_weights, sample_floor))
-
 
 @dataclass(frozen=True, eq=False)
 class Tally:

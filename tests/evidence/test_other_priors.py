@@ -90,6 +90,15 @@ def test_random_training_samples_report_an_honest_error(hald):
     assert 0.6 < scores.std() < 1.6
 
 
+def test_the_error_allows_for_rare_training_samples_with_huge_ratios():
+    data = naive.correlated(0, 30, 3, signals=1)
+    truth = bs.fit("y ~ .", data, prior=IntrinsicBayesFactor(150_000))
+    fits = [bs.fit("y ~ .", data, prior=IntrinsicBayesFactor(300), seed=seed) for seed in range(60)]
+    scores = np.array([(post.inclusion - truth.inclusion) / post.inclusion_error for post in fits])
+    assert truth.evidence_method == "analytic"
+    assert np.mean(np.abs(scores) < 2) > 0.9
+
+
 @pytest.mark.parametrize("prior", [Independent(0.4), IntrinsicBayesFactor(50)], ids=str)
 def test_compiled_scorers_agree(prior):
     data = naive.correlated(0, 40, 3).assign(g=list("abcd") * 10)

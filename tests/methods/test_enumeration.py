@@ -88,6 +88,15 @@ def test_sums_do_not_depend_on_how_many_models_are_kept():
     assert (limits.abs().max(axis=1) < 0.05 * every.coefficients["sd"]).all()
 
 
+@pytest.mark.parametrize("seed", [0, 52])
+def test_the_sample_of_a_flat_posterior_has_the_exact_inclusion(seed):
+    data = naive.correlated(0, 40, 16, signals=0)
+    post = bs.fit("y ~ .", data, prior=GPrior(1), model_prior=Uniform(), seed=seed)
+    assert post.models["probability"].sum() < 0.5
+    shares = (post.draws(100_000) != 0).mean()[1:]
+    np.testing.assert_allclose(shares, post.inclusion, atol=0.006)
+
+
 @pytest.mark.parametrize("name", ["hald", "uscrime_log"])
 def test_global_empirical_bayes_maximises_the_evidence(name):
     data = bs.datasets.load(name)
@@ -95,6 +104,18 @@ def test_global_empirical_bayes_maximises_the_evidence(name):
     g = post._problem.tuned
     for other in (g * 0.999, g * 1.001):
         assert bs.fit("y ~ .", data, prior=GPrior(other)).log_evidence < post.log_evidence
+
+
+def test_a_sampled_global_g_counts_its_tuning_among_the_errors():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 20)) + rng.normal(size=(60, 1)) / 2
+    data = {f"x{j}": x[:, j] for j in range(20)} | {"y": rng.normal(size=60) + x[:, :3].sum(1) / 2}
+    exact, *sampled = (
+        bs.fit("y ~ .", data, prior=EmpiricalBayes("global"), method=method, seed=seed)
+        for seed, method in enumerate([Enumerate(), *[bs.methods.Sample()] * 3])
+    )
+    scores = [(post.inclusion - exact.inclusion) / post.inclusion_error for post in sampled]
+    assert np.mean(np.abs(scores) < 2) > 0.85
 
 
 def precise_probabilities(columns, y):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from bayesift.errors import InputError, check_count
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.methods.base import Method
-from bayesift.methods.sampling.calibration import calibrated
+from bayesift.methods.calibration import calibrated
 from bayesift.methods.sampling.driver import Goal, run_chains
 from bayesift.methods.sampling.jumping import Jumping, moments_of
 from bayesift.methods.sampling.outcome import outcome_of

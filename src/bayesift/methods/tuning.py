@@ -1,11 +1,13 @@
 """Global empirical Bayes: a loop around any method that maximises the evidence."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import scipy  # It loads scipy.optimize on first use, which spares small fits the wait.
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
+from bayesift.arrays import Floats
 from bayesift.errors import InputError
 from bayesift.methods.base import Method
 from bayesift.problem import Problem
@@ -14,6 +16,7 @@ from bayesift.tally import Outcome, Weighted
 
 _GRID = np.arange(-16.0, 41.0, 2.0)  # of logarithms of the value
 _MOST_RUNS = 8
+_SLIGHT = 0.001  # a change in inclusion that is not worth another sampled run
 
 
 def run_tuned(method: Method, problem: Problem, runner: Runner) -> tuple[Problem, Outcome]:
@@ -21,21 +24,34 @@ def run_tuned(method: Method, problem: Problem, runner: Runner) -> tuple[Problem
 
     Reweighting one run's models predicts the evidence at other values. Runs repeat at the
     predicted best until it stands still. If those models were a sample, the exact evidence of a
-    few more runs has the last word.
+    few more runs has the last word. Chains have none, so the step not taken joins their errors.
     """
-    outcome = _run(method, problem, runner)
-    for _ in range(_MOST_RUNS):
+    for runs_left in range(_MOST_RUNS, -1, -1):
         assert problem.tuned is not None
-        sample = outcome.tally.sample
-        is_whole = len(sample) >= problem.space.count.total
-        best = predict_best(problem, sample)
-        if abs(best - math.log(problem.tuned)) < (1e-6 if is_whole else 0.05):
-            break
-        problem = problem.tuned_to(math.exp(best))
         outcome = _run(method, problem, runner)
+        sample, errors = outcome.tally.sample, outcome.inclusion_error
+        is_whole = outcome.exactness == "exact" and len(sample) >= problem.space.count.total
+        best = predict_best(problem, sample)
+        better = problem.tuned_to(math.exp(best))
+        is_settled = abs(best - math.log(problem.tuned)) < (1e-6 if is_whole else 0.05)
+        if outcome.exactness == "sampled":
+            shift = _shift(sample, problem, better)
+            is_settled &= shift.max() < max(errors.max() / 2, _SLIGHT)
+            account = f"{outcome.account} Tuning the prior adds errors of up to {shift.max():.2g}."
+            outcome = replace(outcome, inclusion_error=np.hypot(errors, shift), account=account)
+        if is_settled or not runs_left:
+            break
+        problem = better
     if outcome.exactness == "exact" and not is_whole:
         return _polish(method, problem, outcome, runner)
     return problem, outcome
+
+
+def _shift(sample: Weighted, problem: Problem, other: Problem) -> Floats:
+    """How far each inclusion probability moves from one problem to the other."""
+    before, after = (each.evidence.log_bayes_factors(sample.models) for each in (problem, other))
+    change = softmax(sample.log_weights + after - before) - softmax(sample.log_weights)
+    return np.asarray(np.abs(change @ sample.models.incidence(len(problem.space.names))))
 
 
 def _run(method: Method, problem: Problem, runner: Runner) -> Outcome:

@@ -65,7 +65,11 @@ class IntrinsicEvidence(GaussianEvidence):
         return fits, Conditionals.unshrunk(logs, fits.rss, degrees)
 
     def inclusion_error(self, posterior: Weighted) -> Floats:
-        """By the delta method, from each training sample's influence on every model's B."""
+        """By the delta method, from each training sample's influence on every model's B.
+
+        The ratios have such heavy tails that the largest is usually yet to be drawn, and the delta
+        method alone covers only about 80% within two errors. So the largest influence is added.
+        """
         p, count = len(self.design.terms), len(self.log_weights)
         if not self.is_random:
             return np.zeros(p)
@@ -77,7 +81,7 @@ class IntrinsicEvidence(GaussianEvidence):
         ):
             score_intrinsic(scorer, np.array(model, np.int64))
             influence += np.outer(pull, softmax(scorer.logs) - 1 / count)
-        return np.linalg.norm(influence, axis=1)
+        return np.asarray(np.linalg.norm(influence, axis=1) + np.abs(influence).max(axis=1))
 
     def notes(self, posterior: Mixture) -> list[str]:
         count = len(self.log_weights)

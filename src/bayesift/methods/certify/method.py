@@ -10,6 +10,7 @@ from scipy.special import logit, logsumexp
 from bayesift.errors import InputError, check_count, check_number
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
+from bayesift.methods.calibration import stand_ins
 from bayesift.methods.certify.certificate import Certificate, rounding_error
 from bayesift.methods.certify.cover import Cover
 from bayesift.methods.certify.job import PruningJob, Task
@@ -148,7 +149,7 @@ class Certify(Method):
             rest = 2 * certificate.rounding - math.expm1(min(tally.log_mass - log_most, 0.0))
             log_rest = log_most + math.log(rest)
             certificate = replace(certificate, log_scored=tally.log_mass, log_skipped=log_rest)
-        return certificate.outcome(replace(tally, sample=keeping.stand_ins(tally)), self.tolerance)
+        return certificate.outcome(replace(tally, sample=stand_ins(tally, keeping)), self.tolerance)
 
 
 def _certificate(problem: Problem, cover: Cover) -> Certificate:

@@ -8,6 +8,7 @@ import numpy as np
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
+from bayesift.methods.calibration import stand_ins
 from bayesift.methods.enumeration.batches import BatchPlan, seconds_per_model
 from bayesift.methods.enumeration.cuda_checks import cuda_plan
 from bayesift.methods.enumeration.plan import Plan
@@ -67,7 +68,7 @@ class Enumerate(Method):
         if tally.log_mass == -np.inf:
             raise InputError("Every model in the space has dependent columns or too many of them.")
         return Outcome(
-            replace(tally, sample=keeping.stand_ins(tally)),
+            replace(tally, sample=stand_ins(tally, keeping)),
             "exact",
             np.zeros(len(space.names)),
             f"All {space.count.in_words()} models were accounted for.",

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Floats
+from bayesift.methods.calibration import calibrated
 from bayesift.methods.roaming import heights_of
-from bayesift.methods.sampling.calibration import calibrated
 from bayesift.methods.sampling.driver import Verdict
 from bayesift.methods.sampling.normaliser import log_evidence
 from bayesift.methods.sets import best_of, keys_of, merged, thinned

@@ -1,0 +1,62 @@
+"""Reweight a sample of models so that it has the inclusion probabilities that a method found.
+
+They are far more precise than the sample's own frequencies. Moving the weights, and not each
+coefficient's mean, keeps all averages those of one mixture. So the intercept still matches the
+slopes, and large coefficients of collinear columns still cancel.
+"""
+
+import numpy as np
+import scipy  # It loads scipy.optimize on first use, which spares small fits the wait.
+from scipy.special import log_softmax, softmax
+
+from bayesift.arrays import Floats
+from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
+
+_RIDGE = 1e-3  # It keeps the tilts finite where the sample cannot meet the targets.
+_MOST_STEPS = 50
+_LEAST_SHARE = 1e-6  # With less left for the light models, their targets are mostly rounding error.
+
+
+def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
+    """The top models and the priority sample, weighted so that they stand for all models.
+
+    Models that were sure to be kept have their own weights. The light ones share what is left.
+    """
+    _, floor = keeping.floors(tally)
+    listed, sample = set(tally.top.models), tally.sample[:SAMPLE_SIZE]
+    rest = sample[np.flatnonzero([model not in listed for model in sample.models])]
+    sure = tally.top + rest[np.flatnonzero(rest.log_weights >= floor)]
+    light = rest.models[np.flatnonzero(rest.log_weights < floor)]
+    even = Weighted(light, np.full(len(light), floor))
+    shares = np.exp(sure.log_weights - tally.log_mass)
+    if (left := 1 - shares.sum()) < _LEAST_SHARE or not len(light):
+        return sure + even
+    owed = tally.inclusion - shares @ sure.models.incidence(len(tally.inclusion))
+    logs = calibrated(even, np.clip(owed / left, 0, 1)).log_weights
+    return sure + Weighted(light, log_softmax(logs) + np.log(left) + tally.log_mass)
+
+
+def calibrated(sample: Weighted, inclusion: Floats) -> Weighted:
+    """The least change in relative entropy: each weight times exp(Σ tilts of its terms)."""
+    held = sample.models.incidence(len(inclusion))
+    holders = held.sum(axis=0)
+    free = np.flatnonzero((holders > 0) & (holders < len(sample)))
+    if not len(free):
+        return sample
+    held, target, logs = held[:, free], inclusion[free], log_softmax(sample.log_weights)
+    by_term = held.T.tocsr()
+    share = by_term @ np.exp(logs)
+    scale = np.maximum(np.maximum(target * (1 - target), share * (1 - share)), 1e-12) ** -0.5
+
+    def dual(scaled: Floats) -> tuple[float, Floats]:
+        tilts = scaled * scale
+        tilted = logs + held @ tilts
+        weights = softmax(tilted)
+        value = tilted.max() - np.log(weights.max()) - tilts @ target + _RIDGE * scaled @ scaled / 2
+        return float(value), (by_term @ weights - target) * scale + _RIDGE * scaled
+
+    options = {"maxiter": _MOST_STEPS, "gtol": 1e-4, "ftol": 1e-12}
+    best = scipy.optimize.minimize(
+        dual, np.zeros(len(free)), jac=True, method="L-BFGS-B", options=options
+    ).x  # type: ignore[call-overload]
+    return Weighted(sample.models, log_softmax(logs + held @ (best * scale)))
