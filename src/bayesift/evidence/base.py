@@ -53,6 +53,10 @@ class Mixture(ABC):
     def means(self, rows: Rows) -> Floats:
         """The posterior mean of the mean response: rows by models."""
 
+    def predictions(self, rows: Rows) -> Floats:
+        """Each row's average of those means."""
+        return self.means(rows) @ self.weights
+
     @abstractmethod
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         """Equal-tailed limits for each row's "mean" response or a new "observation"."""

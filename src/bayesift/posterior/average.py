@@ -44,7 +44,7 @@ class Belief(ABC):
         if not self.problem.evidence.is_linear:
             mixture = self.mixture
             blocks = rows.blocks(per_block(len(mixture.weights)))
-            return np.concatenate([[], *(mixture.means(each) @ mixture.weights for each in blocks)])
+            return np.concatenate([[], *map(mixture.predictions, blocks)])
         base, own = np.split(self.moments.mean, [len(self.problem.design.base_names)])
         used = np.flatnonzero(own)
         means = [

@@ -52,6 +52,8 @@ class Predictor(Printable):
     def predict(self, new: Any = None) -> "pd.Series[float]":
         """The posterior mean of the mean response.
 
+        Under a log link, a tail beyond the 99% quantile that would more than double it is cut off.
+
         Parameters
         ----------
         new : table, optional

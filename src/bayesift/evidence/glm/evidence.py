@@ -190,7 +190,7 @@ class LaplaceEvidence(Evidence):
             plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
         return LaplaceMixture(
             self.likelihood,
-            self.design.response_name,
+            self.design,
             best,
             self._linear(centres) if centres else best,
             weights,

@@ -1,15 +1,16 @@
 """The posterior of a generalised linear model, averaged over models."""
 
 import copy
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
-from bayesift.arrays import Floats
-from bayesift.design import Rows
+from bayesift.arrays import Floats, Ints
+from bayesift.design import Design, Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.drawing import Drawn
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
@@ -22,6 +23,7 @@ from bayesift.tally import Moments
 
 _MOST_MODELS = 512  # behind a row's interval or density
 _LISTED = 40  # Counts under this are summed over one by one.
+_BULK = 0.99  # the quantile at which a mean response that runs away is cut
 
 
 class LaplaceMixture(Mixture):
@@ -30,7 +32,7 @@ class LaplaceMixture(Mixture):
     def __init__(
         self,
         likelihood: Likelihood,
-        response_name: str,
+        design: Design,
         linear: Linear,
         centres: Linear,  # the same models, for their mean responses
         weights: Floats,
@@ -38,7 +40,7 @@ class LaplaceMixture(Mixture):
         is_shape_plugged_in: bool,
     ) -> None:
         self.likelihood, self.linear, self.weights = likelihood, linear, weights
-        self._name, self._centres, self._moments = response_name, centres, moments
+        self._design, self._centres, self._moments = design, centres, moments
         self._is_plugged = is_shape_plugged_in
         self.drawn = sum(weights[g.rows].sum() for g in linear.groups if isinstance(g, Drawn))
         base = len(linear.coordinates.dense)
@@ -101,6 +103,32 @@ class LaplaceMixture(Mixture):
     def means(self, rows: Rows) -> Floats:
         return mean_matrix(self.likelihood, self._centres, rows)
 
+    def predictions(self, rows: Rows) -> Floats:
+        """Under a log link, a far tail can hold nearly all of a mean, and is then cut.
+
+        Models with almost as many columns as rows would predict 1e80 under an upper limit of 40.
+        """
+        means = super().predictions(rows)
+        if not self.likelihood.is_proportion and len(skewed := self._skewed(rows, means)):
+            parts = self._responses(rows.take(skewed))
+            cut = np.concatenate([each.winsorised_means(_BULK) for each in parts])
+            means[skewed] = np.where(means[skewed] > 2 * cut, cut, means[skewed])
+        return means
+
+    def _skewed(self, rows: Rows, means: Floats) -> Ints:
+        """The rows whose mean is well above its geometric mean, and above the data's own rate."""
+        base, own = np.split(self._moments.mean, [len(self._design.base_names)])
+        held = self.linear.held
+        log_rates = rows.base() @ base + rows.candidates(held) @ own[held]
+        least = np.maximum(log_rates + math.log(1.5), self._log_rate) + rows.offset
+        return np.flatnonzero(np.log(means + 1e-300) > least)
+
+    @cached_property
+    def _log_rate(self) -> float:
+        rows = self._design.rows()
+        exposure = logsumexp(rows.offset, b=rows.frequencies)
+        return float(np.log(rows.frequencies @ rows.response) - exposure)
+
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         tails = np.array([1 - level, 1 + level]) / 2
         if kind == "mean":
@@ -113,7 +141,7 @@ class LaplaceMixture(Mixture):
         return lower / trials, upper / trials
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
-        self.likelihood.check(outcomes, rows, self._name)
+        self.likelihood.check(outcomes, rows, self._design.response_name)
         result, start = np.empty(outcomes.shape), 0
         for responses in self._responses(rows, copies=8):
             block = slice(start, start := start + len(responses.size))
