@@ -88,6 +88,21 @@ def test_counts_in_the_newer_spelling_step_at_the_integers():
     assert (average.cdf(2.5), average.sf(2.5)) == pytest.approx((steps[2], 1 - steps[2]))
 
 
+@pytest.mark.parametrize(
+    "laws",
+    [
+        [stats.hypergeom(50, 10, 12), stats.hypergeom(50, 30, 12)],
+        [stats.yulesimon(2), stats.yulesimon(5)],
+        [stats.poisson(3, loc=-10), stats.poisson(19, loc=-10)],
+    ],
+)
+def test_quantiles_of_counts_are_counts(laws):
+    counts, levels = np.arange(-20, 200), [0.1, 0.25, 0.6, 0.9, 0.975]
+    steps = np.cumsum(laws[0].pmf(counts) + laws[1].pmf(counts)) / 2
+    average = bs.compare({"a": 0, "b": 0}, predictive=laws).predictive
+    np.testing.assert_array_equal(average.ppf(levels), counts[np.searchsorted(steps, levels)])
+
+
 def test_a_table_of_values_need_not_hold_integers():
     values, masses = [-0.75, 0, 0.5, 1.25], np.array([[0.1, 0.2, 0.3, 0.4], [0.7, 0.1, 0.1, 0.1]])
     laws = [stats.rv_discrete(values=(values, each)) for each in masses]

@@ -21,7 +21,7 @@ class Component:
     def __init__(self, name: object, source: Any) -> None:
         if hasattr(source, "pk") or isinstance(source, scipy.stats.rv_histogram):
             source = source()  # A table of values has no parameters to give.
-        self.is_classic = is_classic = hasattr(source, "dist")
+        is_classic = hasattr(source, "dist")
         if not (is_classic or hasattr(source, "icdf")):
             raise InputError(
                 f"The predictive of {name!r} must be a SciPy distribution of one variable with "
@@ -29,10 +29,12 @@ class Component:
             )
         self.source = source
         self.quantile = source.ppf if is_classic else source.icdf
+        self._survival = source.sf if is_classic else source.ccdf
         self.variance = source.var if is_classic else source.variance
         if not np.isfinite(median := self.quantile(0.5)).all():
             raise InputError(f"The predictive of {name!r} has parameters that are not valid.")
-        self.shape = np.shape(median)
+        self.shape, self._median = np.shape(median), median
+        self._masses = getattr(source.dist, "pk", None) if is_classic else None  # of a table
         self.is_discrete = (
             isinstance(source.dist, scipy.stats.rv_discrete)
             if is_classic
@@ -46,17 +48,19 @@ class Component:
 
     def survival(self, x: ArrayLike) -> Any:
         """The probability of more than x."""
-        return (self.source.sf if self.is_classic else self.source.ccdf)(self._stepped(x))
+        return self._survival(self._stepped(x))
 
     def _stepped(self, x: ArrayLike) -> ArrayLike:
-        """The newer spelling of a count may interpolate between the integers."""
-        return np.floor(x) if self.is_discrete and not self.is_classic else x
+        """Some of SciPy's counts interpolate between their outcomes."""
+        if not self.is_discrete or self._masses is not None:
+            return x
+        return self._median + np.floor(np.asarray(x) - self._median)
 
     def quadrature(self, dimensions: int) -> tuple[Floats, Floats]:
         """Outcomes along a new first axis, and their weights in an expectation."""
         shape = (-1,) + (1,) * dimensions
-        if self.is_classic and hasattr(self.source.dist, "pk"):
-            masses = self.source.dist.pk[self.source.dist.pk > 0].reshape(shape)
+        if self._masses is not None:
+            masses = self._masses[self._masses > 0].reshape(shape)
             return self.quantile(np.cumsum(masses, axis=0) - masses / 2), masses
         if self.is_discrete:
             low, high = self.quantile(1e-14), self.quantile(1 - 1e-14)
@@ -135,8 +139,8 @@ class Predictive:
             middle = low / 2 + high / 2
             is_below = self.cdf(middle) < np.asarray(q)
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-        # Bisection lands on any step of the cdf but one at 0, where floats are too dense.
-        return np.where(self._components[0].is_discrete & (np.abs(high) < 1e-15), 0.0, high)[()]
+        is_count = self._components[0].is_discrete & np.isclose(high, np.round(high), 1e-13, 1e-13)
+        return np.where(is_count, np.round(high), high)[()]
 
     def median(self) -> Any:
         """The median."""
