@@ -167,6 +167,26 @@ def test_under_a_cap_a_ruled_out_term_takes_the_place_of_others(formula, rare):
     )
 
 
+def test_a_ruled_out_parent_takes_no_moments_from_its_childs_model():
+    data = naive.correlated(0, 500, 4, signals=0, correlation=0.8)
+    data["y"] += data.eval("3 * x0 + 2 * x1 + 2 * x0 * x1")
+    post = bs.fit("y ~ x0 * x1 + x2 * x3", data, space=bs.spaces.Subsets(max_size=3))
+    assert post.inclusion["x2"] < 1e-12
+    assert post.coefficients.loc["x2", "mean_if_included"] == pytest.approx(
+        post.model(["x0", "x1", "x2"]).coefficients.loc["x2", "mean"]
+    )
+
+
+def test_a_factor_that_a_finer_one_spans_is_scored_in_its_place():
+    rng, country = np.random.default_rng(0), np.arange(600) % 12
+    data = {"country": country, "continent": country // 4, "x": rng.normal(size=600)}
+    data["y"] = rng.normal(0, 3, 12)[country] + data["x"] + rng.normal(size=600)
+    post = bs.fit("y ~ x + C(country) + C(continent)", data)
+    expected = post.model(["x", "C(continent)"]).coefficients["mean"][-2:]
+    np.testing.assert_allclose(post.coefficients["mean_if_included"][-2:], expected)
+    assert "could be scored" not in str(post)
+
+
 def test_predictions_keep_the_index_and_the_incomplete_rows(hald):
     new = hald[:3].set_axis(list("cab")).assign(x3=[1.0, np.nan, 2.0])
     post = bs.fit("y ~ .", hald, missing="drop")

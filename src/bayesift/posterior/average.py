@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Bools, Floats, Ints, per_block
+from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
 from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
-from bayesift.posterior.joining import models_with
+from bayesift.posterior.joining import joined_moments
 from bayesift.problem import Problem
 from bayesift.tally import SAMPLE_SIZE, Moments, Outcome, Weighted
 
@@ -161,7 +161,8 @@ class Average(Belief):
         if self.outcome.exactness == "sampled":  # Too few draws hold a rare term to give its share.
             unseen |= (inclusion < _RARE) & ~np.isclose(self._shares, inclusion, rtol=0.05, atol=0)
         if unseen.any():
-            nearest = self._nearest_with(np.flatnonzero(unseen))
+            best = next(iter(self.outcome.tally.top.models))
+            nearest = joined_moments(self.problem, best, np.flatnonzero(unseen))
             lost = base + np.flatnonzero(np.repeat(unseen, np.diff(design.starts)))
             moments.mean[lost], moments.variance[lost] = nearest.mean[lost], nearest.variance[lost]
         return moments
@@ -172,13 +173,3 @@ class Average(Belief):
         design = self.problem.design
         means = self.included_moments.mean[len(design.base_names) + design.starts[:-1]]
         return np.isnan(means) & (self.problem.space.prior.inclusion > 0)
-
-    def _nearest_with(self, terms: Ints) -> Moments:
-        evidence, space = self.problem.evidence, self.problem.space
-        models = models_with(self.problem, next(iter(self.outcome.tally.top.models)), terms)
-        logs = evidence.log_bayes_factors(models)
-        models, logs = models[np.isfinite(logs)], logs[np.isfinite(logs)]
-        shares = models.incidence(len(space.names)).sum(axis=0) / max(len(models), 1)
-        return if_included(
-            evidence.average(models, -logs)[1], by_column(self.problem.design, shares)
-        )
