@@ -97,6 +97,13 @@ def test_the_sample_of_a_flat_posterior_has_the_exact_inclusion(seed):
     np.testing.assert_allclose(shares, post.inclusion, atol=0.006)
 
 
+def test_the_sample_stands_for_rare_terms_that_it_lacks():
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(50, 12_001))).add_prefix("x")
+    post = bs.fit("x0 ~ .", data, model_prior=Uniform(), space=bs.spaces.Subsets(max_size=1))
+    weakest = post.inclusion.nsmallest(8000)
+    assert post.any_of(weakest.index) == pytest.approx(weakest.sum(), abs=0.016)
+
+
 @pytest.mark.parametrize("name", ["hald", "uscrime_log"])
 def test_global_empirical_bayes_maximises_the_evidence(name):
     data = bs.datasets.load(name)

@@ -7,6 +7,7 @@ slopes, and large coefficients of collinear columns still cancel.
 
 import numpy as np
 import scipy  # It loads scipy.optimize on first use, which spares small fits the wait.
+from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from bayesift.arrays import Floats
@@ -15,6 +16,7 @@ from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
 _RIDGE = 1e-3  # It keeps the tilts finite where the sample cannot meet the targets.
 _MOST_STEPS = 50
 _LEAST_SHARE = 1e-6  # With less left for the light models, their targets are mostly rounding error.
+_LEAST_HOLDERS = 10  # draws that a term must be due, to be matched on its own
 
 
 def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
@@ -31,22 +33,34 @@ def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
     shares = np.exp(sure.log_weights - tally.log_mass)
     if (left := 1 - shares.sum()) < _LEAST_SHARE or not len(light):
         return sure + even
-    owed = tally.inclusion - shares @ sure.models.incidence(len(tally.inclusion))
-    logs = calibrated(even, np.clip(owed / left, 0, 1)).log_weights
+    owed = (tally.inclusion - shares @ sure.models.incidence(len(tally.inclusion))) / left
+    logs = calibrated(even, np.clip(owed, 0, 1), len(light)).log_weights
     return sure + Weighted(light, log_softmax(logs) + np.log(left) + tally.log_mass)
 
 
-def calibrated(sample: Weighted, inclusion: Floats) -> Weighted:
-    """The least change in relative entropy: each weight times exp(Σ tilts of its terms)."""
-    held = sample.models.incidence(len(inclusion))
-    holders = held.sum(axis=0)
-    free = np.flatnonzero((holders > 0) & (holders < len(sample)))
+def _pools(inclusion: Floats, draws: int) -> csr_array:
+    """Terms by pools. A common term is alone in its pool, and rare ones share with their like.
+
+    A rare term in the sample stands for others that the sample lacks. Matching it to its own
+    probability would take all their weight away.
+    """
+    order = np.argsort(inclusion, kind="stable")
+    due = inclusion[order] * draws / _LEAST_HOLDERS
+    pools = np.unique(np.floor(np.cumsum(due)), return_inverse=True)[1]
+    return csr_array((np.ones(len(order)), (order, pools)))
+
+
+def calibrated(sample: Weighted, inclusion: Floats, draws: int = SAMPLE_SIZE) -> Weighted:
+    """The least change in relative entropy: each weight times exp(Σ tilts of its terms' pools)."""
+    pools = _pools(inclusion, draws)
+    held = sample.models.incidence(len(inclusion)) @ pools
+    free = np.flatnonzero(held.min(axis=0).toarray() < held.max(axis=0).toarray())
     if not len(free):
         return sample
-    held, target, logs = held[:, free], inclusion[free], log_softmax(sample.log_weights)
+    held, target, logs = held[:, free], (inclusion @ pools)[free], log_softmax(sample.log_weights)
     by_term = held.T.tocsr()
     share = by_term @ np.exp(logs)
-    scale = np.maximum(np.maximum(target * (1 - target), share * (1 - share)), 1e-12) ** -0.5
+    scale = np.abs([target * (1 - target), share * (1 - share)]).max(axis=0, initial=1e-12) ** -0.5
 
     def dual(scaled: Floats) -> tuple[float, Floats]:
         tilts = scaled * scale

@@ -119,6 +119,16 @@ def test_wide_data():
     np.testing.assert_allclose(found, y @ rest / (rest**2).sum(axis=0), atol=0.1)
 
 
+def test_rare_terms_together_keep_their_share_of_the_draws():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(50, 2000)) + rng.normal(size=(50, 1)) / 2
+    data = pd.DataFrame(x).add_prefix("x").assign(y=x[:, :2].sum(axis=1) / 2 + rng.normal(size=50))
+    post, exact = both(data, space=Subsets(max_size=2), model_prior=Uniform())
+    weakest = exact.inclusion.nsmallest(1400)
+    held = (post.draws(5000)[weakest.index] != 0).sum(axis=1)
+    assert held.mean() == pytest.approx(weakest.sum(), rel=0.15)
+
+
 def test_very_many_terms_take_short_sums_and_no_search(monkeypatch):
     monkeypatch.setattr(walking, "MANY_TERMS", 20)
     monkeypatch.setattr(driver, "MANY_TERMS", 20)
