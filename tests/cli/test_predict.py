@@ -181,3 +181,10 @@ def test_data_on_standard_input_is_not_overwritten(hald, tmp_path):
     with data.open() as source:
         done = subprocess.run(command, stdin=source, capture_output=True, text=True)
     assert "would overwrite the data" in done.stderr
+
+
+def test_a_column_that_was_fitted_as_text_is_text_in_new_rows(run, predict, hald):
+    hald.assign(item=(["1.1", "1.2"] * 7)[:13]).to_csv("codes.csv", index=False)
+    run("fit", "codes.csv", "y ~ x1 + C(item)", "--text", "item", "--save", "saved")
+    assert len(table(predict("x1,item\n7,1.1\n"))) == 1
+    assert "'1.10'" in predict("x1,item\n7,1.10\n").err

@@ -242,8 +242,10 @@ def test_a_sheet_of_few_new_rows_is_known_by_the_fits_columns(read):
     new, expected = [["dose"], [7]], {"dose": ()}
     with pytest.raises(InputError, match="sheets 'data', 'new'"):
         read(workbook(data=ROWS, new=new), expected=expected)
-    other = [["a", "b"], *[[1, 2]] * 4]
-    assert read(workbook(other=other, new=new), expected=expected)["dose"].tolist() == [7]
+    with pytest.raises(InputError, match="sheets 'data', 'new'"):
+        read(workbook(data=ROWS, new=[["Dose"], [7]]), expected=expected)
+    notes = {"units": [["dose"], ["mg"]], "codebook": [["dose", "amount"], ["y", "outcome"]]}
+    assert read(workbook(**notes, new=new), expected=expected)["dose"].tolist() == [7]
 
 
 @pytest.mark.parametrize(
@@ -439,6 +441,9 @@ def test_totals_are_known_by_their_arithmetic(read, first_name, closing, row):
         ({"N": "count", "Streuung": "std", "Mittel": "mean"}, "Row 44 holds the means.*row 43"),
         ({"Mean": "mean"}, "Row 42 is labelled 'Mean'"),
         ({"Mean:": "mean", "Min": "min", "Max": "max"}, "Row 42 is labelled 'Mean:'"),
+        ({"Average": "mean", "Median": "median"}, "Row 42 is labelled 'Average'"),
+        ({"Average": "mean", "Min": "min", "Max": "max"}, "Row 42 is labelled 'Average'"),
+        ({"50%": "median", "75%": "mean", "max": "max"}, "Row 42 is labelled '50%'"),
     ],
 )
 def test_closing_means_are_known_by_their_label_or_beside_sds(read, first_name, closing, cause):
@@ -468,6 +473,7 @@ def test_totals_of_both_signs_in_a_workbook(read):
         {"a": [0, 1, 1, 0, 1, 1, 4], "b": [2, 0, 0, 1, 0, 0, 0]},
         {"a": [-1, 1, -1, 1, 0, 1], "b": [-1, -1, 1, 1, 0, 1]},
         {"a": [3, 1, 4, 1, 5], "rating": ["good", "poor", "good", "average", "good"]},
+        {"a": [3, 1, 4, 1, 5], "resection": ["partial", "none", "partial", "total", "partial"]},
         {"a": [1] + [0, 2] * 40 + [1, 1], "b": [1] + [2, 0] * 40 + [1, 1]},
         {"a": [np.inf, -np.inf, 1, 2, 3, np.inf], "b": [1, 2, 3, 4, 5, 6]},
     ],
@@ -482,6 +488,7 @@ def test_totals_of_both_signs_in_a_workbook(read):
         "counts",
         "centre point",
         "rating",
+        "level named total",
         "mean and SD of 1",
         "infinite",
     ],

@@ -67,6 +67,7 @@ class Source:
             encoding=self.encoding,
             missing_markers=tuple(self.na or TableOptions.missing_markers + fitted.missing_markers),
             text=tuple(self.text or ()),
+            fitted_text=fitted.text,
             likely_decimal=fitted.decimal,
             **settled,
         )
@@ -74,4 +75,4 @@ class Source:
 
     def conventions(self, table: "pd.DataFrame") -> Conventions:
         """Those of a table that `read` gave."""
-        return Conventions(tuple(self.na or ()), table.attrs.get("decimal"))
+        return Conventions(tuple(self.na or ()), table.attrs.get("decimal"), tuple(self.text or ()))

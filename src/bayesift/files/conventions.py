@@ -7,12 +7,14 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class Conventions:
-    """The markers that `--na` named, and the decimal mark if the file was text."""
+    """The markers that `--na` named, a text file's decimal mark, and the `--text` columns."""
 
     missing_markers: tuple[str, ...] = ()
     decimal: str | None = None
+    text: tuple[str, ...] = ()
 
     @classmethod
     def from_stored(cls, meta: Mapping[str, Any]) -> Self:
         """Read the fields back from JSON. Those that a file lacks take their defaults."""
-        return cls(tuple(map(str, meta.get("missing_markers", ()))), meta.get("decimal"))
+        markers, text = (tuple(map(str, meta.get(key, ()))) for key in ("missing_markers", "text"))
+        return cls(markers, meta.get("decimal"), text)

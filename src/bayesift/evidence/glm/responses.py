@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, softmax
+from scipy.special import ndtr, softmax
 
 from bayesift.arrays import Floats, Ints
 from bayesift.evidence.glm.likelihood import Likelihood
@@ -40,14 +40,6 @@ class Responses:
     def mean_quantiles(self, probabilities: Floats) -> Floats:
         """Of the mean response: rows by probabilities."""
         return self.likelihood.mean(self._predictor_quantiles(probabilities))
-
-    def winsorised_means(self, probability: float) -> Floats:
-        """Under a log link, the mean of each row's mean response, cut off at a quantile."""
-        row, _, weight, mean, sd = self.predictors
-        cut = self._predictor_quantiles(np.array([probability]))[row, 0]
-        z = (cut - mean) / sd
-        logs = np.logaddexp(mean + sd**2 / 2 + log_ndtr(z - sd), cut + log_ndtr(-z))
-        return np.bincount(row, weight * np.exp(np.minimum(logs, _LOG_RANGE))).astype(float)
 
     def _points(self) -> tuple[Floats, Floats, Floats]:
         """A rule over all models together: rows by means, and each point's shape and weight."""

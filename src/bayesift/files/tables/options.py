@@ -40,6 +40,8 @@ class TableOptions:
         Columns to keep as text, such as identifiers with leading zeros.
     closing_gaps : bool
         Whether rows of empty cells after the last new row are new rows too, and not a margin.
+    fitted_text : tuple of str
+        The fitted file's `text`. New rows may lack such a column, or store it as numbers.
     likely_decimal : {".", ","}, optional
         The fitted file's mark. After a comma, 1.234 is in doubt, and after a point it is not.
 
@@ -60,6 +62,7 @@ class TableOptions:
     expected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     verbatim: tuple[str, ...] = ()
     closing_gaps: bool = False
+    fitted_text: tuple[str, ...] = ()
     likely_decimal: str | None = None
 
     def __post_init__(self) -> None:
@@ -85,7 +88,7 @@ class TableOptions:
     def text_columns(self) -> set[str]:
         """A factor with the levels 01 and A is text even in a file that has only 01."""
         factors = {name for name, levels in self.expected.items() if not all(map(is_typed, levels))}
-        return factors | self.copied_columns | set(self.text)
+        return factors | self.copied_columns | {*self.text, *self.fitted_text}
 
     @property
     def copied_columns(self) -> set[str]:

@@ -10,6 +10,9 @@ from bayesift.arrays import Floats
 from bayesift.errors import InputError, listing
 
 _LABELS = ("total", "totals", "grand total", "sum", "mean")
+# These may be ratings, so they count only in the last row, or above another statistic.
+_MIDDLES = ("average", "median")
+_STATISTICS = {*_MIDDLES, "min", "max", "minimum", "maximum", "sd", "std", "stdev", "se", "sem"}
 _CLOSING_ROWS = 6  # Means, SDs and notes may stand on either side of the totals.
 _LEAST_ROWS, _MANY_ROWS = 4, 10  # Among fewer, a large sum or any sum is too often a coincidence.
 # As multiples of a column's largest earlier value. A cumulative or doubling column reaches 2.
@@ -30,15 +33,25 @@ def check_no_summary(frame: pd.DataFrame, row_labels: list[str]) -> None:
 def check_labels(frame: pd.DataFrame, count: int, levels: Collection[str] = ()) -> None:
     """Refuse one of the last `count` rows if it alone calls itself a total or a mean."""
     text = frame.select_dtypes(exclude="number")
-    for row, values in text.tail(count).iterrows():
-        # As a rating, "average" is too common to be held against any row but the last.
-        labels = (*_LABELS, "average") if row == frame.index[-1] else _LABELS
-        for name, value in values.items():
-            labels_a_total = isinstance(value, str) and value.casefold().rstrip(":") in labels
-            if labels_a_total and value not in levels and (text[name] == value).sum() == 1:
+    for name, values in zip(text, text.tail(count).to_numpy(object).T.tolist(), strict=True):
+        for at in range(-len(values), 0):
+            if not _opens_summary(values[at:]) or values[at] in levels:
+                continue
+            # A label from further up, here or below, shows that the observations go on.
+            is_seen = text[name].iloc[:at].dropna().isin(values[at:]).any()
+            if not is_seen and [*map(str, values)].count(values[at]) == 1:
                 raise InputError(
-                    f"Row {row} is labelled {value!r}, so it seems to sum up the others. {_REMEDY}"
+                    f"Row {frame.index[at]} is labelled {values[at]!r}, so it seems to sum up the "
+                    f"others. {_REMEDY}"
                 )
+
+
+def _opens_summary(values: list[object]) -> bool:
+    """Whether the first of a column's last values reads like the name of a statistic."""
+    first, *rest = (str(value).casefold().rstrip(":") for value in values)
+    if first in _MIDDLES:
+        return not rest or rest[0] in _STATISTICS
+    return first in _LABELS or [first, *rest] == ["50%", "75%", "max"]  # as describe() ends
 
 
 def _check_arithmetic(frame: pd.DataFrame) -> None:

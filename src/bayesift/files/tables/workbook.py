@@ -2,8 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Iterator, Set
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, pairwise
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -22,11 +22,8 @@ def read_workbook(content: bytes, options: TableOptions) -> pd.DataFrame:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 limits.check_bytes(sum(member.file_size for member in archive.infolist()))
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
-            sheet = (
-                _data_sheet(book, options.expected.keys())
-                if options.sheet is None
-                else _named(book, options.sheet)
-            )
+            name = options.sheet
+            sheet = _data_sheet(book, options) if name is None else _named(book, name)
             return unspell_numbers(assemble(_rows(sheet), options))
     except (CalamineError, zipfile.BadZipFile, NotImplementedError) as error:
         raise InputError(
@@ -41,22 +38,27 @@ def _named(book: CalamineWorkbook, name: str) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _data_sheet(book: CalamineWorkbook, expected: Set[str]) -> CalamineSheet:
+def _data_sheet(book: CalamineWorkbook, options: TableOptions) -> CalamineSheet:
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     sheets = [sheet for name in shown if (sheet := _named(book, name)).height]
     if not sheets:
         raise InputError("Its sheets are empty or hidden. Name a hidden one with --sheet.")
-    # New rows may be too few to look like data, but they come with the fit's columns.
-    fitting = [sheet for sheet in sheets if expected and _has_columns(sheet, expected)]
-    sheets = fitting or [sheet for sheet in sheets if _holds_data(sheet)] or sheets
+    sheets = [each for each in sheets if _holds_data(each) or _holds_new(each, options)] or sheets
     if len(sheets) > 1:
         names = listing((sheet.name for sheet in sheets), most=20)
         raise InputError(f"The data may be on any of the sheets {names}. Name one with --sheet.")
     return sheets[0]
 
 
-def _has_columns(sheet: CalamineSheet, names: Set[str]) -> bool:
-    return any(row.has_names(names) for row in islice(_rows(sheet), HEAD_ROWS))
+def _holds_new(sheet: CalamineSheet, options: TableOptions) -> bool:
+    """New rows may be too few to look like data, but have values under the fit's columns."""
+    names, levels = {name.casefold() for name in options.expected}, options.levels
+    head = [row.cells for row in islice(_rows(sheet), HEAD_ROWS) if row.filled()]
+    return any(
+        2 * len(names & {cell.strip().casefold() for cell in header}) >= max(len(names), 1)
+        and any(is_number(cell) or cell in levels for cell in below)
+        for header, below in pairwise(head)
+    )
 
 
 def _holds_data(sheet: CalamineSheet) -> bool:
