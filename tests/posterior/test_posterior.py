@@ -270,3 +270,12 @@ def test_jointness_counts_models_of_tiny_probability(n):
     assert post.jointness()["doppelhofer_weeks"]["x0", "x1"] == pytest.approx(
         both + neither - first - second
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_models_of_subnormal_weight_do_not_overflow_a_density():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(size=(1060, 8))).add_prefix("x")
+    data["y"] = data.iloc[:, :4].sum(axis=1) + rng.normal(size=1060)
+    new = data[1000:].assign(y=data["y"][1000:] + np.geomspace(1, 300, 60))
+    assert np.isfinite(bs.fit("y ~ .", data[:1000]).log_predictive_density(new)).all()

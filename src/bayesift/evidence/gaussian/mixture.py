@@ -283,7 +283,7 @@ class GaussianMixture(Mixture):
         logs, peaks = self._log_scores(rows, self._points)
         if len(far := np.flatnonzero(logs < peaks - _OUTLYING)):
             most = max(group.conditionals.u.shape[1] for group in self.groups)
-            logs[far], _ = self._log_scores(rows.take(far), self._coarsened(most, most))
+            logs[far], _ = self._log_scores(rows.take(far), self._coarsened(most, _FINE_POINTS))
         return logs
 
     def _log_scores(self, rows: Rows, points: _Points) -> tuple[Floats, Floats]:
@@ -292,8 +292,9 @@ class GaussianMixture(Mixture):
         for location, scale in self._predictives(rows, "observation", points):
             block = slice(start, start := start + len(location))
             logs = log_density((response[block, None] - location) / scale, points.degrees)
-            heights = points.weight / scale
-            parts.append([logsumexp(logs, axis=1, b=heights), np.log(heights.sum(axis=1))])
+            with np.errstate(divide="ignore"):  # As factors, tiny weights would overflow the sum.
+                logs += np.log(heights := points.weight / scale)
+            parts.append([logsumexp(logs, axis=1), np.log(heights.sum(axis=1))])
         logs, peaks = np.concatenate(parts, axis=1)
         return logs, peaks
 
