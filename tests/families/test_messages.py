@@ -95,3 +95,11 @@ def test_ratios_are_labelled():
     assert "odds ratio 2.5%" in summary(post.highest_model)
     probit = bs.fit("type ~ glu", bs.datasets.load("pima"), family=bs.families.Binomial("probit"))
     assert "ratio" not in summary(probit)
+
+
+def test_a_sure_ratio_near_one_keeps_its_digits():
+    pima = bs.datasets.load("pima")
+    model = bs.fit("type ~ glu", pima.assign(glu=pima["glu"] * 1000), family="binomial").best_model
+    shown = summary(model).rpartition(" glu ")[2].split()[:3]
+    expected = model.coefficients.loc["glu", ["mean", "lower", "upper"]]
+    np.testing.assert_allclose(np.log(np.array(shown, float)), expected, rtol=0.05)

@@ -6,7 +6,6 @@ import naive_glm as naive
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from scipy.special import expit, softmax
 
 import bayesift as bs
@@ -175,31 +174,3 @@ def test_no_limit_exceeds_the_trials(kind):
     post = bs.fit("y ~ x", data, family=naive.FAMILIES[kind])
     limits = post.predict_interval({"x": np.linspace(0, 12, 300)}, kind="observation")
     assert (limits["upper"] == 1).all()
-
-
-def test_nearly_saturated_models_do_not_run_away_with_a_prediction():
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(60, 10))).add_prefix("x")
-    y = rng.poisson(np.exp(0.5 + 0.6 * data["x0"]))
-    post, new = bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson"), data[12:]
-    drawn = np.exp(post.draws(50_000).to_numpy() @ np.column_stack([np.ones(48), new]).T)
-    cut = np.minimum(drawn, np.quantile(drawn, 0.99, axis=0)).mean(axis=0)
-    runs_away = drawn.mean(axis=0) > 100 * cut
-    assert runs_away.sum() >= 3
-    np.testing.assert_allclose(post.predict(new)[runs_away], cut[runs_away], rtol=0.25)
-    assert (post.predict(new) < 2.5 * cut).all()
-
-
-def test_a_mean_far_outside_the_data_is_lognormal_until_its_tail_holds_half_of_it():
-    data = naive.simulate("poisson", rows=400)
-    model = bs.fit("y ~ x0 + x1", data, **naive.options("poisson")).model(["x0", "x1"])
-    fit = naive.under_g_prior("poisson", data, ["x0", "x1"])[0]
-    covariance, slope = np.linalg.inv(fit.information), np.array([0, 1, 0])
-    for sd, is_cut in ((2.0, False), (4.0, True)):
-        x0 = np.sign(fit.mode[1]) * sd / np.sqrt(slope @ covariance @ slope)
-        row = np.array([1, x0, 0])
-        law = stats.norm(row @ fit.mode, np.sqrt(row @ covariance @ row))
-        top = law.ppf(0.99 if is_cut else 1 - 1e-15)
-        expected = law.expect(np.exp, lb=law.ppf(1e-9), ub=top) + law.sf(top) * np.exp(top)
-        found = model.predict({"x0": [x0], "x1": [0], "o": [0]})
-        assert found[0] == pytest.approx(expected, rel=1e-3)

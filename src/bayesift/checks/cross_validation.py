@@ -162,7 +162,9 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
 
     def scores(predictor: Posterior | Model, size: float) -> Scores:
         errors = rows.response / rows.trials - predictor.predict(new).to_numpy()
-        return Scores(errors**2, predictor.log_predictive_density(new).to_numpy(), size)
+        with np.errstate(over="ignore"):  # Under a log link, a wild row's error may be infinite.
+            squares = errors**2
+        return Scores(squares, predictor.log_predictive_density(new).to_numpy(), size)
 
     average = scores(post, float(post.inclusion.sum()))
     models = {"highest": post.highest_model, "median": post.median_model, "best": post.best_model}

@@ -53,9 +53,9 @@ class Mixture(ABC):
     def means(self, rows: Rows) -> Floats:
         """The posterior mean of the mean response: rows by models."""
 
-    def predictions(self, rows: Rows) -> Floats:
-        """Each row's average of those means."""
-        return self.means(rows) @ self.weights
+    def restrained(self, rows: Rows, means: Floats) -> Floats:
+        """The rows' averages of those means, lowered where a far tail has run away with them."""
+        return means
 
     @abstractmethod
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, gammainc
 
 from bayesift.arrays import Floats
 from bayesift.families.counts import Counts
 from bayesift.kernels.glm.likelihoods import NEGATIVE_BINOMIAL
+
+_VAST = 1e50
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class NegativeBinomial(Counts):
         return mean + mean**2 / shape
 
     def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
+        if np.any(is_vast := response > _VAST):  # There betainc fails, and the count is a gamma.
+            with np.errstate(over="ignore", divide="ignore"):
+                limit = gammainc(shape, shape * (response / mean))
+            return np.where(is_vast, limit, self.cdf(response.clip(max=_VAST), mean, shape, size))
         # Only the lesser of the two shares keeps its digits.
         is_large, total = mean > shape, mean + shape
         a, b = np.where(is_large, shape, response + 1), np.where(is_large, response + 1, shape)

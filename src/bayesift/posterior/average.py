@@ -40,11 +40,21 @@ class Belief(ABC):
         return self.mixture.moments()
 
     def means(self, rows: Rows) -> Floats:
-        """The posterior mean of each row's mean response."""
-        if not self.problem.evidence.is_linear:
-            mixture = self.mixture
-            blocks = rows.blocks(per_block(len(mixture.weights)))
-            return np.concatenate([[], *map(mixture.predictions, blocks)])
+        """The prediction of each row's mean response."""
+        return self.means_and_runaways(rows)[0]
+
+    def means_and_runaways(self, rows: Rows) -> tuple[Floats, Bools]:
+        """Also whether each is below the posterior mean, which a far tail has run away with."""
+        if self.problem.evidence.is_linear:
+            return self._linear_means(rows), np.zeros(len(rows), bool)
+        mixture, parts = self.mixture, [np.empty((2, 0))]
+        for block in rows.blocks(per_block(len(mixture.weights))):
+            means = mixture.means(block) @ mixture.weights
+            parts.append(np.array([mixture.restrained(block, means), means]))
+        restrained, whole = np.hstack(parts)
+        return restrained, restrained < whole
+
+    def _linear_means(self, rows: Rows) -> Floats:
         base, own = np.split(self.moments.mean, [len(self.problem.design.base_names)])
         used = np.flatnonzero(own)
         means = [

@@ -12,6 +12,7 @@ from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_number
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.glm.runaways import REACH, UPPER
 from bayesift.posterior.average import Belief
 
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
@@ -110,7 +111,8 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     elif scale != "difference":
         first, second = _draw_pairs(belief, a, b)
         ratios = _ratios(first, second, scale)
-        mean, limits = float(ratios.mean()), np.quantile(ratios, tails)
+        cut = REACH * np.quantile(np.abs(ratios), UPPER)
+        mean, limits = float(ratios.clip(-cut, cut).mean()), np.quantile(ratios, tails)
     else:
         mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
         if belief.problem.evidence.is_linear:

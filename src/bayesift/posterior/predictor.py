@@ -52,7 +52,7 @@ class Predictor(Printable):
     def predict(self, new: Any = None) -> "pd.Series[float]":
         """The posterior mean of the mean response.
 
-        Under a log link, a tail beyond the 99% quantile that would more than double it is cut off.
+        Under a log link, a tail far beyond the upper limit is cut off if it would run away with it.
 
         Parameters
         ----------

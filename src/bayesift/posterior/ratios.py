@@ -1,5 +1,7 @@
 """The summary's table of exponentiated coefficients: odds ratios, rate ratios and the like."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -8,9 +10,18 @@ from bayesift.posterior.average import Belief, Single
 from bayesift.posterior.coefficients import column_index
 from bayesift.posterior.document import Block, Heading, Table, number_text
 
+_LEAST_EFFECT = 1e-10
+
 
 def _text(logs: Floats) -> list[str]:
-    return ["" if np.isnan(log) else number_text(np.exp(min(log, 700))) for log in logs]
+    return list(map(_ratio_text, logs))
+
+
+def _ratio_text(log: float) -> str:
+    """Near 1 it takes more digits, since a column in dollars may have a sure ratio of 1.0002."""
+    if _LEAST_EFFECT < abs(log) < 0.01:
+        return f"{math.exp(log):.{1 - math.floor(math.log10(abs(log)))}f}"
+    return "" if math.isnan(log) else number_text(math.exp(min(log, 700)))
 
 
 def _limits_if_included(belief: Belief, names: "pd.Index[str]") -> list[Floats]:

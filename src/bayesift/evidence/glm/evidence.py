@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Floats, Ints, per_block
+from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
@@ -18,6 +18,7 @@ from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
+from bayesift.evidence.glm.runaways import ceilings_by_model
 from bayesift.evidence.glm.sample import Sample, padded
 from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.likelihoods import LOGIT
@@ -198,15 +199,24 @@ class LaplaceEvidence(Evidence):
             is_shape_plugged_in=self._rule == PENALISED,
         )
 
-    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        """Rows by models, as from `mixture`. Here each model counts alone, and is described so."""
+    def means(
+        self, models: ModelList, probabilities: Floats, rows: Rows, runaways: Bools
+    ) -> Floats:
+        """Rows by models, as from `mixture`. Here each model counts alone, and is described so.
+
+        At the rows where the average was restrained, so is each model.
+        """
         groups = []
         for settled, tangled in self._split(models):
             groups += [
                 settled.lowered(),
                 *self._tangles.centres(tangled, probabilities, self.scorer),
             ]
-        return mean_matrix(self.likelihood, self._linear(groups), rows)
+        linear = self._linear(groups)
+        means = mean_matrix(self.likelihood, linear, rows)
+        if len(far := np.flatnonzero(runaways)):
+            means[far] = np.minimum(means[far], ceilings_by_model(linear, rows.take(far)))
+        return means
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)

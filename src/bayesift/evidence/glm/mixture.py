@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logsumexp, ndtr
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats
 from bayesift.design import Design, Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.drawing import Drawn
@@ -17,13 +17,13 @@ from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.responses import Responses
+from bayesift.evidence.glm.runaways import REACH, SLACK, ceilings
 from bayesift.evidence.student import Joined
 from bayesift.kernels.glm.special import normal_rule
 from bayesift.tally import Moments
 
 _MOST_MODELS = 512  # behind a row's interval or density
 _LISTED = 40  # Counts under this are summed over one by one.
-_BULK = 0.99  # the quantile at which a mean response that runs away is cut
 
 
 class LaplaceMixture(Mixture):
@@ -103,25 +103,22 @@ class LaplaceMixture(Mixture):
     def means(self, rows: Rows) -> Floats:
         return mean_matrix(self.likelihood, self._centres, rows)
 
-    def predictions(self, rows: Rows) -> Floats:
-        """Under a log link, a far tail can hold nearly all of a mean, and is then cut.
+    def restrained(self, rows: Rows, means: Floats) -> Floats:
+        if self.likelihood.is_proportion:
+            return means
+        floors, result = self._least_ceilings(rows), means.copy()
+        if len(high := np.flatnonzero(means > floors)):
+            found = [ceilings(each.predictors) for each in self._responses(rows.take(high))]
+            result[high] = np.clip(np.concatenate(found), floors[high], means[high])
+        return result
 
-        Models with almost as many columns as rows would predict 1e80 under an upper limit of 40.
-        """
-        means = super().predictions(rows)
-        if not self.likelihood.is_proportion and len(skewed := self._skewed(rows, means)):
-            parts = self._responses(rows.take(skewed))
-            cut = np.concatenate([each.winsorised_means(_BULK) for each in parts])
-            means[skewed] = np.where(means[skewed] > 2 * cut, cut, means[skewed])
-        return means
-
-    def _skewed(self, rows: Rows, means: Floats) -> Ints:
-        """The rows whose mean is well above its geometric mean, and above the data's own rate."""
+    def _least_ceilings(self, rows: Rows) -> Floats:
+        """These spare most rows the work: a mean near its geometric mean, or a tiny one, stands."""
         base, own = np.split(self._moments.mean, [len(self._design.base_names)])
         held = self.linear.held
         log_rates = rows.base() @ base + rows.candidates(held) @ own[held]
-        least = np.maximum(log_rates + math.log(1.5), self._log_rate) + rows.offset
-        return np.flatnonzero(np.log(means + 1e-300) > least)
+        log_rates = np.maximum(log_rates, self._log_rate - math.log(REACH))
+        return SLACK * self.likelihood.mean(log_rates + rows.offset)
 
     @cached_property
     def _log_rate(self) -> float:

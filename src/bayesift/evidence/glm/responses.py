@@ -63,7 +63,7 @@ class Responses:
 
         cases = (np.arange(len(means))[:, None], probabilities)
         middle = means[:, means.shape[1] // 2] * self.size**self.likelihood.is_proportion
-        start = np.log(middle + shift + 1e-290)[:, None]
+        start = np.log(middle + shift + 1e-290).clip(max=_LOG_RANGE)[:, None]
         from scipy.optimize import elementwise  # Small fits should not wait for this import.
 
         bracket = elementwise.bracket_root(excess, start - 1, start + 1, args=cases).bracket

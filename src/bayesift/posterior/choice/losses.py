@@ -97,7 +97,7 @@ class _MeanRisk(SquaredLoss):
             average.problem.design.rows() if rows is None else rows,
         )
         self.average, self.evidence = average, evidence
-        self.rows, self.target = rows, average.means(rows)
+        self.rows, (self.target, self.runaways) = rows, average.means_and_runaways(rows)
         self.seconds_per_model = 3 * self.evidence.seconds_per_model + 2e-7 * len(rows)
 
     @property
@@ -110,7 +110,8 @@ class _MeanRisk(SquaredLoss):
         probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
         usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
-            means = self.evidence.means(models[chosen], probabilities[chosen], self.rows)
+            some = models[chosen], probabilities[chosen]
+            means = self.evidence.means(*some, self.rows, self.runaways)
             risks[chosen] = _row_weights(self.rows) @ (means - self.target[:, None]) ** 2
         return risks
 

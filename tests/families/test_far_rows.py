@@ -1,0 +1,97 @@
+"""Generalised linear models at rows where the linear predictor is all but unknown."""
+
+import naive_glm as naive
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+import bayesift as bs
+
+
+@pytest.fixture(scope="module")
+def saturated():
+    """A Poisson fit with 10 columns on 12 rows, and new rows like them."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(60, 10))).add_prefix("x")
+    y = rng.poisson(np.exp(0.5 + 0.6 * data["x0"]))
+    return bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson"), data[12:]
+
+
+def cut_means(draws):
+    return np.minimum(draws, 10 * np.quantile(draws, 0.975, axis=0)).mean(axis=0)
+
+
+def drawn_means(post, rows):
+    return np.exp(post.draws(50_000).to_numpy() @ np.column_stack([np.ones(len(rows)), rows]).T)
+
+
+def test_nearly_saturated_models_do_not_run_away_with_a_prediction(saturated):
+    post, new = saturated
+    drawn = drawn_means(post, new)
+    assert (drawn.mean(axis=0) > 100 * cut_means(drawn)).sum() >= 3
+    np.testing.assert_allclose(post.predict(new), cut_means(drawn), rtol=0.35)
+
+
+def test_nor_with_a_ratio(saturated):
+    post, new = saturated
+    drawn = drawn_means(post, new)
+    a, b = drawn.mean(axis=0).argmax(), drawn.mean(axis=0).argmin()
+    found = post.contrast(new.iloc[[a]], new.iloc[[b]], scale="ratio")
+    assert found["mean"] == pytest.approx(cut_means(drawn[:, a] / drawn[:, b]), rel=0.2)
+
+
+def far_row(kind, sd):
+    """A model, a row where its linear predictor has about that sd, and the predictor's law."""
+    data = naive.simulate(kind, rows=400)
+    model = bs.fit("y ~ x0 + x1", data, **naive.options(kind)).model(["x0", "x1"])
+    fit = naive.under_g_prior(kind, data, ["x0", "x1"])[0]
+    mode, covariance = fit.mode[fit.lead :], np.linalg.inv(fit.information)[fit.lead :, fit.lead :]
+    along = np.array([0, mode[2], -mode[1]])  # The predictor's mean does not change that way.
+    row = [1, 0, 0] + along * sd / np.sqrt(along @ covariance @ along)
+    law = stats.norm(row @ mode, np.sqrt(row @ covariance @ row))
+    return model, pd.DataFrame({"x0": [row[1]], "x1": row[2], "o": 0, "size": 1}), law
+
+
+@pytest.mark.parametrize("sd", [1, 2, 3, 6])
+def test_a_lognormal_mean_stands_until_it_reaches_its_ceiling(sd):
+    model, row, law = far_row("poisson", sd)
+    top = law.ppf(0.975) + np.log(10)
+    cut = law.expect(np.exp, lb=law.ppf(1e-9), ub=top) + law.sf(top) * np.exp(top)
+    whole = np.exp(law.mean() + law.var() / 2)
+    assert (whole < 1.1 * cut) == (sd < 3)
+    assert model.predict(row)[0] == pytest.approx(min(whole, 1.1 * cut), rel=1e-3)
+
+
+def test_far_predictions_rise_steadily_and_the_chosen_model_agrees():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=40), "z": rng.normal(size=40)})
+    post = bs.fit("y ~ .", data.assign(y=rng.poisson(np.exp(0.3 + 0.9 * data.x))), family="poisson")
+    new = pd.DataFrame({"x": np.arange(0, 60, 0.25), "z": 0})
+    assert post.predict(new).is_monotonic_increasing
+    for at in (new[100:101], new[-1:]):
+        models = [post.model(terms) for terms in post.models["terms"]]
+        nearest = min(models, key=lambda model: abs(model.predict(at) - post.predict(at)).item())
+        assert post.choose("squared", at=at).terms == nearest.terms
+
+
+@pytest.mark.parametrize("sd", [300, 1e5])
+@pytest.mark.parametrize("y", [0, 1])
+@pytest.mark.parametrize("kind", ["cloglog", "poisson"])
+def test_a_density_under_a_vast_sd_matches_a_fine_sum(kind, y, sd):
+    model, row, law = far_row(kind, sd)
+    eta = np.linspace(-40, 6, 20_001)
+    logs = naive.log_probability(kind, y, eta, 1, 1) + law.logpdf(eta)
+    beyond = law.sf(6) * (kind == "cloglog") if y else law.cdf(-40)
+    expected = np.log(np.exp(logsumexp(logs)) * (eta[1] - eta[0]) + beyond)
+    assert model.log_predictive_density(row.assign(y=y))[0] == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["negative_binomial", "gamma"])
+def test_limits_and_densities_stay_in_range_at_a_missing_value_code(kind):
+    post = bs.fit("y ~ x0 + x1", naive.simulate(kind, rows=400), **naive.options(kind))
+    new = pd.DataFrame({"x0": [-9999, -999, 999, 9999], "x1": 0, "o": 0, "size": 1, "y": 1})
+    limits = post.predict_interval(new)
+    assert (limits["lower"] <= limits["upper"]).all()
+    assert post.log_predictive_density(new).between(-1e300, 0).all()
