@@ -103,6 +103,14 @@ def test_quantiles_of_counts_are_counts(laws):
     np.testing.assert_array_equal(average.ppf(levels), counts[np.searchsorted(steps, levels)])
 
 
+def test_shifted_counts_and_unbounded_supports_keep_their_ends():
+    laws = [stats.poisson(3, loc=0.1), stats.poisson(9, loc=0.1)]
+    average, x = bs.compare({"a": 0, "b": 0}, predictive=laws).predictive, np.arange(20) + 0.1
+    np.testing.assert_allclose(average.cdf(x), (laws[0].cdf(x) + laws[1].cdf(x)) / 2)
+    laws = [stats.expon(), stats.uniform(0, 100)]
+    assert bs.compare({"a": 0, "b": 0}, predictive=laws).predictive.ppf(1) == np.inf
+
+
 def test_a_table_of_values_need_not_hold_integers():
     values, masses = [-0.75, 0, 0.5, 1.25], np.array([[0.1, 0.2, 0.3, 0.4], [0.7, 0.1, 0.1, 0.1]])
     laws = [stats.rv_discrete(values=(values, each)) for each in masses]

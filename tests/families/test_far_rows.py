@@ -12,15 +12,15 @@ import bayesift as bs
 
 @pytest.fixture(scope="module")
 def saturated():
-    """A Poisson fit with 10 columns on 12 rows, and new rows like them."""
+    """A Poisson fit with 10 columns on 12 rows, new rows like them, and the largest count."""
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(60, 10))).add_prefix("x")
     y = rng.poisson(np.exp(0.5 + 0.6 * data["x0"]))
-    return bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson"), data[12:]
+    return bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson"), data[12:], y[:12].max()
 
 
-def cut_means(draws):
-    return np.minimum(draws, 10 * np.quantile(draws, 0.975, axis=0)).mean(axis=0)
+def cut(draws, highest):
+    return np.minimum(draws, 10 * np.maximum(np.quantile(draws, 0.975, axis=0), highest))
 
 
 def drawn_means(post, rows):
@@ -28,18 +28,35 @@ def drawn_means(post, rows):
 
 
 def test_nearly_saturated_models_do_not_run_away_with_a_prediction(saturated):
-    post, new = saturated
+    post, new, highest = saturated
     drawn = drawn_means(post, new)
-    assert (drawn.mean(axis=0) > 100 * cut_means(drawn)).sum() >= 3
-    np.testing.assert_allclose(post.predict(new), cut_means(drawn), rtol=0.35)
+    assert (drawn.mean(axis=0) > 100 * cut(drawn, highest).mean(axis=0)).sum() >= 3
+    np.testing.assert_allclose(post.predict(new), cut(drawn, highest).mean(axis=0), rtol=0.35)
 
 
 def test_nor_with_a_ratio(saturated):
-    post, new = saturated
+    post, new, highest = saturated
     drawn = drawn_means(post, new)
     a, b = drawn.mean(axis=0).argmax(), drawn.mean(axis=0).argmin()
     found = post.contrast(new.iloc[[a]], new.iloc[[b]], scale="ratio")
-    assert found["mean"] == pytest.approx(cut_means(drawn[:, a] / drawn[:, b]), rel=0.2)
+    expected = np.mean(cut(drawn[:, a], highest) / drawn[:, b])
+    assert found["mean"] == pytest.approx(expected, rel=0.2)
+
+
+def test_a_large_effect_of_an_improbable_term_stands_if_the_data_show_it():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.poisson(0.01, 2000), "rare": 0})
+    data.loc[0] = 1
+    prior = bs.model_priors.Bernoulli(0.1)
+    post = bs.fit("y ~ rare", data, family="poisson", model_prior=prior)
+    models = [post.model([]), post.model(["rare"])]
+    means = np.array([model.predict(data[:1])[0] for model in models])
+    whole = means @ [model.probability for model in models]
+    assert post.inclusion["rare"] < 0.025
+    assert whole > 1.5 * means[0]
+    assert post.predict(data[:1])[0] == pytest.approx(whole, rel=0.02)
+    ratio = post.contrast(data[:1], data[1:2], scale="ratio")["mean"]
+    assert ratio == pytest.approx(whole / means[0], rel=0.1)
 
 
 def far_row(kind, sd):
@@ -57,11 +74,12 @@ def far_row(kind, sd):
 @pytest.mark.parametrize("sd", [1, 2, 3, 6])
 def test_a_lognormal_mean_stands_until_it_reaches_its_ceiling(sd):
     model, row, law = far_row("poisson", sd)
-    top = law.ppf(0.975) + np.log(10)
-    cut = law.expect(np.exp, lb=law.ppf(1e-9), ub=top) + law.sf(top) * np.exp(top)
+    data = naive.simulate("poisson", rows=400)
+    top = np.log(10) + max(law.ppf(0.975), np.log((data["y"] / np.exp(data["o"])).max()))
+    rest = law.expect(np.exp, lb=law.ppf(1e-9), ub=top) + law.sf(top) * np.exp(top)
     whole = np.exp(law.mean() + law.var() / 2)
-    assert (whole < 1.1 * cut) == (sd < 3)
-    assert model.predict(row)[0] == pytest.approx(min(whole, 1.1 * cut), rel=1e-3)
+    assert (whole < 1.1 * rest) == (sd < 3)
+    assert model.predict(row)[0] == pytest.approx(min(whole, 1.1 * rest), rel=1e-3)
 
 
 def test_far_predictions_rise_steadily_and_the_chosen_model_agrees():

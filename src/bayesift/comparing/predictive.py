@@ -54,7 +54,7 @@ class Component:
         """Some of SciPy's counts interpolate between their outcomes."""
         if not self.is_discrete or self._masses is not None:
             return x
-        return self._median + np.floor(np.asarray(x) - self._median)
+        return np.where(self._median % 1 == 0, np.floor(x), x)
 
     def quadrature(self, dimensions: int) -> tuple[Floats, Floats]:
         """Outcomes along a new first axis, and their weights in an expectation."""
@@ -133,11 +133,11 @@ class Predictive:
     def ppf(self, q: ArrayLike) -> Any:
         """The quantile, by bisection between the models' own."""
         ends = np.broadcast_arrays(*(component.quantile(q) for component in self._components))
-        low = np.min(ends, axis=0)
-        high = np.where(self.cdf(low) >= np.asarray(q), low, np.max(ends, axis=0))
+        low, q = np.min(ends, axis=0), np.asarray(q)
+        high = np.where((self.cdf(low) >= q) & (q < 1), low, np.max(ends, axis=0))
         for _ in range(100):
             middle = low / 2 + high / 2
-            is_below = self.cdf(middle) < np.asarray(q)
+            is_below = self.cdf(middle) < q
             low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
         is_count = self._components[0].is_discrete & np.isclose(high, np.round(high), 1e-13, 1e-13)
         return np.where(is_count, np.round(high), high)[()]

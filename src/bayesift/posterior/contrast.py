@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import logsumexp
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_number
 from bayesift.evidence.glm.evidence import LaplaceEvidence
-from bayesift.evidence.glm.runaways import REACH, UPPER
 from bayesift.posterior.average import Belief
 
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
@@ -83,6 +83,14 @@ def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
     return np.hstack(pairs)
 
 
+def _restrained(belief: Belief, rows: Rows, means: Floats) -> Floats:
+    """Draws of the rows' mean response, less a tail that would run away with their average."""
+    evidence = belief.problem.evidence
+    if not (isinstance(evidence, LaplaceEvidence) and evidence.ceilings):
+        return means
+    return evidence.ceilings.cut_draws(means, float(logsumexp(rows.offset, b=_shares(rows))))
+
+
 def _ratios(first: Floats, second: Floats, scale: str) -> Floats:
     if second.min() < 0 < second.max():
         raise InputError(
@@ -110,9 +118,8 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
         mean, limits = np.nan, np.full(2, np.nan)
     elif scale != "difference":
         first, second = _draw_pairs(belief, a, b)
-        ratios = _ratios(first, second, scale)
-        cut = REACH * np.quantile(np.abs(ratios), UPPER)
-        mean, limits = float(ratios.clip(-cut, cut).mean()), np.quantile(ratios, tails)
+        mean = float(_ratios(_restrained(belief, a, first), second, scale).mean())
+        limits = np.quantile(_ratios(first, second, scale), tails)
     else:
         mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
         if belief.problem.evidence.is_linear:

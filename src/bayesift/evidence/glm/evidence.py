@@ -18,7 +18,7 @@ from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
-from bayesift.evidence.glm.runaways import ceilings_by_model
+from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.glm.sample import Sample, padded
 from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.likelihoods import LOGIT
@@ -50,6 +50,7 @@ class LaplaceEvidence(Evidence):
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
         self._tangles = Tangles(design, likelihood, self.coordinates, self.data, seed)
+        self.ceilings = None if likelihood.is_proportion else Ceilings.of(design.rows())
         has_nuisance = likelihood.has_shape or len(self.data.mass) > 0
         self.moments_revision = int(has_nuisance and self._rule != PENALISED)
 
@@ -191,11 +192,12 @@ class LaplaceEvidence(Evidence):
             plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
         return LaplaceMixture(
             self.likelihood,
-            self.design,
+            self.design.response_name,
             best,
             self._linear(centres) if centres else best,
             weights,
             plain.moments([weights[group.rows] for group in plain.groups]),
+            self.ceilings,
             is_shape_plugged_in=self._rule == PENALISED,
         )
 
@@ -214,8 +216,8 @@ class LaplaceEvidence(Evidence):
             ]
         linear = self._linear(groups)
         means = mean_matrix(self.likelihood, linear, rows)
-        if len(far := np.flatnonzero(runaways)):
-            means[far] = np.minimum(means[far], ceilings_by_model(linear, rows.take(far)))
+        if self.ceilings and len(far := np.flatnonzero(runaways)):
+            means[far] = np.minimum(means[far], self.ceilings.by_model(linear, rows.take(far)))
         return means
 
     def notes(self, posterior: Mixture) -> list[str]:

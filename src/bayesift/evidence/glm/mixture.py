@@ -1,23 +1,22 @@
 """The posterior of a generalised linear model, averaged over models."""
 
 import copy
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import ndtr
 
 from bayesift.arrays import Floats
-from bayesift.design import Design, Rows
+from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.drawing import Drawn
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
-from bayesift.evidence.glm.linear import Linear
+from bayesift.evidence.glm.linear import Linear, Normals
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.responses import Responses
-from bayesift.evidence.glm.runaways import REACH, SLACK, ceilings
+from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.student import Joined
 from bayesift.kernels.glm.special import normal_rule
 from bayesift.tally import Moments
@@ -32,16 +31,17 @@ class LaplaceMixture(Mixture):
     def __init__(
         self,
         likelihood: Likelihood,
-        design: Design,
+        response_name: str,
         linear: Linear,
         centres: Linear,  # the same models, for their mean responses
         weights: Floats,
         moments: Moments,
+        ceilings: Ceilings | None,
         is_shape_plugged_in: bool,
     ) -> None:
         self.likelihood, self.linear, self.weights = likelihood, linear, weights
-        self._design, self._centres, self._moments = design, centres, moments
-        self._is_plugged = is_shape_plugged_in
+        self._name, self._centres, self._moments = response_name, centres, moments
+        self._ceilings, self._is_plugged = ceilings, is_shape_plugged_in
         self.drawn = sum(weights[g.rows].sum() for g in linear.groups if isinstance(g, Drawn))
         base = len(linear.coordinates.dense)
         self.columns = np.concatenate([np.arange(base), base + linear.held])
@@ -75,10 +75,14 @@ class LaplaceMixture(Mixture):
             result[:, rows] = p.centre[:, at], sd * (not self._is_plugged)
         return result
 
-    def _responses(self, rows: Rows, copies: int = 1) -> Iterator[Responses]:
+    def _predictors(self, rows: Rows, copies: int = 1) -> Iterator[tuple[Rows, Normals]]:
         linear, weights = self._thinned
         for block in rows.blocks(min(linear.block_size(copies), 4096)):
-            normals = linear.normals(linear.predictors(block), weights)
+            yield block, linear.normals(linear.predictors(block), weights)
+
+    def _responses(self, rows: Rows, copies: int = 1) -> Iterator[Responses]:
+        weights = self._thinned[1]
+        for block, normals in self._predictors(rows, copies):
             yield Responses(self.likelihood, normals, self.log_shapes, weights, sizes(block))
 
     def moments(self) -> Moments:
@@ -104,27 +108,15 @@ class LaplaceMixture(Mixture):
         return mean_matrix(self.likelihood, self._centres, rows)
 
     def restrained(self, rows: Rows, means: Floats) -> Floats:
-        if self.likelihood.is_proportion:
+        if self._ceilings is None:
             return means
-        floors, result = self._least_ceilings(rows), means.copy()
-        if len(high := np.flatnonzero(means > floors)):
-            found = [ceilings(each.predictors) for each in self._responses(rows.take(high))]
-            result[high] = np.clip(np.concatenate(found), floors[high], means[high])
+        ceilings, held, result = self._ceilings, self.linear.held, means.copy()
+        base, own = np.split(self._moments.mean, [len(self.linear.coordinates.dense)])
+        least = ceilings.least(rows.base() @ base + rows.candidates(held) @ own[held], rows.offset)
+        if len(high := np.flatnonzero(means > least)):
+            found = [ceilings.at(each, b.offset) for b, each in self._predictors(rows.take(high))]
+            result[high] = np.clip(np.concatenate(found), least[high], means[high])
         return result
-
-    def _least_ceilings(self, rows: Rows) -> Floats:
-        """These spare most rows the work: a mean near its geometric mean, or a tiny one, stands."""
-        base, own = np.split(self._moments.mean, [len(self._design.base_names)])
-        held = self.linear.held
-        log_rates = rows.base() @ base + rows.candidates(held) @ own[held]
-        log_rates = np.maximum(log_rates, self._log_rate - math.log(REACH))
-        return SLACK * self.likelihood.mean(log_rates + rows.offset)
-
-    @cached_property
-    def _log_rate(self) -> float:
-        rows = self._design.rows()
-        exposure = logsumexp(rows.offset, b=rows.frequencies)
-        return float(np.log(rows.frequencies @ rows.response) - exposure)
 
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         tails = np.array([1 - level, 1 + level]) / 2
@@ -138,7 +130,7 @@ class LaplaceMixture(Mixture):
         return lower / trials, upper / trials
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
-        self.likelihood.check(outcomes, rows, self._design.response_name)
+        self.likelihood.check(outcomes, rows, self._name)
         result, start = np.empty(outcomes.shape), 0
         for responses in self._responses(rows, copies=8):
             block = slice(start, start := start + len(responses.size))

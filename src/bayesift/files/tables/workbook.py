@@ -56,6 +56,7 @@ def _holds_new(sheet: CalamineSheet, options: TableOptions) -> bool:
     head = [row.cells for row in islice(_rows(sheet), HEAD_ROWS) if row.filled()]
     return any(
         2 * len(names & {cell.strip().casefold() for cell in header}) >= max(len(names), 1)
+        and not any(is_number(cell) and cell not in names for cell in header)
         and any(is_number(cell) or cell in levels for cell in below)
         for header, below in pairwise(head)
     )
