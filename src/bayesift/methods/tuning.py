@@ -36,7 +36,7 @@ def run_tuned(method: Method, problem: Problem, runner: Runner) -> tuple[Problem
         is_settled = abs(best - math.log(problem.tuned)) < (1e-6 if is_whole else 0.05)
         if outcome.exactness == "sampled":
             shift = _shift(sample, problem, better)
-            is_settled &= shift.max() < max(errors.max() / 2, _SLIGHT)
+            is_settled &= float(shift.max()) < max(float(errors.max()) / 2, _SLIGHT)
             account = f"{outcome.account} Tuning the prior adds errors of up to {shift.max():.2g}."
             outcome = replace(outcome, inclusion_error=np.hypot(errors, shift), account=account)
         if is_settled or not runs_left:

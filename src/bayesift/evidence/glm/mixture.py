@@ -42,7 +42,8 @@ class LaplaceMixture(Mixture):
         self.likelihood, self.linear, self.weights = likelihood, linear, weights
         self._name, self._centres, self._moments = response_name, centres, moments
         self._ceilings, self._is_plugged = ceilings, is_shape_plugged_in
-        self.drawn = sum(weights[g.rows].sum() for g in linear.groups if isinstance(g, Drawn))
+        drawn = [group for group in linear.groups if isinstance(group, Drawn)]
+        self.drawn = sum(float(weights[group.rows].sum()) for group in drawn)
         base = len(linear.coordinates.dense)
         self.columns = np.concatenate([np.arange(base), base + linear.held])
 
