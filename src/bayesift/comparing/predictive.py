@@ -33,13 +33,14 @@ class Component:
         self.variance = source.var if is_classic else source.variance
         if not np.isfinite(median := self.quantile(0.5)).all():
             raise InputError(f"The predictive of {name!r} has parameters that are not valid.")
-        self.shape, self._median = np.shape(median), median
+        self.shape = np.shape(median)
         self._masses = getattr(source.dist, "pk", None) if is_classic else None  # of a table
         self.is_discrete = (
             isinstance(source.dist, scipy.stats.rv_discrete)
             if is_classic
             else bool(np.all(source.pdf(median) == np.inf) and np.all(source.pmf(median) > 0))
         )
+        self._is_count = (self.is_discrete and self._masses is None) & (median % 1 == 0)
         self.log_density = source.logpmf if self.is_discrete else source.logpdf
 
     def cdf(self, x: ArrayLike) -> Any:
@@ -52,9 +53,7 @@ class Component:
 
     def _stepped(self, x: ArrayLike) -> ArrayLike:
         """Some of SciPy's counts interpolate between their outcomes."""
-        if not self.is_discrete or self._masses is not None:
-            return x
-        return np.where(self._median % 1 == 0, np.floor(x), x)
+        return np.where(self._is_count, np.floor(x), x)
 
     def quadrature(self, dimensions: int) -> tuple[Floats, Floats]:
         """Outcomes along a new first axis, and their weights in an expectation."""

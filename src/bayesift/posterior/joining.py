@@ -15,15 +15,15 @@ _SECONDS = 1.0  # for one round of exchanges, by the evidence's own estimate
 
 def joined_moments(problem: Problem, model: tuple[int, ...], terms: Ints) -> Moments:
     """Of the terms' columns, each in its own model near `model`. Other columns get NaN."""
-    design, count = problem.design, len(problem.space.names)
+    design, count, base = problem.design, len(problem.space.names), len(problem.design.base_names)
     models, logs = _models_with(problem, model, terms)
     scored = np.flatnonzero(np.isfinite(logs))
     # One average serves all terms that are in no other term's model, as a parent would be.
     is_shared = models[scored].incidence(count).sum(axis=0)[terms[scored]] > 1
-    mean, variance = np.full((2, len(by_column(design, np.zeros(count)))), np.nan)
+    mean, variance = np.full((2, base + len(design.candidate_names)), np.nan)
     for batch in filter(len, [scored[~is_shared], *scored[is_shared, None]]):
         shares = by_column(design, np.isin(np.arange(count), terms[batch]) / len(batch))
-        own = len(design.base_names) + np.flatnonzero(shares[len(design.base_names) :])
+        own = base + np.flatnonzero(shares[base:])
         moments = if_included(problem.evidence.average(models[batch], -logs[batch])[1], shares)
         mean[own], variance[own] = moments.mean[own], moments.variance[own]
     return Moments(mean, variance)

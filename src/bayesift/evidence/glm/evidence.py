@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -50,9 +51,13 @@ class LaplaceEvidence(Evidence):
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
         self._tangles = Tangles(design, likelihood, self.coordinates, self.data, seed)
-        self.ceilings = None if likelihood.is_proportion else Ceilings.of(design.rows())
         has_nuisance = likelihood.has_shape or len(self.data.mass) > 0
         self.moments_revision = int(has_nuisance and self._rule != PENALISED)
+
+    @cached_property
+    def ceilings(self) -> Ceilings | None:
+        """Of predictions under a log link. A proportion needs none."""
+        return None if self.likelihood.is_proportion else Ceilings.of(self.design.rows())
 
     def _checked_rule(self) -> int:
         rule, size = rule_for(self.prior), self.dimensions

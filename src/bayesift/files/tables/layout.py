@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -30,10 +30,6 @@ class Row(NamedTuple):
     def filled(self) -> set[int]:
         """The positions of the cells that are not blank."""
         return {position for position, cell in enumerate(self.cells) if cell.strip()}
-
-    def has_names(self, names: Set[str]) -> bool:
-        """Whether it could be the header of a table with those columns."""
-        return names <= {*map(_name, self.cells)}
 
     def quoted(self) -> str:
         """The first few cells, for a message."""
@@ -97,7 +93,7 @@ def _set_aside_blanks(
 def _find_header(head: list[Row], options: TableOptions) -> int:
     """Pass over titles and notes: the header is the first row that spans most of the table."""
     for position, row in enumerate(head if options.expected else ()):
-        if row.has_names(options.expected.keys()):
+        if options.expected.keys() <= {*map(_name, row.cells)}:
             return position
     filled = [row.filled() for row in head]
     typical = sorted(map(len, filled[len(head) // 2 :]))[len(head) // 4]
