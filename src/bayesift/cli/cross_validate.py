@@ -1,5 +1,6 @@
 """``bayesift cross-validate``."""
 
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -29,5 +30,7 @@ def cross_validate(
     table = bs.cross_validate(problem.formula, data, folds=folds, **keywords)
     if as_json:
         print_json({str(name): row for name, row in table.to_dict("index").items()})
+        for note in table.attrs["notes"]:  # The object's keys are all models.
+            print(note, file=sys.stderr)
     else:
         print(summarise(problem.formula, table).text())
