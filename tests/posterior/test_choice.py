@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from pathlib import Path
 
 import naive
@@ -204,3 +205,25 @@ def test_the_median_model_can_be_the_worst():
     text = " ".join(str(post).split())
     assert "The median model is much worse" in text
     assert "'x0', 'x1', 'x2', 'x3' are correlated and stand in for each other" in text
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_median_models_excess_error_is_the_posterior_one_with_few_rows(weighted):
+    rng = np.random.default_rng(3)
+    x = rng.standard_normal((12, 1)) + 0.1 * rng.standard_normal((12, 4))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=x.mean(axis=1) + 0.5 * rng.standard_normal(12))
+    case = naive.plain_case(data, **{"weights": "w"} if weighted else {})
+    weights = case.data["w"] = rng.uniform(0.5, 2, 12) if weighted else np.ones(12)
+    settings = {"model_prior": Bernoulli(0.05)}
+    twin, rows = naive.average(case, **settings), np.column_stack([np.ones(12), x])
+    risks, error = twin_risks(twin, rows, weights), 0.0
+    for model, fit in twin.fits.items():
+        own = rows[:, fit.columns]
+        gaps = (fit.location @ own.T - rows @ twin.mean) ** 2 @ weights
+        spread = 12 * fit.noise + np.einsum("r,ri,gij,rj->g", weights, own, fit.scale, own)
+        squares = gaps + spread * fit.degrees / (fit.degrees - 2)
+        error += twin.probability[model] * fit.probability @ squares
+    post = bs.fit("y ~ x0 + x1 + x2 + x3", case.data, **case.options, **settings)
+    stated = re.search(r"much worse.*?about\s+(\S+)", str(post), re.DOTALL)[1]
+    expected = (error + risks[post.median_model.terms]) / (error + min(risks.values()))
+    assert float(stated) == pytest.approx(expected, abs=0.006)

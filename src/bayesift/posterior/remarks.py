@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesift.errors import listing
 from bayesift.model_space import Lattice
+from bayesift.posterior.choice import predictive_squares
 from bayesift.posterior.document import probability_text, terms_text
 from bayesift.posterior.jointness import Groups, stand_in_groups
 from bayesift.problem import Problem
@@ -136,11 +137,11 @@ def on_median(post: "Posterior") -> list[str]:
             f"There is no median model. The terms with inclusion of at least one half, {terms}, "
             f"are not an admissible model: {post._objection(numbers)}."
         ]
-    design = post._problem.design
-    n, k = design.observations, len(design.base_names) + post.inclusion @ np.diff(design.starts)
-    error = post._risk.residual_squares * (n + k) / max(n - k, 1)  # Akaike's, for new responses
-    ratio = (error + median.risk) / (error + post._recommended.risk)
-    if ratio < _MUCH_WORSE:
+    least, error = post._recommended.risk, post._risk.residual_squares
+    if error + median.risk >= _MUCH_WORSE * (error + least):
+        # Residuals are quick to find, but understate the error where rows are few.
+        error = max(error, predictive_squares(post._belief))
+    if (ratio := (error + median.risk) / (error + least)) < _MUCH_WORSE:
         return []
     return [
         f"The median model is much worse: its squared error in prediction is about {ratio:.3g} "

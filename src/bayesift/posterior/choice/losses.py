@@ -12,7 +12,7 @@ from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 
-_MOST_LOG_LOSS_ROWS = 500
+_MOST_INTEGRATED_ROWS = 500
 _LEAST_EFFORT = 0.03  # No model's density is found more roughly than at this probability.
 
 
@@ -117,24 +117,38 @@ class _MeanRisk(SquaredLoss):
         return risks
 
 
-class LogLoss(Loss):
-    """-∫ log p(y | M) · p(y) dy with p(y) the averaged predictive, averaged over the rows.
+def _new_responses(average: Average, rows: Rows) -> tuple[Rows, Floats, Floats]:
+    """Rows, their outcomes, and weights that sum to 1, for a mean under the averaged predictive.
 
     Of many rows, a seeded sample stands for all.
     """
+    if len(rows) > _MOST_INTEGRATED_ROWS:
+        rng = np.random.default_rng(average.problem.settings.seed)
+        rows = rows.take(np.sort(rng.choice(len(rows), _MOST_INTEGRATED_ROWS, replace=False)))
+    outcomes, weights = average.mixture.quadrature(rows)
+    return rows, outcomes, weights * (rows.frequencies / rows.frequencies.sum())[:, None]
+
+
+def predictive_squares(average: Average) -> float:
+    """The expected squared distance of new responses at the fitted rows from the averaged fit."""
+    fitted = average.problem.design.rows()
+    rows, outcomes, weights = _new_responses(average, fitted)
+    errors = outcomes / rows.trials[:, None] - average.means(rows)[:, None]
+    by_row = (weights * errors**2).sum(axis=1)
+    return float(fitted.frequencies.sum() * (rows.weights * rows.trials) @ by_row)
+
+
+class LogLoss(Loss):
+    """-∫ log p(y | M) · p(y) dy with p(y) the averaged predictive, averaged over the rows."""
 
     name = "log"
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
         problem, self.at_fitted_rows = average.problem, rows is None
         rows = problem.design.rows() if rows is None else rows
-        self.is_sampled = len(rows) > _MOST_LOG_LOSS_ROWS
-        if self.is_sampled:
-            rng = np.random.default_rng(problem.settings.seed)
-            rows = rows.take(np.sort(rng.choice(len(rows), _MOST_LOG_LOSS_ROWS, replace=False)))
-        self.average, self.evidence, self.rows = average, problem.evidence, rows
-        self.outcomes, weights = average.mixture.quadrature(rows)
-        self.weights = weights * (rows.frequencies / rows.frequencies.sum())[:, None]
+        self.average, self.evidence = average, problem.evidence
+        self.rows, self.outcomes, self.weights = _new_responses(average, rows)
+        self.is_sampled = len(self.rows) < len(rows)
         self.seconds_per_model = (
             4e-3 + 3e-7 * self.outcomes.size + 3 * self.evidence.seconds_per_model
         )
