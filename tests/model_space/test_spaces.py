@@ -91,6 +91,12 @@ def test_what_an_always_term_requires_is_always_in(hald, formula, always, left):
     assert list(post.inclusion.index) == left
 
 
+def test_a_term_brings_the_copy_of_it_that_it_requires(hald):
+    space = Subsets(requires={"x1": ["twice", "x2"]})
+    post = bs.fit("y ~ x1 + x2 + twice", hald.assign(twice=2 * hald.x1), space=space)
+    assert {*post.models["terms"]} == {(), ("x2",), ("x1", "x2")}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -63,7 +63,8 @@ def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> Lattice
         for term, of in zip(design.terms, margins, strict=True)
     ]
     for name, required in (space.requires or {}).items():
-        needed = term_numbers(design, required, "requires")
+        others = [other for other in required if design.copies.get(other) != name]
+        needed = term_numbers(design, others, "requires")
         term_numbers(design, [name], "requires")
         if name in numbers:
             needs_all[numbers[name]] = sorted({*needs_all[numbers[name]], *needed})
