@@ -8,7 +8,7 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -136,7 +136,7 @@ def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
             raise InputError(f"{refusal}: there is no folder {str(target.parent)!r}.")
         draft.touch(exist_ok=False)
         try:
-            if target.exists():
+            with suppress(FileNotFoundError):  # `exists` may hide that the name is too long.
                 shutil.copymode(target, draft)
             yield draft, target
         finally:
