@@ -100,7 +100,7 @@ class Fit:
         self.peak = self.log_density(self.mode)
 
     def _shape_prior(self, t):
-        root = np.exp(-t / 2)
+        root = np.exp(-t / 2) / np.sqrt(self.size.mean())
         return (stats.expon.logpdf(root) + np.log(root / 2)) * self.shape_prior * self.lead
 
     def eta(self, theta):
@@ -130,6 +130,14 @@ class Fit:
     def information_at(self, t, beta):
         """Of the coefficients, at a log shape."""
         return self._derivatives(np.append(t, beta))[1][1:, 1:]
+
+    def log_marginal_at(self, t):
+        """At a log shape, with the coefficients maximised anew and integrated out by Laplace."""
+        theta = np.append(t, self.mode[1:])
+        for _ in range(3):
+            gradient, information = self._derivatives(theta)
+            theta[1:] += np.linalg.solve(information[1:, 1:], gradient[1:])
+        return self.log_density(theta) - np.linalg.slogdet(information[1:, 1:])[1] / 2
 
     def settled_log_shape(self):
         """Where 1/shape has its mean, once the coefficients are integrated out."""

@@ -83,6 +83,22 @@ def test_overdispersion_is_mentioned_only_when_it_is_there():
     assert "overdispersed" not in plain
 
 
+@pytest.mark.parametrize("rate", [0.05, 0.3, 3])
+def test_person_time_is_not_called_overdispersed(rate):
+    rng = np.random.default_rng(0)
+    x, end = rng.normal(size=1000), rng.uniform(1, 8, 1000)
+    death = rng.exponential(1 / (rate * np.exp(0.5 * x)))
+    data = {"x": x, "years": np.minimum(death, end), "died": 1 * (death < end)}
+    post = bs.fit("died ~ x", data, family="poisson", offset="log(years)")
+    assert "overdispersed" not in summary(post)
+
+
+def test_rare_events_can_be_overdispersed():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=3000), "y": rng.poisson(rng.gamma(0.1, 1, 3000))}
+    assert "overdispersed" in summary(bs.fit("y ~ x", data, family="poisson"))
+
+
 def test_ratios_are_labelled():
     post = bs.fit("type ~ glu + age + bp", bs.datasets.load("pima"), family="binomial", event="No")
     text, row = summary(post), post.coefficients.loc["bp"]

@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import naive
 import numpy as np
@@ -200,6 +201,18 @@ def test_work_from_before_a_fix_is_done_again(tmp_path, monkeypatch):
         faulty.setattr(
             evidence, "shrinkage_table", lambda _, *rest: shrinkage_table(Robust(), *rest)
         )
+        wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
+    resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
+    assert (
+        resumed.log_evidence == bs.fit("y ~ .", data, **options).log_evidence != wrong.log_evidence
+    )
+
+
+def test_work_under_a_shape_prior_that_ignored_the_weights_is_done_again(tmp_path, monkeypatch):
+    data = naive.correlated(1, 30, 3).eval("y = exp(y)").assign(w=1000.0)
+    options, sample_of = {"family": "gamma", "weights": "w"}, evidence.Sample.of
+    with monkeypatch.context() as faulty:
+        faulty.setattr(evidence.Sample, "of", lambda *a: replace(sample_of(*a), shape_unit=1.0))
         wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
     resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
     assert (

@@ -15,8 +15,8 @@ from bayesift.kernels.glm.likelihoods import GAMMA
 class Gamma(Generalised):
     """Positive amounts with variance mean²/shape, with a log link.
 
-    Every model has the shape, with the prior 1/√shape ~ Exponential(1). A row's weight multiplies
-    its shape, as it would for an average of so many amounts.
+    A row's weight multiplies its shape, as it would for an average of so many amounts. Every model
+    has the shape, with the prior 1/√shape ~ Exponential(1) at the mean weight.
 
     Examples
     --------

@@ -21,6 +21,7 @@ from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
 from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.glm.sample import Sample, padded
+from bayesift.evidence.glm.shapes import shape_quantiles
 from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.likelihoods import LOGIT
 from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
@@ -31,6 +32,8 @@ from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
+_HOLDING = 1e8
+_SECONDS_AT_A_SHAPE = 0.02
 _BASE_MODEL = np.empty((1, 0), np.int64)
 
 
@@ -41,7 +44,6 @@ class LaplaceEvidence(Evidence):
         self.design, self.likelihood, self.prior = design, likelihood, prior
         self._rule = self._checked_rule()
         self.method = "criterion" if self._rule == PENALISED else "laplace"
-        self.revision = int(prior == EmpiricalBayes("local"))
         if likelihood.is_proportion:
             self.default_interval = "mean"
         sample, self._origin = Sample.of(design, likelihood), 0.0
@@ -51,6 +53,7 @@ class LaplaceEvidence(Evidence):
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
         self._tangles = Tangles(design, likelihood, self.coordinates, self.data, seed)
+        self.revision = int(prior == EmpiricalBayes("local")) + (sample.shape_unit != 1)
         has_nuisance = likelihood.has_shape or len(self.data.mass) > 0
         self.moments_revision = int(has_nuisance and self._rule != PENALISED)
 
@@ -81,7 +84,8 @@ class LaplaceEvidence(Evidence):
         likelihood, metric = self.likelihood, sample.count / sample.count.sum()
         coordinates = Coordinates.of(self.design).orthonormal(sample.base, metric)
         first = likelihood.first_intercept(sample.y, sample.count, sample.offset)
-        data = sample.base_data(coordinates, metric, np.full(len(metric), first), 0.0)
+        log_shape = math.log(sample.shape_unit)
+        data = sample.base_data(coordinates, metric, np.full(len(metric), first), log_shape)
         if isinstance(self.prior, UnitInformation):  # X'X/4n is ¼ in orthonormal coordinates.
             data = data._replace(precision=0.25, base_precision=0.25)
         else:
@@ -227,4 +231,18 @@ class LaplaceEvidence(Evidence):
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)
-        return messages.notes(self.design, posterior)
+        notes = messages.notes(self.design, posterior)
+        if not self.likelihood.has_shape:
+            return notes
+        most = int(np.clip(_SECONDS_AT_A_SHAPE / self.seconds_per_model, 1, 128))
+        quantiles = shape_quantiles(posterior, self._at_shape, most)
+        return [messages.on_shape(self.design, posterior, quantiles), *notes]
+
+    def _at_shape(self, log_shape: float, columns: Ints) -> Floats:
+        """Log marginal likelihoods. A high power of the shape's prior holds it at that mode."""
+        start, shape = self.data.start.copy(), math.exp(log_shape)
+        start[len(self.data.mass)] = log_shape
+        data = self.data._replace(start=start, shape_prior=_HOLDING, shape_unit=shape)
+        root = math.sqrt(self.data.shape_unit / shape)
+        logs = fit(self._scorer(data, LAPLACE, columns.shape[1]), columns)[0]
+        return logs + math.log(root) - root

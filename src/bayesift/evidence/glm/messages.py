@@ -1,8 +1,8 @@
 """What is said when a fit has no mode, and what the summary adds about one that has."""
 
 import numpy as np
-from scipy.special import ndtri
 
+from bayesift.arrays import Floats
 from bayesift.design import Design
 from bayesift.errors import InputError, listing
 from bayesift.evidence.glm.coordinates import Coordinates
@@ -54,21 +54,19 @@ def model_has_no_mode(
     )
 
 
-def notes(design: Design, mixture: LaplaceMixture) -> list[str]:
-    """Sentences on the shape, on overdispersion and on separation."""
-    return [*_on_shape(mixture), *_on_dispersion(design, mixture), *_on_separation(mixture)]
-
-
-def _on_shape(mixture: LaplaceMixture) -> list[str]:
-    if not mixture.likelihood.has_shape:
-        return []
-    (means, sds), weights = mixture.log_shapes, mixture.weights
-    mean = weights @ means
-    reach = ndtri(0.975) * np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
-    low, high = np.exp([mean - reach, mean + reach])
-    interval = f" (95% interval {low:.3g} to {high:.3g})" if sds.any() else ""
+def on_shape(design: Design, mixture: LaplaceMixture, quantiles: Floats) -> str:
+    """The shape, from its limits and median, and what it means."""
+    low, median, high = quantiles
+    interval = f" (95% interval {low:.3g} to {high:.3g})" if mixture.log_shapes[1].any() else ""
     variance = "mean + mean²/shape" if mixture.likelihood.is_discrete else "mean²/shape"
-    return [f"The shape is about {np.exp(mean):.3g}{interval}. The variance is {variance}."]
+    if weights := design.companions.get("weights"):
+        variance += f", divided by {weights!r}"
+    return f"The shape is about {median:.3g}{interval}. The variance is {variance}."
+
+
+def notes(design: Design, mixture: LaplaceMixture) -> list[str]:
+    """Sentences on overdispersion and on separation."""
+    return [*_on_dispersion(design, mixture), *_on_separation(mixture)]
 
 
 def _on_dispersion(design: Design, mixture: LaplaceMixture) -> list[str]:
@@ -84,10 +82,14 @@ def _on_dispersion(design: Design, mixture: LaplaceMixture) -> list[str]:
     variance = np.maximum(likelihood.variance(mean, 1.0) / count, 1e-100)
     squares, repeats = (y - mean) ** 2 / variance, rows.frequencies
     degrees = float(repeats.sum()) - len(design.base_names) - len(best.held)
-    # The statistic is noisier than a χ² where few events are expected.
-    noise = float(np.sqrt(repeats @ (2 + 1 / (variance * count**2))))
+    # To be sure, a row that expects under one event counts only that much. In person-time, an
+    # early event ends its own exposure, and so has a vast square however right the model is.
+    spread = variance * count**2
+    shares = np.minimum(spread, 1)
+    excess = repeats @ (shares * (squares - degrees / repeats.sum()))
+    noise = float(np.sqrt(repeats @ (shares**2 * (2 + 1 / spread))))
     statistic = repeats @ squares
-    if degrees < 1 or statistic < max(_OVERDISPERSED * degrees, degrees + _CLEARLY * noise):
+    if degrees < 1 or statistic < _OVERDISPERSED * degrees or excess < _CLEARLY * noise:
         return []
     return [
         f"The counts are overdispersed: their variance is {statistic / degrees:,.1f} times what "

@@ -54,13 +54,16 @@ class LaplaceMixture(Mixture):
 
     @cached_property
     def _thinned(self) -> tuple[Linear, Floats]:
+        return self.thinned(_MOST_MODELS)
+
+    def thinned(self, most: int) -> tuple[Linear, Floats]:
         """The heavy models, and a systematic sample that carries the weight of the rest."""
         order = np.argsort(-self.weights, kind="stable")
-        if len(order) <= _MOST_MODELS:
+        if len(order) <= most:
             return self.linear, self.weights
-        left = np.cumsum(self.weights[order][::-1])[::-1][:_MOST_MODELS]
-        quota = left / np.arange(_MOST_MODELS, 0, -1)
-        heavy = min(int((self.weights[order[:_MOST_MODELS]] > quota).sum()), _MOST_MODELS - 1)
+        left = np.cumsum(self.weights[order][::-1])[::-1][:most]
+        quota = left / np.arange(most, 0, -1)
+        heavy = min(int((self.weights[order[:most]] > quota).sum()), most - 1)
         light, weights = np.sort(order[heavy:]), self.weights.copy()
         weights[light] = quota[heavy] * np.diff(
             np.floor(np.cumsum(weights[light]) / max(quota[heavy], 1e-300) + 0.5), prepend=0

@@ -49,6 +49,7 @@ class Sample:
     base: sparse.csr_array
     candidates: Floats
     tolerance: Floats
+    shape_unit: float  # at which a row of average weight has a shape of 1
 
     @classmethod
     def of(cls, design: Design, likelihood: Likelihood) -> Self:
@@ -70,6 +71,7 @@ class Sample:
             base[first],
             candidates if len(first) == len(rows) else candidates[first],
             np.maximum(design.reduction.tolerance[:-1], _LEAST_TOLERANCE),
+            float(1 / np.average(rows.weights, weights=rows.frequencies)),
         )
 
     def base_data(
@@ -100,4 +102,5 @@ class Sample:
             0.0,
             0.0,
             1.0,
+            self.shape_unit,
         )

@@ -75,7 +75,7 @@ def _sweep(
 @inlined
 def _shape_terms(data: Data, shape: float) -> tuple[float, float, float]:
     """Those of the prior and of the saturated fit, which no coefficient enters."""
-    root, prior = 1.0 / math.sqrt(shape), data.shape_prior
+    root, prior = math.sqrt(data.shape_unit / shape), data.shape_prior
     value, slope = prior * (math.log(root) - root), prior * 0.5 * (root - 1.0)
     weight = prior * 0.25 * root
     for i in range(data.levels.shape[1]):

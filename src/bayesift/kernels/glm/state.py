@@ -33,7 +33,8 @@ class Data(NamedTuple):
     start: Floats  # the base model's parameters
     precision: float  # of the candidates' prior; 0 if flat
     base_precision: float
-    shape_prior: float  # 1 if 1/√shape has its exponential prior, else 0
+    shape_prior: float  # the power of the shape's prior: 1, or 0 if it has none
+    shape_unit: float  # That prior is Exponential(1) for √(shape_unit/shape).
 
 
 class Work(NamedTuple):
