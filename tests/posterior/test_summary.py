@@ -4,6 +4,7 @@ import pytest
 
 import bayesift as bs
 from bayesift.model_priors import Uniform
+from bayesift.posterior.support import own_factors
 from bayesift.report.conclusions import verdicts
 from bayesift.spaces import Listed, Subsets
 
@@ -56,6 +57,51 @@ def test_a_term_that_others_shut_out_gets_no_verdict():
     assert "No model holds 'C(period)' beside" in words(post)
     assert words(post).count("evidence against") == 1
     assert verdicts(post)["No verdict, for lack of room"] == "C(period)"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"model_prior": Uniform()}, {"space": Subsets("weak")}, {"space": Subsets(max_size=4)}],
+    ids=repr,
+)
+def test_an_interaction_gets_no_credit_for_its_parents(settings):
+    data = naive.correlated(0, 60, 3, signals=0).eval("y = y + x0 + x1")
+    formula, pairs = "y ~ x0 * x1 + x2 + x0:x2", {"x0:x1": {"x0", "x1"}, "x0:x2": {"x0", "x2"}}
+    post = bs.fit(formula, data, **settings)
+    models, weak = post.models, settings.get("space") == Subsets("weak")
+    for term, parents in pairs.items():
+        held = models["terms"].map(lambda terms, of=parents: len(of & {*terms}))
+        eligible = models[held >= 2 - weak].assign(prior=lambda m: np.exp(m.log_prior))
+        sums = eligible.groupby([term in terms for terms in eligible["terms"]]).sum(True)
+        ratios = sums["probability"] / sums["prior"]
+        expected = min(ratios[True] / ratios[False], post.inclusion_bayes_factor[term])
+        assert own_factors(post)[term] == pytest.approx(expected, rel=1e-9)
+    assert own_factors(post)["x0:x1"] < post.inclusion_bayes_factor["x0:x1"]
+
+
+def test_the_verdict_on_an_interaction_is_given_its_parents():
+    data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 2 * x0 + 2 * x1 + 0.3 * x0 * x1")
+    post = bs.fit("y ~ x0 * x1", data)
+    with_it, without = (post.model(terms) for terms in (["x0", "x1", "x0:x1"], ["x0", "x1"]))
+    factor = np.exp(with_it.log_bayes_factor - without.log_bayes_factor)
+    assert post.inclusion_bayes_factor["x0:x1"] > 3
+    assert f"inconclusive ({factor:.3g} given its parents)" in words(post)
+
+
+def test_a_term_that_the_sizes_force_in_with_its_parents_keeps_its_factor():
+    data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 2 * x0 + 2 * x1")
+    post = bs.fit("y ~ x0 * x1", data, model_prior=bs.model_priors.BySize([0.5, 0, 0, 0.5]))
+    assert own_factors(post).equals(post.inclusion_bayes_factor)
+
+
+def test_a_term_without_room_is_not_called_inconclusive():
+    first = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]  # Student's (1908) sleep data
+    second = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
+    data = {"drug": [0] * 10 + [1] * 10, "person": [*range(10)] * 2, "sleep": first + second}
+    post = bs.fit("sleep ~ drug * C(person)", data)
+    assert 1 / 3 < post.inclusion_bayes_factor["drug"] < 3
+    assert verdicts(post)["No verdict, for lack of room"] == "drug and drug:C(person)"
+    assert "tell little" not in words(post)
 
 
 def test_a_factor_wider_than_the_cap_gets_no_verdict():

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesift.arrays import Floats
 from bayesift.model_list import ModelList
 
@@ -16,6 +18,7 @@ class Census:
     log_total: float
     inclusion: Floats
     is_estimate: bool = False
+    eligibility: Floats | float = 1.0  # the share of the models that hold the parents it needs
 
     @property
     def total(self) -> float:
@@ -52,6 +55,10 @@ class ModelSpace(ABC):
     @abstractmethod
     def log_prior(self, models: ModelList) -> Floats:
         """log P(M), which is -inf for a model that is not admissible."""
+
+    def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
+        """For each term, the probability of those models that hold the parents it needs."""
+        return np.ones(len(self.names))
 
     @abstractmethod
     def objection(self, model: Sequence[int]) -> str | None:

@@ -37,7 +37,7 @@ def take_census(rules: Rules) -> Census:
     if not len(rules.children.terms) and not _is_restricted(rules) and not is_sequential:
         return Census(len(rules.width) * math.log(2), np.full(len(rules.width), 0.5))
     if is_sequential and not _is_restricted(rules) and not len(rules.needs_one.terms):
-        return Census(0.0, _inclusion_by_ancestry(rules))
+        return _census_by_ancestry(rules)
     return _Sweep(rules).census()
 
 
@@ -52,15 +52,16 @@ def _is_restricted(rules: Rules) -> bool:
     return bool(is_capped or rules.prior.by_size.any())
 
 
-def _inclusion_by_ancestry(rules: Rules) -> Floats:
+def _census_by_ancestry(rules: Rules) -> Census:
     """A term is in when all its ancestry is chosen, and a level's terms are exchangeable."""
     prior = rules.prior
-    logs = prior.if_in + prior.by_chosen[1] + prior.by_eligible[1]
+    if_eligible = prior.if_in + prior.by_chosen[1] + prior.by_eligible[1]
+    logs = if_eligible.copy()
     for term in np.flatnonzero(np.diff(rules.needs_all.starts)):
         needed = list(ancestry(rules, int(term)))
         counts = np.bincount(rules.level[needed])
         logs[term] = prior.if_in[needed].sum() + level_prior(prior, counts, counts).sum()
-    return np.asarray(np.exp(logs))
+    return Census(0.0, np.exp(logs), eligibility=np.exp(logs - if_eligible))
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class _Step:
     targets: Ints
     shares: Floats
     takes: Bools
+    eligible: Bools
     source_count: int
 
 
@@ -103,12 +105,12 @@ class _Sweep:
             return Census(log_total, np.zeros(len(free)))
         shares = np.exp(logs - log_total)
         inclusion = free * (shares.sum(axis=0) @ np.arange(logs.shape[1])) / max(free.sum(), 1)
-        by_state = shares.sum(axis=1)
+        by_state, eligibility = shares.sum(axis=1), np.ones(len(free))
         for term, step in zip(order[::-1], steps[::-1], strict=True):
             flow = by_state[step.targets] * step.shares
-            inclusion[term] = flow[step.takes].sum()
+            inclusion[term], eligibility[term] = flow[step.takes].sum(), flow[step.eligible].sum()
             by_state = np.bincount(step.sources, flow, step.source_count)
-        return Census(log_total, inclusion, self.is_estimate)
+        return Census(log_total, inclusion, self.is_estimate, eligibility)
 
     def size_shares(self) -> Floats:
         free = self._largest_free_class()
@@ -161,7 +163,9 @@ class _Sweep:
         shares = np.exp(logs - self.log_weights[targets])
         survives = self._thin(most_states)
         kept, targets = survives[targets], (np.cumsum(survives) - 1)[targets]
-        return _Step(sources[kept], targets[kept], shares[kept], takes[kept], len(old))
+        return _Step(
+            sources[kept], targets[kept], shares[kept], takes[kept], eligible[kept], len(old)
+        )
 
     def _thin(self, most: int) -> Bools:
         """Keep a priority sample of the states, in which every size is as well represented."""

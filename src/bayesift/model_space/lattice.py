@@ -55,6 +55,9 @@ class Lattice(ModelSpace):
         fits = (models.sizes <= rules.max_terms) & (held @ rules.width <= rules.max_columns)
         return np.where(has_parents & fits, logs, -np.inf)
 
+    def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
+        return self._is_free + probabilities @ self._unlocked(models.incidence(len(self.names)))
+
     def is_crowded(self, models: ModelList) -> Bools:
         """Whether the cap on columns alone keeps some term from joining each model."""
         widths, held = self.rules.width, models.incidence(len(self.names))

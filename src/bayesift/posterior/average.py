@@ -140,15 +140,15 @@ class Average(Belief):
         is_approximate = self.problem.evidence.method == "laplace"
         if is_approximate and self.outcome.exactness == "exact" and self.mixture.drawn > _STALE:
             design, inclusion = self.problem.design, self.outcome.tally.inclusion
-            shares, inclusion = by_column(design, self._shares), by_column(design, inclusion)
+            shares, inclusion = by_column(design, self.shares), by_column(design, inclusion)
             own = if_included(self.mixture.moments(), shares)
             spread = own.variance + (1 - inclusion).clip(0) * own.mean**2
             mean = np.where(shares > 0, inclusion * own.mean, mean)
             variance = np.where(shares > 0, inclusion * spread, variance)
         return Moments(mean, variance)
 
-    @property
-    def _shares(self) -> Floats:
+    @cached_property
+    def shares(self) -> Floats:
         """Each term's inclusion among the stand-ins."""
         sample = self.stand_ins
         return np.exp(sample.log_weights) @ sample.models.incidence(len(self.problem.space.names))
@@ -170,7 +170,7 @@ class Average(Belief):
         moments = if_included(self.moments, by_column(design, inclusion))
         unseen = (inclusion < NEGLIGIBLE) | (self.moments.variance[base + design.starts[:-1]] == 0)
         if self.outcome.exactness == "sampled":  # Too few draws hold a rare term to give its share.
-            unseen |= (inclusion < _RARE) & ~np.isclose(self._shares, inclusion, rtol=0.05, atol=0)
+            unseen |= (inclusion < _RARE) & ~np.isclose(self.shares, inclusion, rtol=0.05, atol=0)
         if unseen.any():
             best = next(iter(self.outcome.tally.top.models))
             nearest = joined_moments(self.problem, best, np.flatnonzero(unseen))

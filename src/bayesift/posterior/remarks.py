@@ -9,6 +9,7 @@ from bayesift.model_space import Lattice
 from bayesift.posterior.choice import predictive_squares
 from bayesift.posterior.document import probability_text, terms_text
 from bayesift.posterior.jointness import Groups, stand_in_groups
+from bayesift.posterior.support import EVIDENT, shut_out
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
@@ -35,7 +36,8 @@ def _on_information(post: "Posterior", groups: Groups) -> list[str]:
     """Whether the inclusion probabilities mostly repeat the prior."""
     factors = post.inclusion_bayes_factor.dropna()
     grouped = [post._problem.space.names[term] for group, _ in groups for term in group]
-    undecided = int((factors.between(1 / 3, 3) & ~factors.index.isin(grouped)).sum())
+    is_explained = factors.index.isin([*grouped, *shut_out(post)])
+    undecided = int((factors.between(1 / EVIDENT, EVIDENT) & ~is_explained).sum())
     if not undecided or undecided < 0.75 * len(factors):
         return []
     return [
@@ -85,12 +87,6 @@ def _on_unscored(post: "Posterior") -> list[str]:
         "too many for the rows. That is no evidence against them, and it distorts the other terms' "
         "probabilities. If they are high powers, centre and scale the variable first."
     ]
-
-
-def shut_out(post: "Posterior") -> list[str]:
-    """The terms that seem refuted, but have no room beside the most probable model's."""
-    seems_refuted = (post.inclusion_bayes_factor < 1 / 3) | (post.prior_inclusion == 0)
-    return list(post.inclusion.index[seems_refuted & post._belief.without_room])
 
 
 def _on_shut_out(post: "Posterior") -> list[str]:

@@ -4,7 +4,6 @@ import dataclasses
 import reprlib
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 import pandas as pd
 
 from bayesift.posterior.document import (
@@ -17,7 +16,8 @@ from bayesift.posterior.document import (
     terms_text,
 )
 from bayesift.posterior.ratios import ratios
-from bayesift.posterior.remarks import on_cap, on_choice, on_median, on_terms, shut_out
+from bayesift.posterior.remarks import on_cap, on_choice, on_median, on_terms
+from bayesift.posterior.support import factor_text, verdicts
 from bayesift.problem import Problem
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ _EVIDENCE = {
     "criterion": "An information criterion stands in for the Bayes factors.",
     "monte_carlo": "Bayes factors have Monte Carlo error.",
 }
-# Kass and Raftery's (1995) scale for a Bayes factor.
-_STRENGTHS = ((150, "very strong"), (20, "strong"), (3, "some"))
 
 
 def summarise(post: "Posterior") -> Document:
@@ -117,19 +115,6 @@ def _leading(table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, list[Block]]
     return shown, [f"These are the {_MOST_ROWS} most probable of {len(table):,} {what}."]
 
 
-def _verdict(factor: float) -> str:
-    for least, strength in _STRENGTHS:
-        if max(factor, 1 / max(factor, 1e-300)) >= least:
-            return f"{strength} evidence {'for' if factor > 1 else 'against'}"
-    return "inconclusive" if np.isfinite(factor) else "nothing"
-
-
-def _factor_text(factor: float) -> str:
-    if np.isnan(factor):
-        return ""
-    return ">1,000" if factor > 1000 else "<0.001" if factor < 0.001 else f"{factor:.3g}"
-
-
 def term_blocks(post: "Posterior") -> list[Block]:
     """The table of inclusion, with remarks on it."""
     table, cut = _leading(post._table("inclusion"), "terms")
@@ -141,9 +126,8 @@ def term_blocks(post: "Posterior") -> list[Block]:
         cells[name] = table["inclusion_error"].map("{:.2g}".format)
     prior = "prior (estimate)" if post._problem.space.prior.is_estimate else "prior"
     cells[prior] = table["prior_inclusion"].map(probability_text)
-    cells["Bayes factor"] = table["inclusion_bayes_factor"].map(_factor_text)
-    verdicts, blocked = table["inclusion_bayes_factor"].map(_verdict), shut_out(post)
-    cells["the data give"] = verdicts.mask(table.index.isin(blocked), "no verdict: it has no room")
+    cells["Bayes factor"] = table["inclusion_bayes_factor"].map(factor_text)
+    cells["the data give"] = verdicts(post, table.index)
     return [
         Heading("Which terms matter (inclusion is the probability that a term belongs)"),
         Table(cells, left=("term", "the data give")),
