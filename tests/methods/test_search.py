@@ -200,3 +200,14 @@ def test_a_result_prints_pickles_and_predicts():
 def test_bad_options_are_refused(call, message):
     with pytest.raises(bs.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("method", [Annealing, Genetic, Hybrid, MC3Search, Tabu])
+def test_factors_with_a_column_for_every_level(method):
+    rng = np.random.default_rng(0)
+    data = pd.get_dummies(pd.DataFrame(rng.choice([*"abc"], (400, 6))).add_prefix("g"))
+    data = data.assign(x=rng.normal(size=400))
+    data["y"] = data.g0_a + data.x + rng.normal(size=400)
+    found = bs.search("y ~ .", data, method=method())
+    assert found.highest_model.terms == ("g0_a", "x")
+    assert found.trace["restart"].nunique() == found.restarts

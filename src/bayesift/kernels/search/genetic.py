@@ -14,11 +14,11 @@ from bayesift.kernels.search.ledger import Ledger, is_open
 from bayesift.kernels.search.walk import (
     KEY,
     Walk,
+    begin,
     evaluate,
     force,
     go_to,
     random_term,
-    scatter,
     store,
 )
 
@@ -53,7 +53,7 @@ def run_genetic(walk: Walk, ledger: Ledger, scorer: Scorer, breeding: Breeding) 
     population, born, best, best_born = breeding.population, 0, -math.inf, 0
     while is_open(ledger) and born - best_born < breeding.patience + len(population.keys):
         if born < len(population.keys):
-            scatter(walk, breeding.start_size)
+            begin(walk, ledger, scorer, breeding.start_size)
         else:
             go_to(walk, population.members[_tournament(walk, population)])
             _cross(walk, population.members[_tournament(walk, population)], breeding.marks)

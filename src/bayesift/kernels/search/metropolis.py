@@ -7,7 +7,7 @@ from bayesift.kernels.chance import below, uniform
 from bayesift.kernels.jit import inlined, kernel
 from bayesift.kernels.scoring import Scorer
 from bayesift.kernels.search.ledger import Ledger, is_open
-from bayesift.kernels.search.walk import Walk, evaluate, random_term, scatter, settle, step, undo
+from bayesift.kernels.search.walk import Walk, begin, evaluate, random_term, settle, step, undo
 
 
 class Schedule(NamedTuple):
@@ -24,8 +24,7 @@ class Schedule(NamedTuple):
 @kernel
 def run_chain(walk: Walk, ledger: Ledger, scorer: Scorer, schedule: Schedule) -> None:
     """Follow the schedule once. Proposals are symmetric, and those that are no model fail."""
-    scatter(walk, schedule.start_size)
-    value, temperature = evaluate(walk, ledger, scorer), schedule.hot
+    value, temperature = begin(walk, ledger, scorer, schedule.start_size), schedule.hot
     cooling = (schedule.cold / schedule.hot) ** (1 / schedule.steps)
     for _ in range(schedule.steps):
         if not is_open(ledger):

@@ -11,10 +11,10 @@ from bayesift.kernels.search.ledger import Ledger, is_open
 from bayesift.kernels.search.walk import (
     STEPS,
     Walk,
+    begin,
     evaluate,
     force,
     random_term,
-    scatter,
     settle,
     step,
     undo,
@@ -40,8 +40,7 @@ def run_tabu(walk: Walk, ledger: Ledger, scorer: Scorer, memory: Memory) -> None
 
     A forbidden move is allowed if it beats every model so far. That is the aspiration rule.
     """
-    scatter(walk, memory.start_size)
-    value = best = evaluate(walk, ledger, scorer)
+    value = best = begin(walk, ledger, scorer, memory.start_size)
     move = best_move = tried = 0
     while is_open(ledger) and move - best_move < memory.patience:
         move, most, length = move + 1, -math.inf, 0

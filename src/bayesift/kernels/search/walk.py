@@ -23,6 +23,7 @@ from bayesift.kernels.scoring import Scorer, score
 from bayesift.kernels.search.ledger import CRAMPED, STATE, Ledger, enter, is_open, slot_of
 
 KEY, STEPS = range(2)
+_MOST_STARTS = 32
 
 
 class Walk(NamedTuple):
@@ -192,6 +193,18 @@ def scatter(walk: Walk, count: int) -> None:
             break
         force(walk, random_term(walk, False))
     settle(walk)
+
+
+@routine
+def begin(walk: Walk, ledger: Ledger, scorer: Scorer, count: int) -> float:
+    """Scatter, and evaluate. No single move mends several dependences, so those start smaller."""
+    value = -math.inf
+    for halvings in range(_MOST_STARTS):
+        scatter(walk, count >> halvings)
+        value = evaluate(walk, ledger, scorer)
+        if value > -math.inf or not is_open(ledger):
+            break
+    return value
 
 
 @kernel
