@@ -128,7 +128,7 @@ def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
     target, refusal = Path(os.path.realpath(_expanded(path))), f"Cannot write {os.fspath(path)!r}"
     draft = target.parent / f".bayesift-{secrets.token_hex(8)}.tmp"
     try:
-        if target.exists() and not target.is_file():
+        if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
             raise InputError(f"{refusal}: it is a folder or a device. Name a file.")
         if target.exists() and not os.access(target, os.W_OK):
             raise InputError(f"{refusal}: the file is read-only.")

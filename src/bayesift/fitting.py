@@ -117,7 +117,9 @@ def fit(
         missing=missing,
     )
     method = default_method(problem) if method is None else method
-    call = Call(problem.design, problem.evidence.revision, method=method, **vars(problem.settings))
+    call = Call(
+        "fit", problem.design, problem.evidence.revision, method=method, **vars(problem.settings)
+    )
     with Runner(threads, progress, executor=executor, checkpoint=checkpoint, call=call) as runner:
         if problem.tuned is None:
             outcome = method.run(problem, runner)

@@ -82,7 +82,9 @@ def search(
         event=event,
         missing=missing,
     )
-    call = Call(problem.design, problem.evidence.revision, method=method, **vars(problem.settings))
+    call = Call(
+        "search", problem.design, problem.evidence.revision, method=method, **vars(problem.settings)
+    )
     with Runner(threads, progress, executor=executor, checkpoint=checkpoint, call=call) as runner:
         if problem.tuned is not None:
             problem = tuned_by_search(problem, runner)

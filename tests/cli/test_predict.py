@@ -158,6 +158,8 @@ def test_bad_input_gets_one_message(predict, text, flags, message):
     ("flags", "message"),
     [
         (("--save", "./data.csv"), "would overwrite the data"),
+        (("--save", "absent/../data.csv"), "would overwrite the data"),
+        (("--save", "results/"), "it is a folder"),
         (("--save", "soft"), "would overwrite the data"),
         (("--save", "hard"), "would overwrite the data"),
         (("--save", "out", "--checkpoint", "out"), "would overwrite the file of --save"),
@@ -188,3 +190,9 @@ def test_a_column_that_was_fitted_as_text_is_text_in_new_rows(run, predict, hald
     run("fit", "codes.csv", "y ~ x1 + C(item)", "--text", "item", "--save", "saved")
     assert len(table(predict("x1,item\n7,1.1\n"))) == 1
     assert "'1.10'" in predict("x1,item\n7,1.10\n").err
+
+
+def test_a_single_column_may_follow_the_row_labels_of_r(predict, hald):
+    expected = saved("y ~ x1", hald).predict({"x1": [10, 20]})
+    done = predict('"x1"\n"1" 10\n"2" 20\n', "--no-interval")
+    assert table(done).to_dict("list") == {"mean": expected.tolist()}

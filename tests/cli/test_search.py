@@ -29,3 +29,16 @@ def test_bad_flags_exit_with_one_message(run, flags, cause):
     done = run(*CRIME, *flags)
     assert (done.status, done.out) == (2, "")
     assert cause in done.err
+
+
+def test_json_has_the_summarys_notes(run):
+    done = run("search", "example:pima", "glu ~ bmi + age", "--family", "poisson", "--json")
+    assert "overdispersed" in json.loads(done.out)["notes"][-1]
+
+
+def test_a_fit_and_a_search_do_not_share_a_checkpoint(run, tmp_path):
+    flags = ("--method", "mc3", "--checkpoint", tmp_path / "run")
+    assert run(*CRIME, *flags).status == 0
+    done = run("fit", *CRIME[1:], *flags)
+    assert done.status == 2
+    assert "the command was search and is now fit" in done.err

@@ -36,7 +36,7 @@ def arguments(hald):
 @pytest.fixture
 def runner_for(hald, path):
     design = build_design("y ~ .", hald)
-    return lambda **options: Runner(checkpoint=path, call=Call(design, **options))
+    return lambda **options: Runner(checkpoint=path, call=Call("fit", design, **options))
 
 
 def assert_refused(path, message, **arguments):

@@ -26,9 +26,10 @@ def check_destinations(source: Source, paths: Mapping[str, str | None]) -> None:
 
 def _identity(path: str) -> object:
     """The same for two names of one file, through links of either kind."""
-    place = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on a name like ~a.csv)
+    place = os.path.expanduser(path)  # noqa: PTH111 (Path's own fails on a name like ~a.csv)
+    target = Path(os.path.realpath(place))  # as it is written: absent/../a.csv is a.csv
     try:
-        status = place.stat()
+        status = target.stat()
     except OSError:
-        return os.path.realpath(place)
+        return target
     return status.st_dev, status.st_ino

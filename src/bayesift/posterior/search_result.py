@@ -143,9 +143,7 @@ class SearchResult(Printable):
             Table(cells, left=("terms",)),
             *self.highest_model._summary().blocks,
             Heading("Notes"),
-            *self._problem.design.notes,
-            *self._on_cap(),
-            *self._problem.evidence.notes(self.highest_model._belief.mixture),
+            *self._notes(),
             "Even the best model may have little probability. For inclusion probabilities and "
             "averaged predictions, use fit.",
         ]
@@ -165,6 +163,10 @@ class SearchResult(Printable):
             f"{effort.method} search scored {effort.evaluations:,} models. {effort.agreeing:,} of "
             f"{restarts} found the best of them. {verdict}"
         )
+
+    def _notes(self) -> list[str]:
+        problem, mixture = self._problem, self.highest_model._belief.mixture
+        return [*problem.design.notes, *self._on_cap(), *problem.evidence.notes(mixture)]
 
     def _on_cap(self) -> list[str]:
         design, space, best = self._problem.design, self._problem.space, self._best.models[:1]

@@ -30,8 +30,9 @@ class Call:
     descriptions, so neither may change. Work saved under another `revision` is done again.
     """
 
-    def __init__(self, design: Design, revision: int = 0, **options: object) -> None:
-        self._design, self.revision, self._options = design, revision + design.revision, options
+    def __init__(self, command: str, design: Design, revision: int = 0, **options: object) -> None:
+        self._command, self._design, self._options = command, design, options
+        self.revision = revision + design.revision
 
     @property
     def fingerprint(self) -> dict[str, str]:
@@ -55,7 +56,8 @@ class Call:
     @cached_property
     def _entries(self) -> list[_Entry]:
         options = [each for pair in self._options.items() for each in _option_entries(*pair)]
-        return options + list(_design_entries(self._design))
+        command = _Entry("the command", self._command, is_default=True)
+        return [command, *options, *_design_entries(self._design)]
 
 
 def digest(*values: object) -> str:

@@ -59,7 +59,8 @@ def _find_separator(text: str, options: TableOptions) -> str:
     """The separator that cuts the most of the first lines into equally many fields."""
     head = list(islice(_lines(text), HEAD_ROWS))
     if len(options.expected) == 1 and any(line.strip(' "\n') in options.expected for line in head):
-        return "\t"  # There is one column, whose values may hold commas and spaces.
+        # There is one column, whose values may hold commas and spaces, or follow R's row labels.
+        return " " if re.match(r'"[^"]*" +\S', head[-1]) else "\t"
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in head]
 
     def agreeing_lines(separator: str) -> int:
