@@ -1,5 +1,6 @@
 import formulaic
 import numpy as np
+import pandas as pd
 import pytest
 
 from bayesift.design import build_design
@@ -119,3 +120,32 @@ def test_a_spline_holds_a_straight_line_whatever_falls_on_its_bounds(data, term,
 def test_other_expressions_are_refused(data, term, message):
     with pytest.raises(InputError, match=message):
         build_design(f"y ~ {term}", data)
+
+
+@pytest.mark.parametrize("coding", ["Poly", "Helmert", "Treatment"])
+def test_listed_levels_are_a_categoricals(data, coding):
+    ordered = data.assign(g=pd.Categorical(data.g, ["r", "unused", "p", "q"]))
+    expected = build_design(f"y ~ C(g, {coding})", ordered)
+    design = build_design(f"y ~ C(g, {coding}, levels=['r', 'unused', 'p', 'q'])", data)
+    for rows in (data, data[1:2]):
+        np.testing.assert_array_equal(
+            design.rows(rows).candidates(), expected.rows(rows).candidates()
+        )
+
+
+def test_numbers_can_be_listed_as_levels(data):
+    names = build_design("y ~ C(k, levels=c(4, 3, 2, 1))", data).candidate_names
+    assert [name[-5:] for name in names] == ["[T.3]", "[T.2]", "[T.1]"]
+
+
+@pytest.mark.parametrize(
+    ("levels", "message"), [("['q', 'p']", "leave out 'r'"), ("'p'", "a list")]
+)
+def test_levels_must_list_them_all(data, levels, message):
+    with pytest.raises(InputError, match=message):
+        build_design(f"y ~ C(g, levels={levels})", data)
+
+
+def test_a_trend_names_the_order_of_its_levels(data):
+    (note,) = build_design("y ~ C(g, Poly, levels=['r', 'p', 'q'])", data).notes
+    assert "in the order 'r', 'p', 'q'" in note

@@ -91,3 +91,19 @@ def test_neither_order_nor_reference_changes_a_fit(data, terms):
 def test_the_base_needs_rows_to_spare(data):
     with pytest.raises(InputError, match="too few rows: 5, where a base model of 3 columns"):
         build_design("y ~ a", data[:5], always="g")
+
+
+@pytest.mark.parametrize("first", [1, 24_000])
+def test_a_wave_that_is_only_rounding_is_not_estimable(data, first):
+    waves = [f"{wave}(2*pi*{k}*t/12)" for k in range(1, 8) for wave in ("sin", "cos")]
+    formula = f"y ~ {' + '.join(waves)} + a:sin(pi*t)"
+    design = build_design(formula, data.assign(t=first + np.arange(60)))
+    assert design.not_estimable == ("sin(2*pi*6*t/12)", "a:sin(pi*t)")
+    assert design.copies == {
+        "sin(2*pi*7*t/12)": "sin(2*pi*5*t/12)",
+        "cos(2*pi*7*t/12)": "cos(2*pi*5*t/12)",
+    }
+
+
+def test_a_small_wave_is_estimable(data):
+    assert not build_design("y ~ sin(1e-20 * a) + cos(1e-4 * b)", data).not_estimable

@@ -32,6 +32,11 @@ def test_refusals(family, value, options, message):
         bs.fit("y ~ x0", data, family=family, **options)
 
 
+def test_a_quoted_value_is_not_said_to_be_in_every_row_at_fault():
+    with pytest.raises(bs.InputError, match=r"is 0\.5 in row 1 \(the first of 2 at fault\)"):
+        bs.fit("y ~ x", {"x": range(6), "y": [1, 0.5, 2, 2.5, 3, 1]}, family="poisson")
+
+
 def test_unknown_link_and_impossible_new_response():
     with pytest.raises(bs.InputError, match="'logit', 'probit', 'cloglog'"):
         bs.families.Binomial("log")

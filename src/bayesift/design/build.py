@@ -9,6 +9,7 @@ import pandas as pd
 from bayesift.design import notes
 from bayesift.design.base import Base
 from bayesift.design.coding import code_terms
+from bayesift.design.columns import variables_of
 from bayesift.design.design import Design, make_design
 from bayesift.design.frames import as_frame, single_precision
 from bayesift.design.outcome import check_counts, read_outcome, repeats
@@ -126,6 +127,7 @@ def build_design(
             *row_notes,
             *plan.notes(),
             *notes.on_spellings(table),
+            *notes.on_trends(variables_of([*fixed.terms, *candidates.terms])),
             *notes.on_base(whole.dense, in_base),
             *notes.on_new_parents(written, parents),
             *notes.on_candidates(offered, screened, not_estimable),

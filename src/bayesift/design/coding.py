@@ -16,6 +16,7 @@ from bayesift.design.variables import Variable, learn
 from bayesift.errors import InputError
 
 _IDENTIFIER_NAME = re.compile(r"(?i:|id|index|row|rownames|unnamed: 0|.*[_. ]id)|.*[a-z]I[dD]")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b")
 _MOST_SWEPT_LEVELS = 100
 _FEW_LEVELS = 20
 
@@ -68,12 +69,12 @@ def _refuse_identifier(variable: Variable, table: Table, swept: bool, observatio
         return
     name = variable.name
     written = name if name.isidentifier() else "`" + name.replace("`", "``") + "`"
-    remedy = (
-        f"Write '. - {written}' to leave it out, or name it in the formula or always= to use it."
-        if swept
-        else "Leave it out of the formula."
-    )
+    remedy = f"Write '. - {written}' to leave it out" if swept else "Leave it out of the formula"
+    if variable.levels and _DATE.match(variable.levels[0]):
+        remedy += ", or for a trend give the dates as numbers, such as days since the first"
+    elif len(variable.levels) < observations:
+        remedy += ", or name it in the formula or always= to use it"
     raise InputError(
         f"{name!r} has {count:,} different values in {rows:,} rows, so it looks like an "
-        f"identifier. {remedy}"
+        f"identifier. {remedy}."
     )

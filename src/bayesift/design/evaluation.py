@@ -37,6 +37,7 @@ class Factor:
 
     labels: pd.Categorical
     coding: Coding
+    order: tuple[str, ...] = ()  # of the levels, if the formula gives one
 
 
 def evaluate(
@@ -200,11 +201,16 @@ def _coding(name: str, arguments: list[Any], options: dict[str, Any]) -> Coding:
 
 
 def _factor(values: Any, arguments: list[Any], options: dict[str, Any]) -> Factor:
+    order = options.pop("levels", [])
     given = [*arguments, *options.values()] or [Coding()]
     if len(given) > 1 or set(options) - {"contrasts"} or not isinstance(given[0], Coding):
-        raise TypeError("C() takes a column and at most a coding, such as Treatment('a') or Sum")
+        raise TypeError(
+            "C() takes a column, at most a coding such as Treatment('a') or Sum, and levels=[...]"
+        )
+    if not isinstance(order, list):
+        raise TypeError("levels must be a list, such as ['low', 'high']")
     if isinstance(values, np.ndarray) and values.ndim == 1 and np.isfinite(values).all():
         values = as_labels(pd.Series(values))
     if not isinstance(values, pd.Categorical):
         raise TypeError("C() needs one column of labels or finite numbers")
-    return Factor(values, given[0])
+    return Factor(values, given[0], tuple(map(label_of, order)))

@@ -1,6 +1,7 @@
 """Plain sentences for the summary on what was dropped and why, and on what may be mistyped."""
 
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bayesift.design.columns import Columns
 from bayesift.design.phrases import by_column, count_rows
 from bayesift.design.screening import Parents, Screened
 from bayesift.design.table import Table
+from bayesift.design.variables import Variable
 from bayesift.errors import listing
 
 _MOST_SENTENCES = 8
@@ -37,6 +39,16 @@ def on_spellings(table: Table) -> list[str]:
                 f"separate levels: {listing(alike)}. If they mean the same, spell them alike."
             )
     return notes[:_MOST_SENTENCES]
+
+
+def on_trends(variables: Iterable[Variable]) -> list[str]:
+    """The order of levels under `Poly`, which the names of its columns do not show."""
+    return [
+        f"{each.name!r} takes its levels as equally spaced, in the order {listing(each.levels)}. "
+        "Its levels=[...] sets that order."
+        for each in variables
+        if each.coding == "poly"
+    ][:_MOST_SENTENCES]
 
 
 def on_base(dense: Columns, kept: Bools) -> list[str]:

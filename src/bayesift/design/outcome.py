@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.design.frames import label_of
-from bayesift.design.phrases import which_rows
+from bayesift.design.phrases import first_row, which_rows
 from bayesift.design.plan import Plan
 from bayesift.design.table import Table
 from bayesift.design.variables import Variable, learn
@@ -72,7 +72,7 @@ class Outcome:
             allowed = f"a whole number of successes from 0 to {trials!r}" if trials else "0 or 1"
             raise InputError(
                 f"The response {self.response.name!r} must be {allowed}, but is "
-                f"{values[wrong][0]:.10g} in {which_rows(table.index, wrong)}."
+                f"{values[wrong][0]:.10g} in {first_row(table.index, wrong)}."
             )
 
 

@@ -25,6 +25,12 @@ def which_rows(index: "pd.Index[Any]", chosen: Bools) -> str:
     return f"row {first}" if count == 1 else f"{count:,} rows, first at row {first}"
 
 
+def first_row(index: "pd.Index[Any]", chosen: Bools) -> str:
+    """The same, for a sentence that quotes the first row's value."""
+    count, first = int(chosen.sum()), index[int(chosen.argmax())]
+    return f"row {first}" + f" (the first of {count:,} at fault)" * (count > 1)
+
+
 def by_column(counts: dict[str, int], most: int = 8) -> str:
     """Numbers of rows, by column."""
     phrases = [f"{name!r} ({count_rows(count)})" for name, count in list(counts.items())[:most]]

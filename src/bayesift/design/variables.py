@@ -1,6 +1,7 @@
 """An expression together with what it learnt from the fitted rows: levels, knots, centres."""
 
-from dataclasses import dataclass
+import ast
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayesift.design.expressions import Expression
 from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
 from bayesift.design.table import Table, recode
-from bayesift.errors import InputError, hint
+from bayesift.errors import InputError, hint, listing
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -39,6 +40,15 @@ class Variable:
         """Numbers, or for a factor each row's position among the levels."""
         value = evaluate(self.expression, table, self.state, dtype)
         return recode(value.labels, self.levels, self.name) if self.levels else value
+
+    def error_growth(self, table: Table) -> float:
+        """By how much a sine or cosine magnifies its angle's rounding. sin(pi*k) is only that."""
+        match self.expression.tree:
+            case ast.Call(func=ast.Name(id="sin" | "cos"), args=[angle]):
+                angles = evaluate(replace(self.expression, tree=angle), table, self.state)
+                size = np.abs(self.value(table)).max()
+                return float(np.abs(angles).max() / size) if size else 0.0
+        return 0.0
 
     def width(self, full: bool) -> int:
         """The number of columns. A `full` factor has one for every level."""
@@ -75,7 +85,7 @@ def learn(expression: Expression, table: Table, counts: Floats | None = None) ->
     value = evaluate(expression, table, state, counts=counts)
     if not isinstance(value, Factor):
         return Variable(expression, state, basis=value.shape[1] if value.ndim > 1 else 0)
-    levels, reference = tuple(value.labels.categories), value.coding.reference
+    levels, reference = _ordered_levels(expression.name, value), value.coding.reference
     position = 0 if reference is None else int(find_levels([reference], levels)[0])
     if position < 0:
         raise InputError(
@@ -83,3 +93,15 @@ def learn(expression: Expression, table: Table, counts: Floats | None = None) ->
         )
     coding = value.coding.kind if len(levels) > 1 else "treatment"
     return Variable(expression, state, levels=levels, coding=coding, reference=position)
+
+
+def _ordered_levels(name: str, factor: Factor) -> tuple[str, ...]:
+    """As in a categorical, a listed level that no row has is left out."""
+    levels = tuple(factor.labels.categories)
+    if not factor.order:
+        return levels
+    positions = [at for at in find_levels(factor.order, levels).tolist() if at >= 0]
+    ordered = tuple(levels[at] for at in dict.fromkeys(positions))
+    if unlisted := sorted({*levels} - {*ordered}):
+        raise InputError(f"The levels of {name!r} leave out {listing(unlisted)}. List them all.")
+    return ordered

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats
 from bayesift.design import Rows
-from bayesift.design.phrases import which_rows
+from bayesift.design.phrases import first_row
 from bayesift.errors import InputError
 
 
@@ -58,7 +58,7 @@ class Likelihood(ABC):
     def check(self, responses: Floats, rows: Rows, name: str) -> None:
         """Refuse a matrix of rows by responses that has one out of range."""
         if (wrong := ~self.is_possible(responses)).any():
-            where = which_rows(rows.index[rows.complete], np.asarray(wrong.any(axis=1)))
+            where = first_row(rows.index[rows.complete], np.asarray(wrong.any(axis=1)))
             raise InputError(
                 f"The response {name!r} is {responses[wrong][0]:.15g} in {where}, but this family "
                 f"needs {self.range_in_words}"
