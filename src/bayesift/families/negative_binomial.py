@@ -48,6 +48,7 @@ class NegativeBinomial(Counts):
             return np.where(is_vast, limit, self.cdf(response.clip(max=_VAST), mean, shape, size))
         # Only the lesser of the two shares keeps its digits.
         is_large, total = mean > shape, mean + shape
-        a, b = np.where(is_large, shape, response + 1), np.where(is_large, response + 1, shape)
+        count = np.maximum(response + 1, 1e-300)  # At 0, SciPy 1.15 gives NaN.
+        a, b = np.where(is_large, shape, count), np.where(is_large, count, shape)
         tail = betainc(a, b, np.minimum(mean, shape) / total)
         return np.where(is_large, tail, 1 - tail)
