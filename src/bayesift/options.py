@@ -80,7 +80,8 @@ def pose(
     if weights is not None and not family.takes_weights:
         raise InputError(
             f"weights are precision weights, which the {family.name} family does not have. For "
-            "repeated rows use frequencies, for denominators trials, and for exposure offset."
+            "repeated rows use frequencies, for denominators trials, and for exposure offset. "
+            "No option takes survey weights."
         )
     for option, value in (("trials", trials), ("event", event)):
         if value is not None and not family.is_binary:

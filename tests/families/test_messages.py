@@ -1,8 +1,12 @@
 """What generalised linear models refuse, and what their summaries say."""
 
+from functools import partial
+
 import naive_glm as naive
 import numpy as np
+import pandas as pd
 import pytest
+from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import bayesift as bs
 
@@ -96,6 +100,55 @@ def test_person_time_is_not_called_overdispersed(rate):
     data = {"x": x, "years": np.minimum(death, end), "died": 1 * (death < end)}
     post = bs.fit("died ~ x", data, family="poisson", offset="log(years)")
     assert "overdispersed" not in summary(post)
+
+
+def test_follow_up_with_a_falling_rate_is_sent_to_a_term_for_time():
+    rng = np.random.default_rng(0)
+    death = rng.weibull(0.4, 2000)
+    data = {"x": rng.normal(size=2000), "years": death.clip(max=2), "died": 1 * (death < 2)}
+    text = summary(bs.fit("died ~ x", data, family="poisson", offset="log(years)"))
+    assert "add a term for time" in text
+    assert "negative binomial" not in text
+
+
+@pytest.mark.parametrize("kind", ["gamma", "negative_binomial"])
+def test_a_longer_tail_than_the_shape_allows_is_mentioned(kind):
+    data = naive.simulate(kind, rows=1000)
+    assert "overdispersed" not in summary(bs.fit("y ~ x0 + x1", data, **naive.options(kind)))
+    data.loc[:9, "y"] = 300
+    assert "overdispersed" in summary(bs.fit("y ~ x0 + x1", data, **naive.options(kind)))
+
+
+def test_split_follow_up_is_sent_to_a_prior_that_ignores_the_split():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    death = np.ceil(rng.exponential(10 * np.exp(0.3 * x)))
+    whole = pd.DataFrame({"x": x, "days": death, "died": 1})
+    daily = whole.loc[whole.index.repeat(death)].assign(days=1)
+    daily["died"] = 1 * ~daily.index.duplicated("last")
+    fit = partial(bs.fit, "died ~ x", family="poisson", offset="log(days)")
+    assert "GPrior(100) gives one answer" in summary(fit(daily))
+    assert "one answer" not in summary(fit(whole))
+    first, second = (fit(data, prior=bs.priors.GPrior(100)) for data in (whole, daily))
+    assert first.log_evidence == pytest.approx(second.log_evidence, rel=1e-7)
+
+
+def test_matched_pairs_are_sent_to_the_conditional_likelihood():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"pair": np.repeat(range(300), 2), "case": [0, 1] * 300})
+    data["x"] = rng.normal(size=600) + 0.7 * data.case
+    fit = partial(bs.fit, "case ~ x", data, always="C(pair)")
+    assert "conditional logistic regression" in summary(fit(family="binomial"))
+    conditional = ConditionalLogit(data.case, data[["x"]], groups=data.pair).fit()
+    found = fit(family="poisson").coefficients.loc["x", ["mean", "sd"]]
+    np.testing.assert_allclose(found, [conditional.params.x, conditional.bse.x], rtol=0.02)
+
+
+def test_large_groups_of_binary_rows_get_no_warning():
+    data = naive.simulate("logit", rows=400, levels=20)
+    assert "fixed effects" not in summary(
+        bs.fit("y ~ x0", data, always="f", **naive.options("logit"))
+    )
 
 
 def test_rare_events_can_be_overdispersed():

@@ -14,6 +14,7 @@ from bayesift.design.variables import Variable, learn
 from bayesift.errors import InputError, hint, listing
 
 _NO_AND_YES = ({"no", "yes"}, {"n", "y"}, {"false", "true"}, {"0", "1"})
+_FOR_FRACTIONS = " For each row's precision, use weights=. No option takes survey weights."
 _ROUNDING = 2e-7  # of a proportion times its trials, even in single precision
 
 
@@ -92,7 +93,7 @@ def check_counts(counts: dict[str, str], table: Table, pooled: bool = False) -> 
             where = which_rows(table.index, negative)
             raise InputError(f"{option} cannot be negative, but column {name!r} is in {where}.")
         if option not in shares and (fractional := values > np.floor(values)).any():
-            advice = " For each row's precision, use weights=." * (option == "frequencies")
+            advice = _FOR_FRACTIONS * (option == "frequencies")
             raise InputError(
                 f"{option} must be whole numbers, but column {name!r} has a fraction in "
                 f"{which_rows(table.index, fractional)}.{advice}"

@@ -30,6 +30,7 @@ class Gamma(Generalised):
     has_log_link = True
     takes_weights = has_shape = True
     is_discrete = False
+    remedy_for_overdispersion = "Look for outliers, or fit the logarithm with family='gaussian'."
     range_in_words = (
         "amounts above 0. Model the zeros apart with family='binomial', or use family='gaussian'."
     )

@@ -12,6 +12,7 @@ from bayesift.design import Design, Rows
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.glm import messages
+from bayesift.evidence.glm.cautions import cautions
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.fits import Group, NoModeError, fit
 from bayesift.evidence.glm.likelihood import Likelihood
@@ -21,7 +22,7 @@ from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.rules import NO_TABLE, rule_for, shrinkage_table
 from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.glm.sample import Sample, padded
-from bayesift.evidence.glm.shapes import shape_quantiles
+from bayesift.evidence.glm.shapes import on_shape
 from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.likelihoods import LOGIT
 from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
@@ -231,12 +232,11 @@ class LaplaceEvidence(Evidence):
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)
-        notes = messages.notes(self.design, posterior)
+        notes = cautions(self.design, self.prior, posterior)
         if not self.likelihood.has_shape:
             return notes
         most = int(np.clip(_SECONDS_AT_A_SHAPE / self.seconds_per_model, 1, 128))
-        quantiles = shape_quantiles(posterior, self._at_shape, most)
-        return [messages.on_shape(self.design, posterior, quantiles), *notes]
+        return [on_shape(self.design, posterior, self._at_shape, most), *notes]
 
     def _at_shape(self, log_shape: float, columns: Ints) -> Floats:
         """Log marginal likelihoods. A high power of the shape's prior holds it at that mode."""

@@ -32,7 +32,7 @@ class Likelihood(ABC):
     is_discrete: ClassVar[bool] = True
     is_proportion: ClassVar[bool] = False  # whether the mean is a share of the row's size
     most_information: ClassVar[float] = np.inf  # that a g-prior may count for each observation
-    remedy_for_overdispersion: ClassVar[str | None] = None
+    remedy_for_overdispersion: ClassVar[str] = "Look for outliers, or for a missing term."
 
     @property
     @abstractmethod

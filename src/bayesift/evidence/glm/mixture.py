@@ -47,10 +47,11 @@ class LaplaceMixture(Mixture):
         base = len(linear.coordinates.dense)
         self.columns = np.concatenate([np.arange(base), base + linear.held])
 
-    def only(self, weights: Floats) -> Linear:
-        """The models to which some other weights give a share."""
-        groups = [group.select(np.flatnonzero(weights[group.rows])) for group in self.linear.groups]
-        return Linear(self.linear.coordinates, self.linear.lead, [g for g in groups if len(g.rows)])
+    def most_probable(self) -> tuple[Linear, float]:
+        """That model, for its mean responses, and its shape: 1 in a family that has none."""
+        best = self.weights.argmax()
+        is_best = np.arange(len(self.weights)) == best
+        return _only(self._centres, 1.0 * is_best), float(np.exp(self.log_shapes[0, best]))
 
     @cached_property
     def _thinned(self) -> tuple[Linear, Floats]:
@@ -68,7 +69,7 @@ class LaplaceMixture(Mixture):
         weights[light] = quota[heavy] * np.diff(
             np.floor(np.cumsum(weights[light]) / max(quota[heavy], 1e-300) + 0.5), prepend=0
         )
-        return self.only(weights), weights
+        return _only(self.linear, weights), weights
 
     @cached_property
     def log_shapes(self) -> Floats:
@@ -161,3 +162,9 @@ class LaplaceMixture(Mixture):
             np.where(is_listed[:, None], listed, np.pad(outcomes, room)),
             np.where(is_listed[:, None], mass, np.pad(weights, room)),
         )
+
+
+def _only(linear: Linear, weights: Floats) -> Linear:
+    """The models to which some weights give a share."""
+    groups = [group.select(np.flatnonzero(weights[group.rows])) for group in linear.groups]
+    return Linear(linear.coordinates, linear.lead, [each for each in groups if len(each.rows)])

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from bayesift.arrays import Floats, Ints
+from bayesift.design import Design
 from bayesift.evidence.glm.mixture import LaplaceMixture
 
 # At one log shape, the log marginal likelihoods of a matrix of columns, up to a constant.
@@ -17,7 +18,17 @@ _STEP = 0.5  # between the log shapes at which models are fitted
 _DROP = 8.0  # A log density this far below its peak ends them.
 
 
-def shape_quantiles(mixture: LaplaceMixture, profile: Profile, most_models: int) -> Floats:
+def on_shape(design: Design, mixture: LaplaceMixture, profile: Profile, most_models: int) -> str:
+    """The summary's sentences on the shape."""
+    low, median, high = _quantiles(mixture, profile, most_models)
+    interval = f" (95% interval {low:.3g} to {high:.3g})" if mixture.log_shapes[1].any() else ""
+    variance = "mean + mean²/shape" if mixture.likelihood.is_discrete else "mean²/shape"
+    if weights := design.companions.get("weights"):
+        variance += f", divided by {weights!r}"
+    return f"The shape is about {median:.3g}{interval}. The variance is {variance}."
+
+
+def _quantiles(mixture: LaplaceMixture, profile: Profile, most_models: int) -> Floats:
     """The lower 95% limit, the median and the upper limit, averaged over models."""
     (means, sds), weights = mixture.log_shapes, mixture.weights
     centre = float(weights @ means)

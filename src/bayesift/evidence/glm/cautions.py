@@ -1,0 +1,105 @@
+"""What the summary adds where a family or its prior may not suit the data."""
+
+import numpy as np
+
+from bayesift.design import Design
+from bayesift.evidence.glm.coordinates import Coordinates
+from bayesift.evidence.glm.likelihood import Likelihood, sizes
+from bayesift.evidence.glm.means import mean_matrix
+from bayesift.evidence.glm.mixture import LaplaceMixture
+from bayesift.priors import GPrior
+from bayesift.priors.base import Prior
+
+_OVERDISPERSED, _CLEARLY = 1.25, 4.0  # Pearson's statistic over its mean, and its z-score
+_DOUBT = 0.08  # the share of its prior variance that a coefficient keeps if it is barely bounded
+_SMALL_GROUP = 10  # Fixed effects of this many binary rows bias the rest by about a tenth.
+_ROWS_AN_EVENT = 4  # Counting rows then halves the Bayes factor for each column.
+
+
+def cautions(design: Design, prior: Prior, mixture: LaplaceMixture) -> list[str]:
+    """Each one that applies."""
+    return [
+        *_on_dispersion(design, mixture),
+        *_on_separation(mixture),
+        *_on_small_groups(design, mixture.likelihood),
+        *_on_person_time(design, mixture.likelihood, prior),
+    ]
+
+
+def _on_dispersion(design: Design, mixture: LaplaceMixture) -> list[str]:
+    """By Pearson's statistic in the most probable model."""
+    likelihood, rows = mixture.likelihood, design.rows()
+    if likelihood.is_proportion and rows.trials.max() == 1:
+        return []
+    best, shape = mixture.most_probable()
+    mean, repeats = mean_matrix(likelihood, best, rows)[:, 0], rows.frequencies
+    y, count = likelihood.encode(rows.response, sizes(rows))[:2]
+    variance = np.maximum(likelihood.variance(mean, shape) / count, 1e-300)
+    squares, total = (y - mean) ** 2 / variance, float(repeats.sum())
+    degrees = total - len(design.base_names) - len(best.held)
+    # In judging whether the excess is clear, a row that expects under one event counts only that
+    # much. An early event ends its own person-time, so its square is vast under the true model.
+    events = variance * count**2 if likelihood.is_discrete else np.inf
+    shares = np.minimum(events, 1)
+    kurtosis = 1 / events + 6 / (shape * count) * likelihood.has_shape
+    excess = repeats @ (shares * (squares - degrees / total))
+    is_clear = excess > _CLEARLY * np.sqrt(repeats @ (shares**2 * (2 + kurtosis)))
+    if degrees < 1 or not is_clear or (ratio := repeats @ squares / degrees) < _OVERDISPERSED:
+        return []
+    remedy = likelihood.remedy_for_overdispersion
+    if likelihood.is_discrete and rows.response.max() == 1 and "offset" in design.companions:
+        remedy = "In follow-up, the rate may change with time: split it, and add a term for time."
+    return [
+        f"The {'counts' if likelihood.is_discrete else 'amounts'} are overdispersed: their "
+        f"variance is {ratio:,.1f} times what the most probable model allows, so noise terms look "
+        f"important and intervals are too narrow. {remedy}"
+    ]
+
+
+def _on_separation(mixture: LaplaceMixture) -> list[str]:
+    groups = mixture.linear.groups
+    share = sum(mixture.weights[rows] @ (p.doubt > _DOUBT) for rows, p in groups)
+    if share < 0.1:
+        return []
+    return [
+        "The data bound some coefficients weakly or on one side only, as with separation or a "
+        "level with no events. Their sizes depend on the prior, and Laplace's Bayes factors are "
+        "rougher than usual. Predictions, intervals and draws allow for the skewed posterior."
+    ]
+
+
+def _on_small_groups(design: Design, likelihood: Likelihood) -> list[str]:
+    """Neyman and Scott's bias, which no number of groups averages out."""
+    if not likelihood.is_proportion:
+        return []
+    rows = design.rows()
+    group = Coordinates.of(design, most_dense_groups=0).group_of(rows.base())
+    events = np.bincount(group, rows.response * rows.frequencies)
+    if len(events) == 1 or (size := design.observations / len(events)) >= _SMALL_GROUP:
+        return []
+    remedy = "family='gaussian' has no such bias, on the scale of probabilities."
+    if (events == 1).all():
+        remedy = (
+            "Each level has one event, as in a matched study. For such data family='poisson' is "
+            "conditional logistic regression, and its rate ratios are the odds ratios."
+        )
+    return [
+        f"The fixed effects have only {size:.2g} binary observations a level. That exaggerates the "
+        "other coefficients, to twice their size for pairs, and noise terms look important. "
+        + remedy
+    ]
+
+
+def _on_person_time(design: Design, likelihood: Likelihood, prior: Prior) -> list[str]:
+    """Splitting follow-up leaves the likelihood as it is, but raises the default g."""
+    if not np.isfinite(likelihood.most_information) or "offset" not in design.companions:
+        return []
+    rows = design.rows()
+    events = rows.response @ rows.frequencies
+    if prior != GPrior() or design.observations < _ROWS_AN_EVENT * events:
+        return []
+    return [
+        f"The prior's g is the number of rows, {design.observations:,.0f}, though there are only "
+        f"{events:,.0f} events. So the more finely the exposure is split into rows, the less "
+        f"probable each term is. GPrior({events:.0f}) gives one answer however it is split."
+    ]
