@@ -194,5 +194,5 @@ def test_a_column_that_was_fitted_as_text_is_text_in_new_rows(run, predict, hald
 
 def test_a_single_column_may_follow_the_row_labels_of_r(predict, hald):
     expected = saved("y ~ x1", hald).predict({"x1": [10, 20]})
-    done = predict('"x1"\n"1" 10\n"2" 20\n', "--no-interval")
+    done = predict('"x1"\n"1" 10\n"2" 20\n\n', "--no-interval")
     assert table(done).to_dict("list") == {"mean": expected.tolist()}

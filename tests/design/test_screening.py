@@ -107,3 +107,13 @@ def test_a_wave_that_is_only_rounding_is_not_estimable(data, first):
 
 def test_a_small_wave_is_estimable(data):
     assert not build_design("y ~ sin(1e-20 * a) + cos(1e-4 * b)", data).not_estimable
+
+
+@pytest.mark.parametrize("term", ["I(a*sin(pi*k))", "scale(sin(pi*k))", "tan(pi*k)"])
+def test_rounding_is_followed_through_an_expression(data, term):
+    assert build_design(f"y ~ b + {term}", data).not_estimable == (term,)
+
+
+def test_a_wave_at_the_edge_of_a_domain_is_estimable(data):
+    terms = "sqrt(sin(pi*(k-1)/3)) + sqrt(-sin(pi + b)) + arccos(cos(a)) + I(sin(c) > 0)"
+    assert not build_design(f"y ~ {terms}", data).not_estimable

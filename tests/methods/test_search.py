@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 from pathlib import Path
 
 import naive
@@ -9,11 +10,13 @@ import pytest
 import bayesift as bs
 from bayesift.methods import Annealing, Enumerate, Genetic, Hybrid, Tabu
 from bayesift.methods.search import MC3Search, best_models, restarts
+from bayesift.methods.search.restarts import Restart
 from bayesift.model_list import ModelList
 from bayesift.model_priors import BySize, Uniform
 from bayesift.priors import EmpiricalBayes, GPrior
 from bayesift.running import Runner
 from bayesift.spaces import Listed, Nested, Subsets
+from bayesift.tally import Weighted
 
 each_method = pytest.mark.parametrize("kind", [Hybrid, Annealing, Genetic, Tabu, MC3Search])
 DATA = naive.correlated(3, 80, 12, signals=6, correlation=0.8)
@@ -211,3 +214,15 @@ def test_factors_with_a_column_for_every_level(method):
     found = bs.search("y ~ .", data, method=method())
     assert found.highest_model.terms == ("g0_a", "x")
     assert found.trace["restart"].nunique() == found.restarts
+
+
+def test_a_checkpoint_that_holds_no_model_starts_anew(hald, tmp_path, monkeypatch):
+    search = partial(
+        bs.search, "y ~ .", hald, method=Tabu(evaluations=16), checkpoint=tmp_path / "a"
+    )
+    nothing = Restart(np.zeros(0, np.int64), np.zeros(0), Weighted(ModelList.of([]), np.zeros(0)))
+    with monkeypatch.context() as faulty:
+        faulty.setattr(restarts.Restarts, "__call__", lambda *_: nothing)
+        with pytest.raises(bs.InputError, match="Every model"):
+            search()
+    assert search().highest_model.terms == ("x1", "x2")

@@ -6,7 +6,7 @@ import bayesift as bs
 from bayesift.model_priors import Uniform
 from bayesift.posterior.support import own_factors
 from bayesift.report.conclusions import verdicts
-from bayesift.spaces import Listed, Subsets
+from bayesift.spaces import Listed, Nested, Subsets
 
 
 def words(result):
@@ -79,13 +79,18 @@ def test_an_interaction_gets_no_credit_for_its_parents(settings):
     assert own_factors(post)["x0:x1"] < post.inclusion_bayes_factor["x0:x1"]
 
 
-def test_the_verdict_on_an_interaction_is_given_its_parents():
+@pytest.mark.parametrize(
+    "space",
+    [Subsets(), Nested(), Listed([[], ["x0"], ["x1"], ["x0", "x1"], ["x0", "x1", "x0:x1"]])],
+)
+def test_the_verdict_on_an_interaction_is_given_its_parents(space):
     data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 2 * x0 + 2 * x1 + 0.3 * x0 * x1")
-    post = bs.fit("y ~ x0 * x1", data)
+    post = bs.fit("y ~ x0 * x1", data, space=space)
     with_it, without = (post.model(terms) for terms in (["x0", "x1", "x0:x1"], ["x0", "x1"]))
     factor = np.exp(with_it.log_bayes_factor - without.log_bayes_factor)
-    assert post.inclusion_bayes_factor["x0:x1"] > 3
-    assert f"inconclusive ({factor:.3g} given its parents)" in words(post)
+    assert own_factors(post)["x0:x1"] == pytest.approx(factor, rel=1e-6)
+    if space != Nested():  # There the plain factor is inconclusive too.
+        assert f"inconclusive ({factor:.3g} given its parents)" in words(post)
 
 
 def test_a_term_that_the_sizes_force_in_with_its_parents_keeps_its_factor():
@@ -177,3 +182,9 @@ def test_a_term_that_cannot_be_scored_has_no_evidence_against_it():
 
 def test_a_choice_for_given_rows_says_so(hald):
     assert "squared loss at the given rows" in words(bs.fit("y ~ .", hald).choose(at=hald[:1]))
+
+
+def test_the_columns_of_one_factor_get_the_same_verdict():
+    data = {level: np.arange(60) % 3 == i for i, level in enumerate("abc")}
+    post = bs.fit("y ~ .", data | {"y": 5 * (np.arange(60) % 3) + np.cos(np.arange(60))})
+    assert words(post).count("inconclusive") == 3

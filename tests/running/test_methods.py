@@ -5,7 +5,6 @@ import pickle
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 
 import naive
 import numpy as np
@@ -14,7 +13,7 @@ import pytest
 from running_jobs import wait_until
 
 import bayesift as bs
-from bayesift.design import functions
+from bayesift.design import Design, functions
 from bayesift.evidence.glm import evidence
 from bayesift.evidence.glm.rules import shrinkage_table
 from bayesift.methods import Enumerate
@@ -210,9 +209,9 @@ def test_work_from_before_a_fix_is_done_again(tmp_path, monkeypatch):
 
 def test_work_under_a_shape_prior_that_ignored_the_weights_is_done_again(tmp_path, monkeypatch):
     data = naive.correlated(1, 30, 3).eval("y = exp(y)").assign(w=1000.0)
-    options, sample_of = {"family": "gamma", "weights": "w"}, evidence.Sample.of
+    options = {"family": "gamma", "weights": "w"}
     with monkeypatch.context() as faulty:
-        faulty.setattr(evidence.Sample, "of", lambda *a: replace(sample_of(*a), shape_unit=1.0))
+        faulty.setattr(Design, "usual_weight", 1.0)
         wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
     resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
     assert (

@@ -103,6 +103,14 @@ class Design:
         return ({"offset": outcome.offset.name} if outcome.offset else {}) | outcome.counts
 
     @property
+    def usual_weight(self) -> float:
+        """The weight of the row that a prior on dispersion describes: the mean."""
+        if not self._layout.weights_are_relative:
+            return 1.0
+        rows = self.rows()
+        return float(np.average(rows.weights, weights=rows.frequencies))
+
+    @property
     def starts(self) -> Ints:
         """Term j has the candidate columns from `starts[j]` up to `starts[j + 1]`."""
         return self._layout.candidates.starts

@@ -129,8 +129,8 @@ def read_outcome(plan: Plan, table: Table, binary: bool, event: object) -> Outco
     values = outcome.responses(table)
     if binary:
         constant = not values.any() or (values == outcome.count("trials", table)).all()
-    else:
-        constant = values.min() == values.max()
+    else:  # One event in every row still gives rates that differ with the exposure.
+        constant = not values.any() or (offset is None and values.min() == values.max())
     if constant:
         raise _constant(response)
     return outcome

@@ -23,7 +23,9 @@ class Layout:
     outcome: Outcome
     base: Base
     candidates: Columns
-    restores_decimals: bool = True  # A result saved without it must predict as it was fitted.
+    # A result that was saved without one of these must predict as it was fitted.
+    restores_decimals: bool = True
+    weights_are_relative: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)

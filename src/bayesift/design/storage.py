@@ -76,6 +76,7 @@ def store_layout(layout: Layout) -> dict[str, Any]:
         "binary": outcome.binary,
         "classes": list(outcome.classes),
         "restores_decimals": layout.restores_decimals,
+        "weights_are_relative": layout.weights_are_relative,
     }
 
 
@@ -95,7 +96,13 @@ def load_layout(meta: Mapping[str, Any], table: Table) -> Layout:
         bool(meta["binary"]),
         tuple(meta["classes"]),
     )
-    return Layout(outcome, Base(always, absorbed), candidates, bool(meta.get("restores_decimals")))
+    return Layout(
+        outcome,
+        Base(always, absorbed),
+        candidates,
+        bool(meta.get("restores_decimals")),
+        bool(meta.get("weights_are_relative")),
+    )
 
 
 def check_stored(meta: Mapping[str, Any], table: Table, layout: Layout) -> None:

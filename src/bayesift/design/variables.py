@@ -1,18 +1,21 @@
 """An expression together with what it learnt from the fitted rows: levels, knots, centres."""
 
 import ast
+import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.design.evaluation import Factor, State, evaluate
+from bayesift.design.evaluation import Factor, State, evaluate, has_step
 from bayesift.design.expressions import Expression
 from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
 from bayesift.design.table import Table, recode
 from bayesift.errors import InputError, hint, listing
+
+_NUDGE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -42,13 +45,20 @@ class Variable:
         return recode(value.labels, self.levels, self.name) if self.levels else value
 
     def error_growth(self, table: Table) -> float:
-        """By how much a sine or cosine magnifies its angle's rounding. sin(pi*k) is only that."""
-        match self.expression.tree:
-            case ast.Call(func=ast.Name(id="sin" | "cos"), args=[angle]):
-                angles = evaluate(replace(self.expression, tree=angle), table, self.state)
-                size = np.abs(self.value(table)).max()
-                return float(np.abs(angles).max() / size) if size else 0.0
-        return 0.0
+        """By how much any waves magnify their angles' rounding, which is all that sin(pi*k) is."""
+        tree = self.expression.tree
+        if tree is None or has_step(tree) or not any(map(_is_wave, ast.walk(tree))):
+            return 0.0
+        nudged = copy.deepcopy(tree)
+        for wave in filter(_is_wave, list(ast.walk(nudged))):
+            wave.args = [ast.BinOp(wave.args[0], ast.Mult(), ast.Constant(1 - _NUDGE))]
+        try:
+            moved = evaluate(replace(self.expression, tree=nudged), table, self.state)
+        except InputError:  # It left a function's domain.
+            return 0.0
+        values = self.value(table)
+        size = np.abs(values).max()
+        return float(np.abs(moved - values).max() / size / _NUDGE) if size else 0.0
 
     def width(self, full: bool) -> int:
         """The number of columns. A `full` factor has one for every level."""
@@ -75,6 +85,10 @@ class Variable:
         if self.coding != "treatment":
             return contrast_matrix(self.coding, self.levels)[0][:, chosen][value]
         return value[:, None] == chosen + (chosen >= self.reference)
+
+
+def _is_wave(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) in ("sin", "cos", "tan")
 
 
 def learn(expression: Expression, table: Table, counts: Floats | None = None) -> Variable:

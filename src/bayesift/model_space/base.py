@@ -5,8 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayesift.arrays import Floats
 from bayesift.model_list import ModelList
 
@@ -56,9 +54,9 @@ class ModelSpace(ABC):
     def log_prior(self, models: ModelList) -> Floats:
         """log P(M), which is -inf for a model that is not admissible."""
 
+    @abstractmethod
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
         """For each term, the probability of those models that hold the parents it needs."""
-        return np.ones(len(self.names))
 
     @abstractmethod
     def objection(self, model: Sequence[int]) -> str | None:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
 from bayesift.arrays import Floats, Ints
@@ -26,18 +28,33 @@ class Catalogue(ModelSpace):
     def _census(self, log_weights: Floats) -> Census:
         log_total = float(logsumexp(log_weights))
         shares = np.exp(log_weights - log_total)
-        return Census(log_total, shares @ self.models.incidence(len(self.names)))
+        inclusion = shares @ self.models.incidence(len(self.names))
+        return Census(log_total, inclusion, eligibility=self.eligibility(self.models, shares))
 
-    @property
+    @cached_property
     def count(self) -> Census:
         return self._census(np.zeros(len(self.models)))
 
-    @property
+    @cached_property
     def prior(self) -> Census:
         return self._census(self._log_weights)
 
     def log_prior(self, models: ModelList) -> Floats:
         return np.array([self._log_prior.get(model, -math.inf) for model in models])
+
+    def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
+        needed = self._parents.sum(axis=1)
+        met = csr_array(models.incidence(len(self.names)) @ self._parents.T)
+        met.data = 1.0 * (met.data == needed[met.indices])
+        return np.asarray((needed == 0) + probabilities @ met)
+
+    @cached_property
+    def _parents(self) -> csr_array:
+        """Terms by terms: 1 where every model with the row's term holds the column's too."""
+        held = self.models.incidence(len(self.names))
+        both = (held.T @ held).tocoo()
+        both.data = 1.0 * ((both.data == both.diagonal()[both.row]) & (both.row != both.col))
+        return csr_array(both)
 
     def objection(self, model: Sequence[int]) -> str | None:
         return None if tuple(model) in self._log_prior else "it is not one of the listed models"

@@ -6,7 +6,6 @@ import numpy as np
 
 from bayesift.errors import listing
 from bayesift.model_space import Lattice
-from bayesift.posterior.choice import predictive_squares
 from bayesift.posterior.document import probability_text, terms_text
 from bayesift.posterior.jointness import Groups, stand_in_groups
 from bayesift.posterior.support import EVIDENT, shut_out
@@ -136,7 +135,7 @@ def on_median(post: "Posterior") -> list[str]:
     least, error = post._recommended.risk, post._risk.residual_squares
     if error + median.risk >= _MUCH_WORSE * (error + least):
         # Residuals are quick to find, but understate the error where rows are few.
-        error = max(error, predictive_squares(post._belief))
+        error = post._risk.predictive_squares
     if (ratio := (error + median.risk) / (error + least)) < _MUCH_WORSE:
         return []
     return [

@@ -38,7 +38,8 @@ def _share_eligible(inclusion: Floats, eligibility: Floats | float) -> Floats:
 
 def shut_out(post: "Posterior") -> list[str]:
     """The terms that lack support, but have no room beside the most probable model's."""
-    lacks_support = (own_factors(post) < EVIDENT) | (post.prior_inclusion == 0)
+    enough = np.where(post.inclusion < 0.5, EVIDENT, 1 / EVIDENT)
+    lacks_support = (own_factors(post) < enough) | (post.prior_inclusion == 0)
     return list(post.inclusion.index[lacks_support & post._belief.without_room])
 
 

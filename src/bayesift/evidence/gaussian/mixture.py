@@ -184,18 +184,29 @@ class GaussianMixture(Mixture):
         tiled = np.tile(points.weight, count), np.tile(points.degrees, count)
         return StudentMixtures(starts, location.ravel(), scale.ravel(), *tiled)
 
-    def moments(self) -> Moments:
+    def _moments_of(self, functions: _Functions) -> Floats:
+        """Each function's mean, and below it its variance."""
         s, s_variance, shrunk_noise, noise = self._shrinkage
-        mean, variance = np.zeros((2, self.base + len(self.design.candidate_names)))
-        start = 0
-        for block, centre, spread in self._project(self._base_functions()):
-            rows = slice(start, start := start + len(centre))
+        parts = [np.empty((2, 0))]
+        for block, centre, spread in self._project(functions):
             shift = (s * centre) @ self.weights
             within = s_variance * centre**2 + shrunk_noise * spread
             within += self.unit**2 * np.outer(block.leverage, noise)
-            mean[rows] = block.constant + shift
-            variance[rows] = (within + (s * centre - shift[:, None]) ** 2) @ self.weights
+            variance = (within + (s * centre - shift[:, None]) ** 2) @ self.weights
+            parts.append(np.array([block.constant + shift, variance]))
+        return np.hstack(parts)
 
+    def predictive_squares(self) -> float:
+        """The variances of new responses at the fitted rows, summed with their weights."""
+        fitted = self.unit * self.reduction.factor[:, self.held]  # a rotation of the rows' means
+        zeros, noise = np.zeros(len(fitted)), self.unit**2 * self._shrinkage[3] @ self.weights
+        variances = self._moments_of(_Functions(zeros, fitted, zeros))[1]
+        return float(variances.sum() + (self.design.observations + self.base) * noise)
+
+    def moments(self) -> Moments:
+        s, s_variance, shrunk_noise, _ = self._shrinkage
+        mean, variance = np.zeros((2, self.base + len(self.design.candidate_names)))
+        mean[: self.base], variance[: self.base] = self._moments_of(self._base_functions())
         model, place, estimate, spread = self._entries
 
         def average(values: Floats | float) -> Floats:

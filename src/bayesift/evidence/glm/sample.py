@@ -71,7 +71,7 @@ class Sample:
             base[first],
             candidates if len(first) == len(rows) else candidates[first],
             np.maximum(design.reduction.tolerance[:-1], _LEAST_TOLERANCE),
-            float(1 / np.average(rows.weights, weights=rows.frequencies)),
+            1 / design.usual_weight,
         )
 
     def base_data(

@@ -60,7 +60,7 @@ def _find_separator(text: str, options: TableOptions) -> str:
     head = list(islice(_lines(text), HEAD_ROWS))
     if len(options.expected) == 1 and any(line.strip(' "\n') in options.expected for line in head):
         # There is one column, whose values may hold commas and spaces, or follow R's row labels.
-        return " " if re.match(r'"[^"]*" +\S', head[-1]) else "\t"
+        return " " if any(re.match(r'"[^"]*" +\S', line) for line in head) else "\t"
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in head]
 
     def agreeing_lines(separator: str) -> int:

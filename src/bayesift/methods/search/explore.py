@@ -37,6 +37,8 @@ def run_search(
         return _exactly(_score_in_turn(problem, method.evaluations, _KEEP), problem, _KEEP)
     saved = runner.restore()
     findings = Findings.none() if saved is None else Findings.from_arrays(saved)
+    if not len(findings.values):  # Restarts that found no model leave nothing to resume.
+        findings = Findings.none()
     job = Restarts(method, problem, _KEEP, target=target)
     while count := _restarts_needed(findings, method.evaluations, target):
         tasks = [Task(findings.restarts + i, method.evaluations) for i in range(count)]

@@ -1,6 +1,7 @@
 """What it costs, in expectation over the posterior, to predict with one model."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import triangulate
+from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 
-_MOST_INTEGRATED_ROWS = 500
+_MOST_LOG_LOSS_ROWS = 500
 _LEAST_EFFORT = 0.03  # No model's density is found more roughly than at this probability.
 
 
@@ -38,6 +40,11 @@ class SquaredLoss(Loss):
     def residual_squares(self) -> float:
         """The squared distance of the fitted rows' responses from the averaged fit."""
 
+    @property
+    @abstractmethod
+    def predictive_squares(self) -> float:
+        """The same for new responses at those rows, in expectation. It is at least as large."""
+
 
 def squared_loss(average: Average, rows: Rows | None) -> SquaredLoss:
     """At the given rows, or the fitted ones."""
@@ -57,7 +64,7 @@ class LinearRisk(SquaredLoss):
 
     def __init__(self, evidence: GaussianEvidence, average: Average, rows: Rows | None) -> None:
         reduction = evidence.design.reduction
-        self.evidence, self.at_fitted_rows = evidence, rows is None
+        self.average, self.evidence, self.at_fitted_rows = average, evidence, rows is None
         self.seconds_per_model = 2 * evidence.seconds_per_model
         self.unit = reduction.scale[-1] ** 2
         own = average.moments.mean[len(evidence.design.base_names) :]
@@ -80,6 +87,11 @@ class LinearRisk(SquaredLoss):
     def residual_squares(self) -> float:
         factor = self.evidence.design.reduction.factor
         return float(self.unit * np.sum((factor @ np.append(self.mean, -1)) ** 2))
+
+    @cached_property
+    def predictive_squares(self) -> float:
+        assert isinstance(self.average.mixture, GaussianMixture)
+        return self.average.mixture.predictive_squares()
 
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
@@ -105,6 +117,13 @@ class _MeanRisk(SquaredLoss):
         rows = self.rows
         return float(_row_weights(rows) @ (rows.response / rows.trials - self.target) ** 2)
 
+    @property
+    def predictive_squares(self) -> float:
+        """Akaike's estimate."""
+        design, inclusion = self.evidence.design, self.average.outcome.tally.inclusion
+        n, k = design.observations, len(design.base_names) + inclusion @ np.diff(design.starts)
+        return float(self.residual_squares * (n + k) / max(n - k, 1))
+
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
         probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
@@ -117,38 +136,24 @@ class _MeanRisk(SquaredLoss):
         return risks
 
 
-def _new_responses(average: Average, rows: Rows) -> tuple[Rows, Floats, Floats]:
-    """Rows, their outcomes, and weights that sum to 1, for a mean under the averaged predictive.
+class LogLoss(Loss):
+    """-∫ log p(y | M) · p(y) dy with p(y) the averaged predictive, averaged over the rows.
 
     Of many rows, a seeded sample stands for all.
     """
-    if len(rows) > _MOST_INTEGRATED_ROWS:
-        rng = np.random.default_rng(average.problem.settings.seed)
-        rows = rows.take(np.sort(rng.choice(len(rows), _MOST_INTEGRATED_ROWS, replace=False)))
-    outcomes, weights = average.mixture.quadrature(rows)
-    return rows, outcomes, weights * (rows.frequencies / rows.frequencies.sum())[:, None]
-
-
-def predictive_squares(average: Average) -> float:
-    """The expected squared distance of new responses at the fitted rows from the averaged fit."""
-    fitted = average.problem.design.rows()
-    rows, outcomes, weights = _new_responses(average, fitted)
-    errors = outcomes / rows.trials[:, None] - average.means(rows)[:, None]
-    by_row = (weights * errors**2).sum(axis=1)
-    return float(fitted.frequencies.sum() * (rows.weights * rows.trials) @ by_row)
-
-
-class LogLoss(Loss):
-    """-∫ log p(y | M) · p(y) dy with p(y) the averaged predictive, averaged over the rows."""
 
     name = "log"
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
         problem, self.at_fitted_rows = average.problem, rows is None
         rows = problem.design.rows() if rows is None else rows
-        self.average, self.evidence = average, problem.evidence
-        self.rows, self.outcomes, self.weights = _new_responses(average, rows)
-        self.is_sampled = len(self.rows) < len(rows)
+        self.is_sampled = len(rows) > _MOST_LOG_LOSS_ROWS
+        if self.is_sampled:
+            rng = np.random.default_rng(problem.settings.seed)
+            rows = rows.take(np.sort(rng.choice(len(rows), _MOST_LOG_LOSS_ROWS, replace=False)))
+        self.average, self.evidence, self.rows = average, problem.evidence, rows
+        self.outcomes, weights = average.mixture.quadrature(rows)
+        self.weights = weights * (rows.frequencies / rows.frequencies.sum())[:, None]
         self.seconds_per_model = (
             4e-3 + 3e-7 * self.outcomes.size + 3 * self.evidence.seconds_per_model
         )
