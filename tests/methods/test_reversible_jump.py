@@ -129,10 +129,14 @@ def test_every_kind_of_space_matches_quadrature(truth, options, prior):
 def importance(kind, data, model, always, rng):
     """The twin's log marginal likelihood and mean parameters, from weighted Student draws."""
     fit, constant = naive_glm.under_g_prior(kind, data, list(model), always)
-    proposal = stats.multivariate_t(fit.mode, np.linalg.inv(fit.information), df=12, seed=rng)
-    theta = proposal.rvs(20_000)
-    logs = fit.log_density(theta) - proposal.logpdf(theta)
-    return special.logsumexp(logs) + constant, special.softmax(logs) @ theta[:, fit.lead :]
+    mean, spread = fit.mode, np.linalg.inv(fit.information)
+    for _ in range(2):  # With many effects the mode is off centre, so the first draws move it.
+        proposal = stats.multivariate_t(mean, spread, df=12, seed=rng)
+        theta = proposal.rvs(20_000)
+        logs = fit.log_density(theta) - proposal.logpdf(theta)
+        weights = special.softmax(logs)
+        mean, spread = weights @ theta, np.cov(theta.T, aweights=weights)
+    return special.logsumexp(logs) + constant, mean[fit.lead :]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +152,7 @@ def test_every_family_matches_importance_sampling(kind, rows, levels, always, te
     logs, means = zip(*(importance(kind, data, m, always, rng) for m in models), strict=True)
     weights = special.softmax(logs)
     options = {"always": always, "model_prior": Uniform(), **naive_glm.options(kind)}
-    post = bs.fit("y ~ " + " + ".join(terms), data, method=ReversibleJump(30_000), **options)
+    post = bs.fit("y ~ " + " + ".join(terms), data, method=ReversibleJump(100_000), **options)
     assert_within_errors(post, inclusion_of(weights, models, terms), 0.012)
     base = 1 + naive_glm.columns(data, always).shape[1]
     table, expected = post.coefficients[:base], weights @ [mean[:base] for mean in means]
