@@ -109,7 +109,9 @@ def test_a_small_wave_is_estimable(data):
     assert not build_design("y ~ sin(1e-20 * a) + cos(1e-4 * b)", data).not_estimable
 
 
-@pytest.mark.parametrize("term", ["I(a*sin(pi*k))", "scale(sin(pi*k))", "tan(pi*k)"])
+@pytest.mark.parametrize(
+    "term", ["I(a*sin(pi*k))", "scale(sin(pi*k))", "tan(pi*k)", "sin(pi*(k%3))"]
+)
 def test_rounding_is_followed_through_an_expression(data, term):
     assert build_design(f"y ~ b + {term}", data).not_estimable == (term,)
 
@@ -117,3 +119,11 @@ def test_rounding_is_followed_through_an_expression(data, term):
 def test_a_wave_at_the_edge_of_a_domain_is_estimable(data):
     terms = "sqrt(sin(pi*(k-1)/3)) + sqrt(-sin(pi + b)) + arccos(cos(a)) + I(sin(c) > 0)"
     assert not build_design(f"y ~ {terms}", data).not_estimable
+
+
+def test_a_wrapped_angle_differs_from_its_measurement(data):
+    angle = 2 * np.pi * np.arange(60) / 24
+    data = data.assign(angle=angle, seen=np.arctan2(np.sin(angle), np.cos(angle)) + 0.01 * data.a)
+    design = build_design("y ~ seen + arctan2(sin(angle), cos(angle))", data)
+    assert not design.notes
+    assert design.reduction.tolerance.max() < 1e-12

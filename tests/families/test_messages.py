@@ -139,6 +139,8 @@ def test_matched_pairs_are_sent_to_the_conditional_likelihood():
     data["x"] = rng.normal(size=600) + 0.7 * data.case
     fit = partial(bs.fit, "case ~ x", data, always="C(pair)")
     assert "conditional logistic regression" in summary(fit(family="binomial"))
+    few = bs.fit("case ~ x", data[:40], always="C(pair, Sum)", family="binomial")
+    assert "conditional logistic regression" in summary(few)
     conditional = ConditionalLogit(data.case, data[["x"]], groups=data.pair).fit()
     found = fit(family="poisson").coefficients.loc["x", ["mean", "sd"]]
     np.testing.assert_allclose(found, [conditional.params.x, conditional.bse.x], rtol=0.02)
@@ -146,7 +148,7 @@ def test_matched_pairs_are_sent_to_the_conditional_likelihood():
 
 def test_large_groups_of_binary_rows_get_no_warning():
     data = naive.simulate("logit", rows=400, levels=20)
-    assert "fixed effects" not in summary(
+    assert "binary observations" not in summary(
         bs.fit("y ~ x0", data, always="f", **naive.options("logit"))
     )
 

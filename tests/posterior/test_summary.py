@@ -188,3 +188,11 @@ def test_the_columns_of_one_factor_get_the_same_verdict():
     data = {level: np.arange(60) % 3 == i for i, level in enumerate("abc")}
     post = bs.fit("y ~ .", data | {"y": 5 * (np.arange(60) % 3) + np.cos(np.arange(60))})
     assert words(post).count("inconclusive") == 3
+
+
+def test_listed_terms_that_enter_together_share_a_factor_given_the_rest():
+    data = naive.correlated(0, 60, 4, signals=0).eval("y = y + 2 * x0 + 2 * x1")
+    listed = [[], ["x0"], ["x1"], ["x0", "x1"], ["x0", "x1", "x2", "x3"]]
+    post = bs.fit("y ~ .", data, space=Listed(listed))
+    gain = post.model(listed[4]).log_bayes_factor - post.model(listed[3]).log_bayes_factor
+    np.testing.assert_allclose(own_factors(post)[["x2", "x3"]], np.exp(gain), rtol=1e-6)

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.design.evaluation import Factor, State, evaluate, has_step
+from bayesift.design.evaluation import Factor, State, evaluate
 from bayesift.design.expressions import Expression
 from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
@@ -47,18 +47,17 @@ class Variable:
     def error_growth(self, table: Table) -> float:
         """By how much any waves magnify their angles' rounding, which is all that sin(pi*k) is."""
         tree = self.expression.tree
-        if tree is None or has_step(tree) or not any(map(_is_wave, ast.walk(tree))):
+        if tree is None or self.levels or not any(map(_is_wave, ast.walk(tree))):
             return 0.0
-        nudged = copy.deepcopy(tree)
-        for wave in filter(_is_wave, list(ast.walk(nudged))):
-            wave.args = [ast.BinOp(wave.args[0], ast.Mult(), ast.Constant(1 - _NUDGE))]
-        try:
-            moved = evaluate(replace(self.expression, tree=nudged), table, self.state)
+        try:  # A row on the edge of a step may jump at the first nudge, but not again.
+            once, twice = (
+                evaluate(replace(self.expression, tree=_nudged(tree, by)), table, self.state)
+                for by in (_NUDGE, 2 * _NUDGE)
+            )
         except InputError:  # It left a function's domain.
             return 0.0
-        values = self.value(table)
-        size = np.abs(values).max()
-        return float(np.abs(moved - values).max() / size / _NUDGE) if size else 0.0
+        size = np.abs(self.value(table)).max()
+        return float(np.abs(twice - once).max() / size / _NUDGE) if size else 0.0
 
     def width(self, full: bool) -> int:
         """The number of columns. A `full` factor has one for every level."""
@@ -89,6 +88,14 @@ class Variable:
 
 def _is_wave(node: ast.AST) -> TypeGuard[ast.Call]:
     return isinstance(node, ast.Call) and ast.unparse(node.func) in ("sin", "cos", "tan")
+
+
+def _nudged(tree: ast.expr, share: float) -> ast.expr:
+    """With every wave's angle smaller by a share."""
+    tree = copy.deepcopy(tree)
+    for wave in filter(_is_wave, list(ast.walk(tree))):
+        wave.args = [ast.BinOp(wave.args[0], ast.Mult(), ast.Constant(1 - share))]
+    return tree
 
 
 def learn(expression: Expression, table: Table, counts: Floats | None = None) -> Variable:

@@ -54,6 +54,11 @@ class ModelSpace(ABC):
     def log_prior(self, models: ModelList) -> Floats:
         """log P(M), which is -inf for a model that is not admissible."""
 
+    @property
+    def prior_eligibility(self) -> Floats | float:
+        """`eligibility` under the model prior."""
+        return self.prior.eligibility
+
     @abstractmethod
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
         """For each term, the probability of those models that hold the parents it needs."""

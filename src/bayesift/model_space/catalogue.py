@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Floats, Ints
 from bayesift.model_list import ModelList
@@ -28,8 +27,7 @@ class Catalogue(ModelSpace):
     def _census(self, log_weights: Floats) -> Census:
         log_total = float(logsumexp(log_weights))
         shares = np.exp(log_weights - log_total)
-        inclusion = shares @ self.models.incidence(len(self.names))
-        return Census(log_total, inclusion, eligibility=self.eligibility(self.models, shares))
+        return Census(log_total, shares @ self.models.incidence(len(self.names)))
 
     @cached_property
     def count(self) -> Census:
@@ -42,19 +40,34 @@ class Catalogue(ModelSpace):
     def log_prior(self, models: ModelList) -> Floats:
         return np.array([self._log_prior.get(model, -math.inf) for model in models])
 
+    @cached_property
+    def prior_eligibility(self) -> Floats:
+        return self.eligibility(self.models, softmax(self._log_weights))
+
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
-        needed = self._parents.sum(axis=1)
-        met = csr_array(models.incidence(len(self.names)) @ self._parents.T)
-        met.data = 1.0 * (met.data == needed[met.indices])
-        return np.asarray((needed == 0) + probabilities @ met)
+        holders, shares = self._holders(models), {frozenset[int](): 1.0}
+        for parents in {*self._parents} - {*shares}:
+            with_all = set.intersection(*sorted((holders[each] for each in parents), key=len))
+            shares[parents] = probabilities[list(with_all)].sum()
+        return np.array([shares[parents] for parents in self._parents])
 
     @cached_property
-    def _parents(self) -> csr_array:
-        """Terms by terms: 1 where every model with the row's term holds the column's too."""
-        held = self.models.incidence(len(self.names))
-        both = (held.T @ held).tocoo()
-        both.data = 1.0 * ((both.data == both.diagonal()[both.row]) & (both.row != both.col))
-        return csr_array(both)
+    def _parents(self) -> list[frozenset[int]]:
+        """For each term, those that are in every model with it, and in some other too."""
+        holders, models = self._holders(self.models), [{*model} for model in self.models]
+        beside = (set.intersection(*[models[row] for row in rows] or [set()]) for rows in holders)
+        return [
+            frozenset(other for other in others if len(holders[other]) > len(rows))
+            for rows, others in zip(holders, beside, strict=True)
+        ]
+
+    def _holders(self, models: ModelList) -> list[set[int]]:
+        """For each term, the rows of the models that hold it."""
+        holders: list[set[int]] = [set() for _ in self.names]
+        for row, model in enumerate(models):
+            for term in model:
+                holders[term].add(row)
+        return holders
 
     def objection(self, model: Sequence[int]) -> str | None:
         return None if tuple(model) in self._log_prior else "it is not one of the listed models"

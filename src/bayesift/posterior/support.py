@@ -23,7 +23,7 @@ def own_factors(post: "Posterior") -> "pd.Series[float]":
     """
     space, sample = post._problem.space, post._belief.stand_ins
     eligibility = space.eligibility(sample.models, np.exp(sample.log_weights))
-    before = _share_eligible(space.prior.inclusion, space.prior.eligibility)
+    before = _share_eligible(space.prior.inclusion, space.prior_eligibility)
     after = _share_eligible(post._belief.shares, eligibility)
     is_optional = before > _UNSEEN * space.prior.inclusion  # Allowed sizes may force it in.
     ratio = np.divide(before, after, out=np.ones(len(after)), where=is_optional & (after > before))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bayesift.design import Design
-from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
@@ -13,6 +12,7 @@ from bayesift.priors.base import Prior
 _OVERDISPERSED, _CLEARLY = 1.25, 4.0  # Pearson's statistic over its mean, and its z-score
 _DOUBT = 0.08  # the share of its prior variance that a coefficient keeps if it is barely bounded
 _SMALL_GROUP = 10  # Fixed effects of this many binary rows bias the rest by about a tenth.
+_MANY_EFFECTS = 5
 _ROWS_AN_EVENT = 4  # Counting rows then halves the Bayes factor for each column.
 
 
@@ -70,23 +70,16 @@ def _on_separation(mixture: LaplaceMixture) -> list[str]:
 
 def _on_small_groups(design: Design, likelihood: Likelihood) -> list[str]:
     """Neyman and Scott's bias, which no number of groups averages out."""
-    if not likelihood.is_proportion:
+    columns = len(design.base_names)
+    size = design.observations / columns
+    if not likelihood.is_proportion or columns < _MANY_EFFECTS or size >= _SMALL_GROUP:
         return []
-    rows = design.rows()
-    group = Coordinates.of(design, most_dense_groups=0).group_of(rows.base())
-    events = np.bincount(group, rows.response * rows.frequencies)
-    if len(events) == 1 or (size := design.observations / len(events)) >= _SMALL_GROUP:
-        return []
-    remedy = "family='gaussian' has no such bias, on the scale of probabilities."
-    if (events == 1).all():
-        remedy = (
-            "Each level has one event, as in a matched study. For such data family='poisson' is "
-            "conditional logistic regression, and its rate ratios are the odds ratios."
-        )
     return [
-        f"The fixed effects have only {size:.2g} binary observations a level. That exaggerates the "
-        "other coefficients, to twice their size for pairs, and noise terms look important. "
-        + remedy
+        f"There are only {size:.2g} binary observations for each column in `always`. That "
+        "exaggerates the other coefficients, at least twofold for pairs, and noise terms look "
+        "important. For matched sets with one case each, family='poisson' on a 0/1 response is "
+        "conditional logistic regression, and its rate ratios are the odds ratios. Otherwise "
+        "family='gaussian' has no such bias, on the scale of probabilities."
     ]
 
 
@@ -101,5 +94,6 @@ def _on_person_time(design: Design, likelihood: Likelihood, prior: Prior) -> lis
     return [
         f"The prior's g is the number of rows, {design.observations:,.0f}, though there are only "
         f"{events:,.0f} events. So the more finely the exposure is split into rows, the less "
-        f"probable each term is. GPrior({events:.0f}) gives one answer however it is split."
+        f"probable each term is. GPrior({events:.0f}) gives one answer for every split into that "
+        "many rows or more."
     ]
