@@ -12,7 +12,7 @@ from bayesift.priors.base import Prior
 _OVERDISPERSED, _CLEARLY = 1.25, 4.0  # Pearson's statistic over its mean, and its z-score
 _DOUBT = 0.08  # the share of its prior variance that a coefficient keeps if it is barely bounded
 _SMALL_GROUP = 10  # Fixed effects of this many binary rows bias the rest by about a tenth.
-_MANY_EFFECTS = 5
+_MANY_EFFECTS = 5  # Fewer base columns are no case of that bias, only of few rows.
 _ROWS_AN_EVENT = 4  # Counting rows then halves the Bayes factor for each column.
 
 

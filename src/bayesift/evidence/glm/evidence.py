@@ -33,8 +33,8 @@ from bayesift.priors.base import Criterion, GFamily, Prior
 from bayesift.tally import Moments
 
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
-_HOLDING = 1e8
-_SECONDS_AT_A_SHAPE = 0.02
+_HOLDING = 1e8  # a power of the shape's prior that outweighs the data, and leaves them 8 digits
+_SECONDS_AT_A_SHAPE = 0.02  # what a summary may spend on each point of the shape's posterior
 _BASE_MODEL = np.empty((1, 0), np.int64)
 
 
