@@ -125,7 +125,7 @@ def check_writable(path: FilePath) -> None:
 @contextmanager
 def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
     """An empty file beside the path's target, with its permissions, and that target."""
-    target, refusal = Path(os.path.realpath(_expanded(path))), f"Cannot write {os.fspath(path)!r}"
+    target, refusal = target_of(path), f"Cannot write {os.fspath(path)!r}"
     draft = target.parent / f".bayesift-{secrets.token_hex(8)}.tmp"
     try:
         if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
@@ -148,6 +148,11 @@ def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
 def exists(path: FilePath) -> bool:
     """Whether anything is at the path."""
     return _expanded(path).exists()
+
+
+def target_of(path: FilePath) -> Path:
+    """The file that writing to the path would replace. That of absent/../a.csv is a.csv."""
+    return Path(os.path.realpath(_expanded(path)))
 
 
 def _expanded(path: FilePath) -> Path:

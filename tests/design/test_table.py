@@ -117,9 +117,15 @@ def with_cell(column, value):
         (lambda d: d.assign(a=d.a + 1j), "'a' holds complex"),
         (lambda d: d.assign(a=[[1]] * 60), "'a' holds values that are neither"),
         (lambda d: d.rename(columns={"b": "a"}), "More than one column is named 'a'"),
-        (lambda d: d.assign(who=[f"n{i}" for i in range(60)]), r"'\. - who' to leave it out\.$"),
+        (
+            lambda d: d.assign(who=[f"n{i}" for i in range(60)]),
+            r"identifier.*'\. - who' to leave it out\.$",
+        ),
         (lambda d: d.assign(day=pd.date_range("2020", periods=60).astype(str)), "dates as numbers"),
-        (lambda d: d.assign(who=[f"n{i % 40}" for i in range(60)]), "'who' has 40.*to use it"),
+        (
+            lambda d: d.assign(who=[f"n{i % 40}" for i in range(60)]),
+            "'who' has 40.*identifier.*to use it",
+        ),
         (lambda d: d.assign(patient_id=range(60)), "'patient_id'.*identifier"),
         (lambda d: d.assign(y=0.1), "'y' is constant"),
         (lambda d: d.assign(y=d.h), "'y' must be one column of numbers.*binomial"),

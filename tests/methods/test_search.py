@@ -205,13 +205,13 @@ def test_bad_options_are_refused(call, message):
         call()
 
 
-@pytest.mark.parametrize("method", [Annealing, Genetic, Hybrid, MC3Search, Tabu])
-def test_factors_with_a_column_for_every_level(method):
+@each_method
+def test_factors_with_a_column_for_every_level(kind):
     rng = np.random.default_rng(0)
     data = pd.get_dummies(pd.DataFrame(rng.choice([*"abc"], (400, 6))).add_prefix("g"))
     data = data.assign(x=rng.normal(size=400))
     data["y"] = data.g0_a + data.x + rng.normal(size=400)
-    found = bs.search("y ~ .", data, method=method())
+    found = bs.search("y ~ .", data, method=kind())
     assert found.highest_model.terms == ("g0_a", "x")
     assert found.trace["restart"].nunique() == found.restarts
 

@@ -131,7 +131,6 @@ def test_ctrl_c_loses_no_saved_work(name, expected, tmp_path, monkeypatch):
 KILLED = """
 import pickle, sys, threading
 import bayesift as bs
-from bayesift.design import functions
 from bayesift.running import Runner
 
 def save_then_hang(self, make_state, save=Runner.save, saves=[]):

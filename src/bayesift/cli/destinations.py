@@ -1,8 +1,6 @@
 """Check the files that a command will write, before it spends time on a fit."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 
 from bayesift.cli.source import Source
 from bayesift.errors import InputError
@@ -26,8 +24,9 @@ def check_destinations(source: Source, paths: Mapping[str, str | None]) -> None:
 
 def _identity(path: str) -> object:
     """The same for two names of one file, through links of either kind."""
-    place = os.path.expanduser(path)  # noqa: PTH111 (Path's own fails on a name like ~a.csv)
-    target = Path(os.path.realpath(place))  # as it is written: absent/../a.csv is a.csv
+    from bayesift.archive import target_of  # as above
+
+    target = target_of(path)
     try:
         status = target.stat()
     except OSError:

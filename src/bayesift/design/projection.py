@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -103,9 +104,10 @@ def project(table: Table, layout: Layout, single: Collection[str]) -> tuple[Proj
 def _noise_shares(source: Source, single: Collection[str]) -> Floats:
     table, response = source.table, source.outcome.response
     shares = np.full(source.width, _NOISE * max(1, len(table) / _QUIET_ROWS) ** 0.5)
+    growth = cache(lambda variable: variable.error_growth(table))  # Interactions share variables.
     for term, span in zip(source.columns.terms, source.columns.spans(), strict=True):
         if not term.is_plain:
-            shares[span] *= max(sum(each.error_growth(table) for each in term.variables), 1)
+            shares[span] *= max(sum(map(growth, term.variables)), 1)
     # The response comes last, where one more term would start.
     plain = [term.name if term.is_plain else None for term in source.columns.terms]
     plain.append(response.name if response.is_plain else None)

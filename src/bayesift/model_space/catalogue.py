@@ -63,11 +63,7 @@ class Catalogue(ModelSpace):
 
     def _holders(self, models: ModelList) -> list[set[int]]:
         """For each term, the rows of the models that hold it."""
-        holders: list[set[int]] = [set() for _ in self.names]
-        for row, model in enumerate(models):
-            for term in model:
-                holders[term].add(row)
-        return holders
+        return [{*rows} for rows in models.incidence(len(self.names)).T.tolil().rows]
 
     def objection(self, model: Sequence[int]) -> str | None:
         return None if tuple(model) in self._log_prior else "it is not one of the listed models"

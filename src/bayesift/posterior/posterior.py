@@ -21,6 +21,7 @@ from bayesift.posterior.jointness import any_of, leading_terms, pair_table
 from bayesift.posterior.model import Model
 from bayesift.posterior.predictor import Predictor, check_weights
 from bayesift.posterior.summary import summarise
+from bayesift.posterior.support import own_factors
 from bayesift.running import Runner
 from bayesift.spaces import term_names
 from bayesift.tally import Outcome
@@ -321,6 +322,10 @@ class Posterior(Predictor):
     @cached_property
     def _belief(self) -> Average:
         return Average(self._problem, self._outcome)
+
+    @cached_property
+    def _own_factors(self) -> "pd.Series[float]":
+        return own_factors(self)
 
     @cached_property
     def _risk(self) -> SquaredLoss:

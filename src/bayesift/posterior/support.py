@@ -39,13 +39,13 @@ def _share_eligible(inclusion: Floats, eligibility: Floats | float) -> Floats:
 def shut_out(post: "Posterior") -> list[str]:
     """The terms that lack support, but have no room beside the most probable model's."""
     enough = np.where(post.inclusion < 0.5, EVIDENT, 1 / EVIDENT)
-    lacks_support = (own_factors(post) < enough) | (post.prior_inclusion == 0)
+    lacks_support = (post._own_factors < enough) | (post.prior_inclusion == 0)
     return list(post.inclusion.index[lacks_support & post._belief.without_room])
 
 
 def verdicts(post: "Posterior", terms: "pd.Index[str]") -> "pd.Series[str]":
     """What the data give for each of some terms, in words."""
-    own = own_factors(post)[terms]
+    own = post._own_factors[terms]
     words, plain = own.map(_verdict), post.inclusion_bayes_factor[terms].map(_verdict)
     words = words.where(words == plain, words + " (" + own.map(factor_text) + " given its parents)")
     return words.mask(terms.isin(shut_out(post)), "no verdict: it has no room")

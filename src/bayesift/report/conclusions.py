@@ -6,7 +6,7 @@ from bayesift.posterior import Posterior
 from bayesift.posterior.document import probability_text, terms_text
 from bayesift.posterior.remarks import on_median, on_terms
 from bayesift.posterior.summary import notes, recommendation
-from bayesift.posterior.support import EVIDENT, own_factors, shut_out
+from bayesift.posterior.support import EVIDENT, shut_out
 
 MODEL_TERMS = 60  # A page has room to spell out a model that a terminal would cut short.
 _MOST_NAMED = 15
@@ -41,7 +41,7 @@ def verdicts(post: Posterior) -> dict[str, str]:
 
 def _evidence(post: Posterior) -> "pd.Series[str]":
     """A caveat for each term that is probable though the data hardly favour it."""
-    is_assumed = (post.inclusion >= _BANDS[1][0]) & ~(own_factors(post) >= EVIDENT)
+    is_assumed = (post.inclusion >= _BANDS[1][0]) & ~(post._own_factors >= EVIDENT)
     return is_assumed.map({True: ", mainly by its prior", False: ""})
 
 

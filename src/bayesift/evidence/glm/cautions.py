@@ -6,6 +6,7 @@ from bayesift.design import Design
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
+from bayesift.kernels.glm.likelihoods import POISSON
 from bayesift.priors import GPrior
 from bayesift.priors.base import Prior
 
@@ -85,11 +86,11 @@ def _on_small_groups(design: Design, likelihood: Likelihood) -> list[str]:
 
 def _on_person_time(design: Design, likelihood: Likelihood, prior: Prior) -> list[str]:
     """Splitting follow-up leaves the likelihood as it is, but raises the default g."""
-    if not np.isfinite(likelihood.most_information) or "offset" not in design.companions:
+    if likelihood.kind != POISSON or prior != GPrior() or "offset" not in design.companions:
         return []
     rows = design.rows()
     events = rows.response @ rows.frequencies
-    if prior != GPrior() or design.observations < _ROWS_AN_EVENT * events:
+    if design.observations < _ROWS_AN_EVENT * events:
         return []
     return [
         f"The prior's g is the number of rows, {design.observations:,.0f}, though there are only "
