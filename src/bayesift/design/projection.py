@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,7 @@ from bayesift.design.rank import (
 from bayesift.design.reduction import Reduction
 from bayesift.design.rows import Layout
 from bayesift.design.table import Table
+from bayesift.design.waves import error_growth
 
 # A column's rounding error, as a share of its uncentred length. Text files keep 15 digits.
 _NOISE, _SINGLE_NOISE = 1e-14, 2.0**-24
@@ -104,7 +105,7 @@ def project(table: Table, layout: Layout, single: Collection[str]) -> tuple[Proj
 def _noise_shares(source: Source, single: Collection[str]) -> Floats:
     table, response = source.table, source.outcome.response
     shares = np.full(source.width, _NOISE * max(1, len(table) / _QUIET_ROWS) ** 0.5)
-    growth = cache(lambda variable: variable.error_growth(table))  # Interactions share variables.
+    growth = cache(partial(error_growth, table=table))  # Interactions share variables.
     for term, span in zip(source.columns.terms, source.columns.spans(), strict=True):
         if not term.is_plain:
             shares[span] *= max(sum(map(growth, term.variables)), 1)

@@ -1,9 +1,7 @@
 """An expression together with what it learnt from the fitted rows: levels, knots, centres."""
 
-import ast
-import copy
-from dataclasses import dataclass, replace
-from typing import Any, TypeGuard
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +12,6 @@ from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
 from bayesift.design.table import Table, recode
 from bayesift.errors import InputError, hint, listing
-
-_NUDGE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -44,21 +40,6 @@ class Variable:
         value = evaluate(self.expression, table, self.state, dtype)
         return recode(value.labels, self.levels, self.name) if self.levels else value
 
-    def error_growth(self, table: Table) -> float:
-        """By how much any waves magnify their angles' rounding, which is all that sin(pi*k) is."""
-        tree = self.expression.tree
-        if tree is None or self.levels or not any(map(_is_wave, ast.walk(tree))):
-            return 0.0
-        try:  # A row on the edge of a step may jump at the first nudge, but not again.
-            once, twice = (
-                evaluate(replace(self.expression, tree=_nudged(tree, by)), table, self.state)
-                for by in (_NUDGE, 2 * _NUDGE)
-            )
-        except InputError:  # It left a function's domain.
-            return 0.0
-        size = np.abs(self.value(table)).max()
-        return float(np.abs(twice - once).max() / size / _NUDGE) if size else 0.0
-
     def width(self, full: bool) -> int:
         """The number of columns. A `full` factor has one for every level."""
         return len(self.levels) - (not full) if self.levels else max(self.basis, 1)
@@ -84,18 +65,6 @@ class Variable:
         if self.coding != "treatment":
             return contrast_matrix(self.coding, self.levels)[0][:, chosen][value]
         return value[:, None] == chosen + (chosen >= self.reference)
-
-
-def _is_wave(node: ast.AST) -> TypeGuard[ast.Call]:
-    return isinstance(node, ast.Call) and ast.unparse(node.func) in ("sin", "cos", "tan")
-
-
-def _nudged(tree: ast.expr, share: float) -> ast.expr:
-    """With every wave's angle smaller by a share."""
-    tree = copy.deepcopy(tree)
-    for wave in filter(_is_wave, list(ast.walk(tree))):
-        wave.args = [ast.BinOp(wave.args[0], ast.Mult(), ast.Constant(1 - share))]
-    return tree
 
 
 def learn(expression: Expression, table: Table, counts: Floats | None = None) -> Variable:
