@@ -177,6 +177,15 @@ def test_a_ruled_out_parent_takes_no_moments_from_its_childs_model():
     )
 
 
+@pytest.mark.parametrize(("family", "response"), [("gaussian", "a * b"), ("binomial", "a * b > 0")])
+def test_a_term_that_the_space_keeps_out_may_fit_perfectly(family, response):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=["a", "b", "c"])
+    data["y"], space = data.eval(response), bs.spaces.Subsets(max_size=2)
+    post = bs.fit("y ~ a * b + a * c", data, family=family, prior=BIC(), space=space)
+    assert post.coefficients["mean_if_included"].isna().loc[lambda x: x].index.tolist() == ["a:b"]
+    assert "Which terms matter" in str(post)
+
+
 def test_a_factor_that_a_finer_one_spans_is_scored_in_its_place():
     rng, country = np.random.default_rng(0), np.arange(600) % 12
     data = {"country": country, "continent": country // 4, "x": rng.normal(size=600)}

@@ -6,6 +6,8 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.rank import find_dependence
+from bayesift.errors import InputError
+from bayesift.evidence.base import Evidence
 from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.model_space import Lattice
@@ -64,7 +66,7 @@ def _models_with(problem: Problem, model: tuple[int, ...], terms: Ints) -> tuple
     """
     space, evidence = problem.space, problem.evidence
     joined = space.smallest_with(model, terms.tolist())
-    best, logs = list(joined), evidence.log_bayes_factors(joined)
+    best, logs = list(joined), _score_any(evidence, joined)
     if not isinstance(space, Lattice):
         return joined, logs
     heights = logs + space.log_prior(joined)
@@ -82,6 +84,17 @@ def _models_with(problem: Problem, model: tuple[int, ...], terms: Ints) -> tuple
                     best[i], heights[i], logs[i] = each, height, height - log_prior
         model = ranked[0]
     return ModelList.of(best), logs
+
+
+def _score_any(evidence: Evidence, models: ModelList) -> Floats:
+    """log B, or -inf where there is none: the space may have kept out a term that separates."""
+    try:
+        return evidence.log_bayes_factors(models)
+    except InputError:
+        if len(models) == 1:
+            return np.array([-np.inf])
+        halves = np.array_split(np.arange(len(models)), 2)
+        return np.concatenate([_score_any(evidence, models[half]) for half in halves])
 
 
 def _holds(models: ModelList, terms: tuple[int, ...]) -> Bools:
