@@ -76,10 +76,28 @@ def test_separation_by_the_base(levels):
     assert np.isfinite(post.coefficients).all(axis=None)
 
 
-def test_an_exact_gamma_fit_is_named():
-    data = naive.simulate("gamma").assign(y=lambda d: np.exp(d.x1))
-    with pytest.raises(bs.InputError, match="fitted exactly by 'x1'"):
-        bs.fit("y ~ x0 + x1", data, family="gamma", prior=bs.priors.BIC())
+def noise(seed):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(30, 3)), columns=["x0", "x1", "y"])
+
+
+@pytest.mark.parametrize("prior", [None, bs.priors.BIC()])
+@pytest.mark.parametrize("weight", [1e-9, 1, 1e9])
+def test_an_exact_gamma_fit_is_named(prior, weight):
+    for seed in range(12):
+        data = noise(seed).assign(y=lambda d: np.exp(d.x1), w=weight)
+        with pytest.raises(bs.InputError, match="fitted exactly by 'x1'"):
+            bs.fit("y ~ x0 + x1", data, family="gamma", prior=prior, weights="w")
+
+
+@pytest.mark.parametrize("error", [1e-5, 1e-6, 1e-7])
+def test_a_nearly_exact_gamma_fit_is_the_linear_fit_of_its_logarithm(error):
+    for seed in range(12):
+        data = noise(seed)
+        data["y"] = np.exp(data.x1 + error * data.y)
+        post = bs.fit("y ~ x0", data, family="gamma", prior=bs.priors.BIC(), always="x1")
+        linear = bs.fit("log(y) ~ x0", data, prior=bs.priors.BIC(), always="x1")
+        assert post.inclusion["x0"] == pytest.approx(linear.inclusion["x0"], abs=1e-4)
+        assert "The shape is about" in summary(bs.fit("y ~ x0 + x1", data, family="gamma"))
 
 
 def test_overdispersion_is_mentioned_only_when_it_is_there():

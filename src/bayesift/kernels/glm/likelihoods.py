@@ -23,6 +23,7 @@ ShapeTerms = tuple[Vector, Vector, Vector]  # ∂ℓ/∂t, -∂²ℓ/∂t² and 
 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 _FARTHEST = 300.0  # exp of this can still be squared
+_NEAR_ZERO = 0.03  # the reach of `_above_tangent`
 
 
 @inlined
@@ -55,11 +56,16 @@ def _probit(y: Vector, d: Vector, valued: bool) -> Terms:
 
 
 @inlined
+def _above_tangent(x: Vector) -> Vector:
+    """exp(-x) - (1 - x), where x is so near 0 that the difference would lose its digits."""
+    series = 1 / 24 - x * (1 / 120 - x * (1 / 720 - x * (1 / 5040)))
+    return x * x * (0.5 - x * (1 / 6 - x * series))
+
+
+@inlined
 def _any_event(rate: Vector, none: Vector) -> Vector:
     """1 - none, where none = exp(-rate)."""
-    series = 1 / 24 - rate * (1 / 120 - rate * (1 / 720 - rate * (1 / 5040)))
-    series = rate * (1.0 - rate * (0.5 - rate * (1 / 6 - rate * series)))
-    return where_greater(rate, 0.03, 1.0 - none, series)
+    return where_greater(rate, _NEAR_ZERO, 1.0 - none, rate - _above_tangent(rate))
 
 
 @inlined
@@ -106,7 +112,9 @@ def _negative_binomial(y: Vector, d: Vector, shape: Vector) -> tuple[Terms, Shap
 @inlined
 def _gamma(d: Vector, shape: Vector) -> tuple[Terms, ShapeTerms]:
     ratio = exp(minimum(0.0 - d, _FARTHEST))
-    value, slope = shape * ((1.0 - ratio) - d), shape * (ratio - 1.0)
+    size, near = absolute(d), _above_tangent(d)
+    value = shape * where_greater(size, _NEAR_ZERO, (1.0 - ratio) - d, 0.0 - near)
+    slope = shape * where_greater(size, _NEAR_ZERO, ratio - 1.0, near - d)
     return (value, slope, shape * ratio), (value, 0.0 - value, 0.0 - slope)
 
 
