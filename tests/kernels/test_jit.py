@@ -6,26 +6,46 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pytest
 
 from bayesift.kernels import jit, simd
 
 
-def test_the_cache_is_used_until_any_kernel_source_changes(tmp_path):
+@pytest.fixture
+def run(tmp_path):
+    """In a new process, a kernel's value and its cache hits, given what its callee returns."""
     shutil.copy(Path(jit.__file__), tmp_path)
     (tmp_path / "outer.py").write_text(
-        "from jit import kernel\nfrom inner import value\n"
+        "import sys\nfrom jit import kernel\nfrom inner import value\n"
         "@kernel\ndef run(): return value()\n"
-        "print(run(), len(run.stats.cache_hits))"
+        "exec(sys.argv[1])\nprint(run(), len(run.stats.cache_hits))"
     )
 
-    def run(value):
+    def run(value, first=""):
         source = f"from jit import routine\n@routine\ndef value(): return {value}"
         (tmp_path / "inner.py").write_text(source)
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-        command = [sys.executable, tmp_path / "outer.py"]
-        return subprocess.check_output(command, env=environment, text=True).split()
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": ""}
+        command = [sys.executable, tmp_path / "outer.py", first]
+        return subprocess.check_output(command, env=environment, text=True).strip()
 
-    assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+    return run
+
+
+def test_the_cache_is_used_until_any_kernel_source_changes(run, tmp_path):
+    assert [run(1), run(1), run(2)] == ["1 0", "1 1", "2 0"]
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_a_full_disk_during_an_upgrade_leaves_no_old_code(run):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    assert [run(1), run(2, full), run(2)] == ["1 0", "2 0", "2 0"]
+
+
+@pytest.mark.parametrize("length", [0, 100])
+def test_a_damaged_cache_is_written_again(run, tmp_path, length):
+    run(1)
+    os.truncate(next(tmp_path.rglob("*.nbc")), length)
+    assert [run(1), run(1)] == ["1 0", "1 1"]
 
 
 def test_kernels_work_without_a_cache_folder(monkeypatch):

@@ -5,10 +5,11 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,12 +26,37 @@ def _digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba watches only a function's own file, so it would run stale callees after an upgrade."""
+class _Files(IndexDataCacheFile):  # type: ignore[misc]
+    """A file for each signature, named after all that it was compiled from.
 
+    Numba's own index watches only a function's file, not its callees'. It is also written before
+    the code that it points to, so a failed write would leave it pointing to an earlier release's.
+    """
+
+    def _name(self, key: object) -> str:
+        target = hashlib.sha256(repr((numba.__version__, key)).encode()).hexdigest()[:12]
+        return f"{Path(self._index_name).stem}.{target}.{_digest()}.nbc"
+
+    def load(self, key: object) -> object:
+        with contextlib.suppress(OSError, EOFError, UnpicklingError):
+            return self._load_data(self._name(key))
+        return None
+
+    def save(self, key: object, data: object) -> None:
+        for path in Path(self._cache_path).glob("*.nb[ci]"):
+            if _digest() not in path.name:
+                path.unlink(missing_ok=True)
+        self._save_data(self._name(key), data)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _digest()
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, None)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs only a compilation.
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:
