@@ -17,7 +17,14 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.rules import Factors, Rules
 from bayesift.model_priors import log_choose
 from bayesift.model_space.base import Census
-from bayesift.model_space.graph import ancestry, depth_first, has_children, linked, parents_of
+from bayesift.model_space.graph import (
+    ancestry,
+    depth_first,
+    has_children,
+    is_linked,
+    linked,
+    parents_of,
+)
 
 _WORK = 2_000_000  # states kept, summed over the terms
 _SIZE, _COLUMNS, _COUNTERS = range(3)
@@ -123,7 +130,7 @@ class _Sweep:
 
     def _largest_free_class(self) -> Bools:
         rules = self.rules
-        free = (rules.level == 0) & ~has_children(rules)
+        free = ~is_linked(rules)
         if not free.any():
             return free
         kinds = rules.prior.if_in + 1j * rules.width

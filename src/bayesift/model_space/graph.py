@@ -64,6 +64,11 @@ def has_children(rules: Rules) -> Bools:
     return np.diff(rules.children.starts) > 0
 
 
+def is_linked(rules: Rules) -> Bools:
+    """Whether each term has parents or children."""
+    return (rules.level > 0) | has_children(rules)
+
+
 def ancestry(rules: Rules, term: int, optional: int = 1) -> set[int]:
     """The term and what it needs, with the first `optional` parents where any one will do."""
     found, pending = {term}, [term]

@@ -1,9 +1,11 @@
 import time
+from functools import partial
 
 import naive
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import bayesift as bs
 from bayesift.methods import MC3, Enumerate, Sample
@@ -66,6 +68,23 @@ def test_cubes_that_matter_without_their_squares():
         for first in (0, 3, 6, 9)
         for terms in ([0, 1], [1, 2], [0, 1, 2])
     }
+
+
+@pytest.mark.parametrize(
+    ("family", "heredity", "rows", "seed"),
+    [("gaussian", "strong", 100, 7), ("gaussian", "weak", 100, 7), ("binomial", "strong", 450, 5)],
+)
+def test_errors_cover_terms_that_leave_only_together(family, heredity, rows, seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(rows, 6)), columns=[*"abcdef"])
+    mean = data.eval("0.5 * a + 0.4 * b + 0.5 * a * b")
+    is_binary = family == "binomial"
+    data["y"] = rng.random(rows) < expit(mean) if is_binary else mean + rng.normal(size=rows)
+    fit = partial(bs.fit, "y ~ a * b + c + d + e + f", data, family=family, space=Subsets(heredity))
+    exact, runs = fit().inclusion, [fit(method=Sample(), seed=each) for each in range(12)]
+    covered = pd.DataFrame((run.inclusion - exact).abs() < 2 * run.inclusion_error for run in runs)
+    assert covered[["a", "b", "a:b"]].mean(axis=None) >= 0.9
+    assert max(run.inclusion_error.max() for run in runs) < 0.002
 
 
 def test_raw_powers_are_too_ill_conditioned_for_cross_products():

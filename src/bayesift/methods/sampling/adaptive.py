@@ -10,10 +10,19 @@ from bayesift.kernels.sampling.jumps import Jumps
 from bayesift.methods.sampling.base import Lesson
 from bayesift.methods.sampling.controls import choose_controls
 from bayesift.methods.sampling.estimates import Estimates
-from bayesift.methods.sampling.modes import Climbs, Jump, jump_table, lineages, link, worth_linking
+from bayesift.methods.sampling.modes import (
+    Climbs,
+    Jump,
+    jump_table,
+    lineages,
+    link,
+    mass_without,
+    worth_linking,
+)
 from bayesift.methods.sampling.packing import prefixed, within
 from bayesift.methods.sampling.walking import Walking
 from bayesift.methods.sets import best_of
+from bayesift.model_space.graph import is_linked
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Weighted
@@ -37,6 +46,11 @@ class Adaptive(Walking):
     def first_jump_share(self) -> float:
         """The share of steps that are jumps, until the chains prove to need more."""
 
+    @property
+    @abstractmethod
+    def waits(self) -> Floats:
+        """By term, once tuned: the usual number of steps between its chances to leave."""
+
     @abstractmethod
     def learn(self, lesson: Lesson) -> Arrays:
         """The subclass's own part of the tuning."""
@@ -53,6 +67,16 @@ class Adaptive(Walking):
         arrays = {name: array.copy() for name, array in table.items()}
         return Jumps(**arrays, share=min(share, _MOST_JUMP_SHARE), reach=self.terrain.reach)
 
+    def resolution(self, steps: int) -> Floats | float:
+        """A linked term may leave only with others, which no conditional probability foresees.
+
+        So the modes that lack it may be missed, up to the mass that one visit stands for.
+        """
+        least = super().resolution(steps)
+        if "hidden" not in self.tuning:
+            return least
+        return np.maximum(np.minimum(self.tuning["hidden"], self.waits / steps), least)
+
     def warm_up(self) -> None:
         super().warm_up()
         Climbs(self.terrain, np.zeros(0, np.int64)).warm_up()
@@ -67,6 +91,7 @@ class Adaptive(Walking):
         )
         tuning = {"watched": watched, "controls": controls, "doublings": np.array(doublings)}
         tuning |= prefixed("jumps", jump_table(jumps, _need_of_jumps(estimates)))
+        tuning["hidden"] = mass_without(modes, self.terrain.terms) * is_linked(self.terrain.rules)
         return tuning | self.learn(lesson), modes
 
     def _explore(

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesift.archive import Arrays
-from bayesift.arrays import Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.evidence.base import Evidence
 from bayesift.methods.sampling.estimates import Estimates
 from bayesift.methods.sampling.history import History
@@ -69,6 +69,10 @@ class Sampler(Job[Leg, tuple[Arrays, History]]):
     def watched(self) -> Ints:
         """The terms whose estimates the control variates may correct."""
         return self.tuning.get("watched", np.empty(0, np.int64))
+
+    def resolution(self, steps: int) -> Floats | float:
+        """The mass that so many steps may have missed, for all terms or by term."""
+        return self.pace.blur / steps
 
     @abstractmethod
     def start(self, chains: int, rng: np.random.Generator) -> list[Arrays]:

@@ -14,7 +14,7 @@ from bayesift.kernels.sampling.walker import Walker
 from bayesift.kernels.scoring import Scorer
 from bayesift.methods.sampling.adaptive import Adaptive
 from bayesift.methods.sampling.base import Lesson, Pace
-from bayesift.model_space.graph import has_children
+from bayesift.model_space.graph import is_linked
 
 _ALL_PRODUCTS = 1024  # Up to so many columns, all cross-products are kept.
 _ROWS_PER_PRODUCT_ROW = 16  # Past that, those kept take a 16th of the data's memory,
@@ -43,13 +43,23 @@ class BirthDeath(Adaptive):
         return min(0.02 * self.pace.seconds / self.seconds_per_score + 0.06, 0.2)
 
     @property
+    def waits(self) -> Floats:
+        return self._flux / self.tuning["speeds"]
+
+    @property
+    def _flux(self) -> float:
+        """The usual sum of all rates, since births match deaths on average."""
+        tuning = self.tuning
+        return float(2 * np.sum(tuning["speeds"] * tuning["inclusion"])) if tuning else 10.0
+
+    @property
     def record_width(self) -> int:
         return self._products.rows.shape[1]
 
     @cached_property
     def _special(self) -> Ints:
         rules = self.terrain.rules
-        return np.flatnonzero((rules.width > 1) | (rules.level > 0) | has_children(rules))
+        return np.flatnonzero((rules.width > 1) | is_linked(rules))
 
     @cached_property
     def _products(self) -> Products:
@@ -83,9 +93,7 @@ class BirthDeath(Adaptive):
             gains,
             priors,
         )
-        # Births match deaths on average, so this is the usual sum of all rates.
-        flux = 2 * np.sum(speeds * self.tuning["inclusion"]) if self.tuning else 10.0
-        jumping = float(jumps.share / (1 - jumps.share) * max(flux, 1.0))
+        jumping = jumps.share / (1 - jumps.share) * max(self._flux, 1.0)
         moves = Rates(self._by_column(speeds), jumping, rates, conditional)
         sweep = Sweep.empty(self._products, walker.room)
         run_birth_death(walker, scorer, record, jumps, sweep, near, moves)

@@ -191,7 +191,7 @@ class _Driver:
     def _verdict(self) -> Verdict:
         history = self.run.history
         assert history is not None
-        resolution = self.pace.blur / (history.steps * self.goal.chains)
+        resolution = self.sampler.resolution(history.steps * self.goal.chains)
         estimates = estimate(history, self.sampler.watched, resolution)
         return Verdict(history, estimates, self.run.known, self._failure(history, estimates))
 

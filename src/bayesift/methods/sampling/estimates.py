@@ -32,7 +32,7 @@ def most_controls(batches: int) -> int:
     return batches * (_FOLDS - 1) // (_FOLDS * _BATCHES_PER_CONTROL)
 
 
-def estimate(history: History, watched: Ints, resolution: float) -> Estimates:
+def estimate(history: History, watched: Ints, resolution: Floats | float) -> Estimates:
     """Judge each term. No error is under `resolution`, the mass that chains could have missed."""
     terms = history.inclusion.shape[2]
     pieces = [

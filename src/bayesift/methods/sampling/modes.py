@@ -16,7 +16,7 @@ from bayesift.kernels.scoring import Scorer
 from bayesift.methods.sampling.terrain import Terrain, model_of, put
 from bayesift.methods.sets import best_of, joined, keys_of
 from bayesift.model_list import ModelList
-from bayesift.model_space.graph import ancestry, parents_of
+from bayesift.model_space.graph import ancestry, linked, parents_of
 from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
@@ -31,6 +31,7 @@ _MOST_CHILDREN, _LINEAGE = 64, 0.3  # how many terms get jumps with their parent
 
 # A mode's height says only roughly how much mass lies around it, so heights are tempered.
 _TEMPERATURE = 3.0
+_BREADTH = 5.0  # A low mode may hold this many times the mass that its height suggests.
 
 # A minor mode must be visited often and briefly, or its rare, long visits would hide the error.
 # So jumps lose merit only from this depth on, or if so short that single flips could do the same.
@@ -44,7 +45,7 @@ class Ascent(NamedTuple):
 
     state: Arrays
     starts: list[list[int]]
-    banned: list[int]  # by start: a term that it may not add, or -1
+    banned: list[list[int]]  # by start: the terms that it may not add
 
 
 class Climbs(Job[Ascent, Weighted]):
@@ -55,14 +56,14 @@ class Climbs(Job[Ascent, Weighted]):
 
     def warm_up(self) -> None:
         state = self.terrain.new_state((), np.random.default_rng(0), 1)
-        self(Ascent(state, [[]], [-1]), np.ones(1, np.bool_))
+        self(Ascent(state, [[]], [[]]), np.ones(1, np.bool_))
 
     def __call__(self, task: Ascent, stop: Bools) -> Weighted:
         def climb_each(walker: Walker, scorer: Scorer) -> Weighted:
             spare = np.zeros(self.terrain.terms, np.int64)
             modes, heights = [], []
             for start, banned in zip(task.starts, task.banned, strict=True):
-                pool = self.pool[self.pool != banned]
+                pool = self.pool[~np.isin(self.pool, banned)]
                 for size in (len(start), len(start) // 2):  # Large starts may be dependent.
                     put(walker, np.array(start[:size], np.int64))
                     climb(walker, scorer, pool, spare)
@@ -81,10 +82,10 @@ class Climbs(Job[Ascent, Weighted]):
         starts: list[list[int]],
         rng: np.random.Generator,
         runner: Runner,
-        banned: list[int] | None = None,
+        banned: list[list[int]] | None = None,
     ) -> Weighted:
         """The modes, in the order of their starts."""
-        step, banned = max(len(starts) // _TASKS, 1), banned or [-1] * len(starts)
+        step, banned = max(len(starts) // _TASKS, 1), banned or [[] for _ in starts]
         tasks = [
             Ascent(
                 self.terrain.new_state((), rng, _CACHE),
@@ -119,10 +120,13 @@ class Climbs(Job[Ascent, Weighted]):
         cases = [(mode, term) for mode in modes.models[:_RIVALLED] for term in mode][:count]
         if not cases:
             return modes[:0]
+        # A child would bring the term back with it.
+        banned = [[term, *linked(self.terrain.rules.children, term)] for _, term in cases]
         starts = [
-            self.terrain.build(np.setdiff1d(mode, term), len(mode) - 1) for mode, term in cases
+            self.terrain.build(np.setdiff1d(mode, out), len(mode) - 1)
+            for (mode, _), out in zip(cases, banned, strict=True)
         ]
-        found = self.run(starts, rng, runner, [term for _, term in cases])
+        found = self.run(starts, rng, runner, banned)
         best: dict[int, int] = {}
         for row, model in enumerate(found.models):
             mode, term = cases[row]
@@ -149,6 +153,12 @@ def worth_linking(modes: Weighted, rivals: Weighted, occupied: Weighted) -> Weig
     every = best_of([modes[:_MOST_MODES], rivals])
     high = every[np.flatnonzero(every.log_weights > every.log_weights[0] - _DEPTH)]
     return best_of([high, occupied])
+
+
+def mass_without(modes: Weighted, terms: int) -> Floats:
+    """For each term of the first mode, a high guess at the mass around the modes that lack it."""
+    shares, held = softmax(modes.log_weights), modes.models.incidence(terms).toarray()
+    return _BREADTH * shares @ (held < held[0])
 
 
 def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:

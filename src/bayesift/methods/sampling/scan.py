@@ -37,6 +37,10 @@ class Scan(Adaptive):
     def first_jump_share(self) -> float:
         return 0.05
 
+    @property
+    def waits(self) -> Floats:
+        return self.pace.unit / self.tuning["turns"]
+
     def _turns(self, need: Floats) -> Floats:
         """One turn each, and the spare ones in proportion to need."""
         ends = np.round(np.cumsum(need) / need.sum() * self._spare_turns)
