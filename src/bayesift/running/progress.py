@@ -1,13 +1,11 @@
-"""A progress bar on standard error, for runs that last long enough to need one."""
+"""A progress bar on standard error or in a notebook, for runs that last long enough to need one."""
 
+import html
 import sys
 import time
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 _PATIENCE = 0.5  # seconds before the bar appears
+_NOTHING = {"text/plain": "", "text/html": ""}
 
 
 class ProgressBar:
@@ -15,35 +13,64 @@ class ProgressBar:
 
     def __init__(self, wanted: bool | None) -> None:
         self._forced = bool(wanted)
-        self._wanted = (
-            ("ipykernel" in sys.modules or sys.stderr.isatty()) if wanted is None else wanted
-        )
+        is_terminal = sys.stderr is not None and sys.stderr.isatty()  # A windowed program has none.
+        self._wanted = (is_terminal or _is_notebook()) if wanted is None else wanted
         self._due = time.monotonic() + (0 if wanted else _PATIENCE)
-        self._bar: Progress | None = None
+        self._bar: _TerminalBar | _NotebookBar | None = None
 
     def update(self, share: float, text: str) -> None:
         """Show that a share of the work is done."""
         if self._bar is None and self._wanted and time.monotonic() >= self._due:
-            self._bar = self._open()
+            self._bar = (_NotebookBar if _is_notebook() else _TerminalBar)(self._forced)
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], completed=min(share, 1.0), description=text)
+            self._bar.show(min(share, 1.0), text)
 
     def close(self) -> None:
         """Take the bar away, unless it was asked for."""
         if self._bar is not None:
-            self._bar.stop()
+            self._bar.close()
             self._bar = None
 
-    def _open(self) -> "Progress":
+
+def _is_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class _TerminalBar:
+    def __init__(self, stays: bool) -> None:
         from rich.console import Console  # Short runs should not wait for this import.
         from rich.progress import Progress
 
-        bar = Progress(
+        self._progress = Progress(
             console=Console(stderr=True),
-            transient=not self._forced,
+            transient=not stays,
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        bar.add_task("", total=1.0)
-        bar.start()
-        return bar
+        self._task = self._progress.add_task("", total=1.0)
+        self._progress.start()
+
+    def show(self, share: float, text: str) -> None:
+        self._progress.update(self._task, completed=share, description=text)
+
+    def close(self) -> None:
+        self._progress.stop()
+
+
+class _NotebookBar:
+    """Plain HTML, since rich's bar needs ipywidgets."""
+
+    def __init__(self, stays: bool) -> None:
+        self._stays, self._shown = stays, ""
+        self._output = sys.modules["IPython"].display.display(_NOTHING, raw=True, display_id=True)
+
+    def show(self, share: float, text: str) -> None:
+        if (words := f"{text} {share:.0%}") != self._shown:  # A notebook limits its messages.
+            bar = f'<progress value="{share:.2f}"></progress> {html.escape(words)}'
+            self._output.update({"text/plain": words, "text/html": bar}, raw=True)
+            self._shown = words
+
+    def close(self) -> None:
+        if not self._stays:
+            self._output.update(_NOTHING, raw=True)
