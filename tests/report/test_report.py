@@ -1,6 +1,7 @@
 import base64
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -66,6 +67,12 @@ def test_the_page_repeats_whatever_the_callers_style(text):
     with mpl.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         assert page.render(awkward.posterior()) == text
         assert mpl.rcParams["axes.facecolor"] == "black"
+
+
+def test_reports_from_two_threads_leave_the_callers_style(text):
+    with mpl.rc_context({"font.size": 17}), ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(page.render, [awkward.posterior()] * 2)) == [text, text]
+        assert mpl.rcParams["font.size"] == 17
 
 
 def test_one_term_in_another_script_with_control_characters(hald, recwarn):

@@ -1,6 +1,7 @@
 """The report's figures, as pictures that the page carries inside itself."""
 
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ from bayesift.posterior import Posterior
 # The browser sets the text, since it has fonts for every script. A fixed salt repeats the ids.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "bayesift", "savefig.dpi": 200}
 
+# The style is the whole process's, so overlapping reports would restore each other's.
+_DRAWING = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -33,7 +37,7 @@ class Picture:
 
 def pictures(post: Posterior) -> list[Picture]:
     """Every figure that applies, in matplotlib's own style whatever the caller has set."""
-    with style.context(["default", _SVG]), warnings.catch_warnings():
+    with _DRAWING, style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         return [Picture(title, caption, _svg(chart)) for title, caption, chart in _charts(post)]
 
