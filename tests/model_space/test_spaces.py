@@ -126,3 +126,16 @@ def test_bad_spaces_and_priors_are_named(hald, options, message):
 def test_by_size_gives_each_nested_model_its_probability(hald):
     models = bs.fit("y ~ .", hald, space=Nested(), model_prior=BySize([1, 2, 3, 4])).models
     np.testing.assert_allclose(np.exp(models["log_prior"]), (models["size"] + 1) / 10)
+
+
+@pytest.mark.parametrize(
+    "model_prior",
+    [bs.model_priors.BySize([0.2] * 5), bs.model_priors.BetaBinomial(expected_size=2)],
+)
+def test_a_prior_that_suits_only_the_whole_formula_names_the_dropped_terms(hald, model_prior):
+    with pytest.raises(bs.InputError, match=r"2 candidate terms.*no candidates: 'one', 'twice'"):
+        bs.fit(
+            "y ~ x1 + x2 + one + twice",
+            hald.assign(one=1.0, twice=2 * hald.x1),
+            model_prior=model_prior,
+        )

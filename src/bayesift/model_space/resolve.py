@@ -1,6 +1,6 @@
 """Turn the user's space and model prior, which name terms, into a space of numbered terms."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -37,15 +37,27 @@ def resolve_space(design: Design, space: Space, model_prior: ModelPrior) -> Mode
     p = len(design.terms)
     if isinstance(space, Nested):
         chain = [[term - 1] if term else [] for term in range(p)]
-        return _lattice(
-            design, model_prior.sequence_factors(_names(design)), chain, [[]] * p, chain, None
-        )
+        prior = _factors(design, model_prior.sequence_factors)
+        return _lattice(design, prior, chain, [[]] * p, chain, None)
     assert isinstance(space, Subsets)
     return _subsets(design, space, model_prior)
 
 
 def _names(design: Design) -> tuple[str, ...]:
     return tuple(term.name for term in design.terms)
+
+
+def _factors(design: Design, of_terms: Callable[[Sequence[str]], Factors]) -> Factors:
+    """A prior that suits the formula may not suit the terms that are left of it."""
+    try:
+        return of_terms(_names(design))
+    except InputError as error:
+        if not (dropped := [*design.not_estimable, *design.copies]):
+            raise
+        raise InputError(
+            f"{error} Copies and terms that cannot be estimated are no candidates: "
+            f"{listing(dropped)}."
+        ) from None
 
 
 def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> Lattice:
@@ -70,7 +82,7 @@ def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> Lattice
             needs_all[numbers[name]] = sorted({*needs_all[numbers[name]], *needed})
     parents = [a + b for a, b in zip(margins, needs_all, strict=True)]
     return _lattice(
-        design, model_prior.factors(_names(design)), needs_all, needs_one, parents, space.max_size
+        design, _factors(design, model_prior.factors), needs_all, needs_one, parents, space.max_size
     )
 
 
@@ -110,7 +122,7 @@ def _catalogue(design: Design, space: Listed, model_prior: ModelPrior) -> Catalo
             )
         seen[model] = written
     models, p = ModelList.of(numbered), len(design.terms)
-    free = _lattice(design, model_prior.factors(_names(design)), [[]] * p, [[]] * p, [[]] * p, p)
+    free = _lattice(design, _factors(design, model_prior.factors), [[]] * p, [[]] * p, [[]] * p, p)
     if space.probabilities is None:
         log_weights = free.log_prior(models)
     elif model_prior == Uniform():
