@@ -96,7 +96,7 @@ def _unpack(key: str, content: bytes) -> Job[Any, Any]:
 @functools.cache
 def _source_digest() -> str:
     digests = (
-        hashlib.sha256(path.read_bytes()).digest()
+        hashlib.sha256(path.read_text("utf-8").encode()).digest()  # whatever its line endings
         for path in Path(__file__).parents[1].glob("**/[!.]*.py")
     )
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
