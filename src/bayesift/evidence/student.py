@@ -70,7 +70,8 @@ class StudentMixtures:
         inside = np.clip(np.full(len(self._centre), probability, float), 1e-12, 1 - 1e-12)
         x: Floats = self._centre + self._spread * ndtri(inside)
         quantiles(self._parts, inside, self._spread, x)
-        return x
+        # A point mass at 0, as where g is 0, is found only to within rounding.
+        return np.where(np.abs(x) <= 1e-14 * self._spread, 0.0, x)
 
 
 class Joined:
