@@ -41,8 +41,16 @@ def test_a_full_disk_during_an_upgrade_leaves_no_old_code(run):
     assert [run(1), run(2, full), run(2)] == ["1 0", "2 0", "2 0"]
 
 
+def test_an_upgrade_under_a_running_program_leaves_no_old_code(run):
+    upgrade = (
+        "import inner, pathlib; path = pathlib.Path(inner.__file__);"
+        "path.write_text(path.read_text().replace('1', '2'))"
+    )
+    assert [run(1, upgrade), run(2)] == ["1 0", "2 0"]
+
+
 @pytest.mark.parametrize("length", [0, 100])
-def test_a_damaged_cache_is_written_again(run, tmp_path, length):
+def test_a_truncated_cache_is_written_again(run, tmp_path, length):
     run(1)
     os.truncate(next(tmp_path.rglob("*.nbc")), length)
     assert [run(1), run(1)] == ["1 0", "1 1"]

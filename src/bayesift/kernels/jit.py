@@ -1,7 +1,6 @@
 """The ways in which a function is compiled, and the disk cache behind them."""
 
 import contextlib
-import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -19,11 +18,9 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 # Counting references to the arrays in a tuple costs more than a small routine itself.
 INNER_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-
-@functools.cache
-def _digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+# Of the sources as imported: an upgrade may replace them while this process runs.
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]
@@ -35,7 +32,7 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
 
     def _name(self, key: object) -> str:
         target = hashlib.sha256(repr((numba.__version__, key)).encode()).hexdigest()[:12]
-        return f"{Path(self._index_name).stem}.{target}.{_digest()}.nbc"
+        return f"{Path(self._index_name).stem}.{target}.{_DIGEST}.nbc"
 
     def load(self, key: object) -> object:
         with contextlib.suppress(OSError, EOFError, UnpicklingError):
@@ -44,7 +41,7 @@ class _Files(IndexDataCacheFile):  # type: ignore[misc]
 
     def save(self, key: object, data: object) -> None:
         for path in Path(self._cache_path).glob("*.nb[ci]"):
-            if _digest() not in path.name:
+            if _DIGEST not in path.name:
                 path.unlink(missing_ok=True)
         self._save_data(self._name(key), data)
 

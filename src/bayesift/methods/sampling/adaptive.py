@@ -16,7 +16,7 @@ from bayesift.methods.sampling.modes import (
     jump_table,
     lineages,
     link,
-    mass_without,
+    mass_elsewhere,
     worth_linking,
 )
 from bayesift.methods.sampling.packing import prefixed, within
@@ -91,7 +91,10 @@ class Adaptive(Walking):
         )
         tuning = {"watched": watched, "controls": controls, "doublings": np.array(doublings)}
         tuning |= prefixed("jumps", jump_table(jumps, _need_of_jumps(estimates)))
-        tuning["hidden"] = mass_without(modes, self.terrain.terms) * is_linked(self.terrain.rules)
+        tuning["inclusion"] = np.maximum(estimates.inclusion, 1e-12)
+        doubt = estimates.inclusion * (1 - estimates.inclusion)
+        hidden = np.maximum(mass_elsewhere(modes, self.terrain.terms), doubt)
+        tuning["hidden"] = hidden * is_linked(self.terrain.rules)
         return tuning | self.learn(lesson), modes
 
     def _explore(

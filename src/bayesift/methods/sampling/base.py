@@ -17,6 +17,7 @@ from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
 MANY_TERMS = 2**15  # From here on, arrays by term are most of a run's memory.
+_MISLEADING = 0.5  # a change in an inclusion probability
 
 
 class Leg(NamedTuple):
@@ -73,6 +74,10 @@ class Sampler(Job[Leg, tuple[Arrays, History]]):
     def resolution(self, steps: int) -> Floats | float:
         """The mass that so many steps may have missed, for all terms or by term."""
         return self.pace.blur / steps
+
+    def was_misled(self, inclusion: Floats) -> bool:
+        """Whether the tuning was learnt from a stage that had quite other estimates."""
+        return bool(np.abs(self.tuning.get("inclusion", inclusion) - inclusion).max() > _MISLEADING)
 
     @abstractmethod
     def start(self, chains: int, rng: np.random.Generator) -> list[Arrays]:

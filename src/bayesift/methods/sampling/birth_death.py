@@ -106,4 +106,4 @@ class BirthDeath(Adaptive):
         floor = 1 / lesson.history.steps / len(lesson.states)
         wanted = np.sqrt(np.maximum(error**2 - floor**2, 0)) + 1e-300
         speeds = wanted / wanted.sum() * inclusion.sum() / inclusion
-        return {"speeds": np.clip(speeds, _SLOWEST, _FASTEST), "inclusion": inclusion}
+        return {"speeds": np.clip(speeds, _SLOWEST, _FASTEST)}

@@ -160,10 +160,11 @@ class _Driver:
         if may_search and (is_stuck or (not verdict.failure and _may_lack_highest(verdict))):
             self._search()
             return
-        if tolerance is None or not (is_pilot or verdict.failure):
+        must_learn = is_pilot or self.sampler.was_misled(verdict.estimates.inclusion)
+        if tolerance is None or not (must_learn or verdict.failure):
             run.is_finished = True
             return
-        if is_pilot or (self.sampler.learns and is_stuck and self._counted >= 4 * run.least):
+        if must_learn or (self.sampler.learns and is_stuck and self._counted >= 4 * run.least):
             self._retune(verdict)
             return
         growth = 1.1 * float(verdict.estimates.error.max() / tolerance) ** 2

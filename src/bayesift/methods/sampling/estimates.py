@@ -10,6 +10,7 @@ from bayesift.methods.sampling.history import History, group_starts
 _GROUPS, _GROUPS_PER_CHAIN = 64, 16  # of batches, for standard errors: at least so many of each
 _FOLDS = 4
 _BATCHES_PER_CONTROL = 4
+_MOST_DRIFT = 4.0  # of a control's mean from 0, in standard errors
 _TERMS_AT_ONCE = 4096
 
 # R-hat and ESS compare errors with the posterior variance q(1 - q). That is next to nothing for
@@ -91,7 +92,7 @@ def _controlled(history: History, watched: Ints) -> Floats:
     """
     sums, weights = history.inclusion[:, :, watched], history.weights.reshape(-1, 1)
     flat, count = sums.reshape(len(weights), -1), most_controls(len(weights))
-    controls = history.controls.reshape(len(weights), -1)[:, :count]
+    controls = _sound(history, history.controls[:, :, :count]).reshape(len(weights), -1)
     deviations = flat - weights * flat.sum(axis=0) / weights.sum()
     controls = controls / np.maximum(np.linalg.norm(controls, axis=0), 1e-300)
     result, fold = flat.copy(), np.arange(len(flat)) * _FOLDS // len(flat)
@@ -101,3 +102,12 @@ def _controlled(history: History, watched: Ints) -> Floats:
         slopes = np.linalg.solve(gram, others.T @ deviations[fold != each])
         result[fold == each] -= controls[fold == each] @ slopes
     return result.reshape(sums.shape)
+
+
+def _sound(history: History, controls: Floats) -> Floats:
+    """With 0 for each control that has not come near its mean of 0.
+
+    The states that would balance it went unvisited, so it would bias the estimates.
+    """
+    mean, variance, _ = _judge(history, controls)
+    return controls * (mean**2 < _MOST_DRIFT**2 * variance)

@@ -38,6 +38,7 @@ _BREADTH = 5.0  # A low mode may hold this many times the mass that its height s
 _MINOR, _FAR = 8.0, 4
 
 Jump = frozenset[frozenset[int]]  # the two sets of terms that it exchanges
+Ban = tuple[int, ...]  # the terms that a climb may not add
 
 
 class Ascent(NamedTuple):
@@ -45,7 +46,7 @@ class Ascent(NamedTuple):
 
     state: Arrays
     starts: list[list[int]]
-    banned: list[list[int]]  # by start: the terms that it may not add
+    banned: list[Ban]  # by start
 
 
 class Climbs(Job[Ascent, Weighted]):
@@ -56,7 +57,7 @@ class Climbs(Job[Ascent, Weighted]):
 
     def warm_up(self) -> None:
         state = self.terrain.new_state((), np.random.default_rng(0), 1)
-        self(Ascent(state, [[]], [[]]), np.ones(1, np.bool_))
+        self(Ascent(state, [[]], [()]), np.ones(1, np.bool_))
 
     def __call__(self, task: Ascent, stop: Bools) -> Weighted:
         def climb_each(walker: Walker, scorer: Scorer) -> Weighted:
@@ -82,10 +83,10 @@ class Climbs(Job[Ascent, Weighted]):
         starts: list[list[int]],
         rng: np.random.Generator,
         runner: Runner,
-        banned: list[list[int]] | None = None,
+        banned: list[Ban] | None = None,
     ) -> Weighted:
         """The modes, in the order of their starts."""
-        step, banned = max(len(starts) // _TASKS, 1), banned or [[] for _ in starts]
+        step, banned = max(len(starts) // _TASKS, 1), banned or [()] * len(starts)
         tasks = [
             Ascent(
                 self.terrain.new_state((), rng, _CACHE),
@@ -117,22 +118,23 @@ class Climbs(Job[Ascent, Weighted]):
         The term's probability of being out lies around that model. It may be far off, as when
         a group of terms must all leave before others can stand in for them.
         """
-        cases = [(mode, term) for mode in modes.models[:_RIVALLED] for term in mode][:count]
+        # A term is banned alone, and then with its children, which may bring it back.
+        cases = [
+            (mode, ban)
+            for mode in modes.models[:_RIVALLED]
+            for term in mode
+            for ban in sorted({(term,), (term, *linked(self.terrain.rules.children, term))})
+        ][:count]
         if not cases:
             return modes[:0]
-        # A child would bring the term back with it.
-        banned = [[term, *linked(self.terrain.rules.children, term)] for _, term in cases]
-        starts = [
-            self.terrain.build(np.setdiff1d(mode, out), len(mode) - 1)
-            for (mode, _), out in zip(cases, banned, strict=True)
-        ]
-        found = self.run(starts, rng, runner, banned)
-        best: dict[int, int] = {}
+        starts = [self.terrain.build(np.setdiff1d(mode, ban), len(mode) - 1) for mode, ban in cases]
+        found = self.run(starts, rng, runner, [ban for _, ban in cases])
+        best: dict[Ban, int] = {}
         for row, model in enumerate(found.models):
-            mode, term = cases[row]
+            mode, ban = cases[row]
             is_far = len({*mode} ^ {*model}) > 1
-            if is_far and found.log_weights[row] >= found.log_weights[best.get(term, row)]:
-                best[term] = row
+            if is_far and found.log_weights[row] >= found.log_weights[best.get(ban, row)]:
+                best[ban] = row
         return best_of([found[np.fromiter(best.values(), np.int64)]])
 
     def _shaken(self, modes: Weighted, count: int, rng: np.random.Generator) -> Iterator[list[int]]:
@@ -155,10 +157,10 @@ def worth_linking(modes: Weighted, rivals: Weighted, occupied: Weighted) -> Weig
     return best_of([high, occupied])
 
 
-def mass_without(modes: Weighted, terms: int) -> Floats:
-    """For each term of the first mode, a high guess at the mass around the modes that lack it."""
+def mass_elsewhere(modes: Weighted, terms: int) -> Floats:
+    """By term, a high guess at the mass around the modes that differ in it from the first."""
     shares, held = softmax(modes.log_weights), modes.models.incidence(terms).toarray()
-    return _BREADTH * shares @ (held < held[0])
+    return _BREADTH * shares @ (held != held[0])
 
 
 def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:
