@@ -43,6 +43,19 @@ def test_control_variates_remove_what_they_explain_and_no_more(slope):
     assert np.mean(np.abs(found.inclusion - 0.5) < 2 * found.error) >= 0.9
 
 
+def test_a_control_that_never_comes_near_its_mean_of_zero_is_left_out():
+    means = 0.2 + 0.1 * np.random.default_rng(3).normal(size=(4, 64, 1))
+    found = estimate(history_of(means, -1e-12 * means**2), np.arange(1), 0.0)
+    assert found.inclusion[0] == pytest.approx(means.mean())
+    assert found.error[0] == pytest.approx(0.1 / 16, rel=0.3)
+
+
+def test_watched_terms_need_no_controls():
+    means = np.random.default_rng(4).uniform(size=(1, 4, 3))
+    found = estimate(history_of(means), np.arange(3), 0.0)
+    np.testing.assert_allclose(found.inclusion, means.mean(axis=(0, 1)))
+
+
 def test_merging_batches_keeps_their_sums():
     part = history_of(np.random.default_rng(3).uniform(size=(2, 7, 3)))
     whole = part

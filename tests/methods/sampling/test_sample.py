@@ -87,6 +87,31 @@ def test_errors_cover_terms_that_leave_only_together(family, heredity, rows, see
     assert max(run.inclusion_error.max() for run in runs) < 0.002
 
 
+@pytest.mark.parametrize(
+    ("seed", "formula", "mean", "space"),
+    [
+        (3, "y ~ .", "0.6 * e + 0.3 * f", Subsets(requires=dict(zip("bcde", "abcd", strict=True)))),
+        (4, "y ~ a * b * c + d + e + f", "0.5 * a * b * c", Subsets()),
+        (
+            7,
+            "y ~ (a + b + c + d)**2 + e + f",
+            "a * (b + c + d) + 0.3 * (b + c + d)",
+            Subsets("weak", max_size=6),
+        ),
+    ],
+    ids=["a pilot that misses a chain", "or a triple", "controls that never balance"],
+)
+def test_errors_cover_where_the_pilot_or_the_controls_mislead(seed, formula, mean, space):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(150, 8)), columns=[*"abcdefuv"])
+    data["y"] = data.eval(mean) + rng.normal(size=150)
+    fit = partial(bs.fit, formula, data, space=space)
+    exact, runs = fit().inclusion, [fit(method=Sample(), seed=each) for each in range(10)]
+    scores = np.array([(run.inclusion - exact).abs() / run.inclusion_error for run in runs])
+    assert (scores < 2).mean() >= 0.9
+    assert scores.max() < 5
+
+
 def test_raw_powers_are_too_ill_conditioned_for_cross_products():
     rng = np.random.default_rng(1)
     x = rng.uniform(1, 2, 100)

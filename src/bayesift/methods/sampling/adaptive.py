@@ -68,9 +68,9 @@ class Adaptive(Walking):
         return Jumps(**arrays, share=min(share, _MOST_JUMP_SHARE), reach=self.terrain.reach)
 
     def resolution(self, steps: int) -> Floats | float:
-        """A linked term may leave only with others, which no conditional probability foresees.
+        """Conditional probabilities see one flip ahead: not other modes, nor past a term's links.
 
-        So the modes that lack it may be missed, up to the mass that one visit stands for.
+        What lies there may be missed, up to the mass that one visit stands for.
         """
         least = super().resolution(steps)
         if "hidden" not in self.tuning:
@@ -92,9 +92,8 @@ class Adaptive(Walking):
         tuning = {"watched": watched, "controls": controls, "doublings": np.array(doublings)}
         tuning |= prefixed("jumps", jump_table(jumps, _need_of_jumps(estimates)))
         tuning["inclusion"] = np.maximum(estimates.inclusion, 1e-12)
-        doubt = estimates.inclusion * (1 - estimates.inclusion)
-        hidden = np.maximum(mass_elsewhere(modes, self.terrain.terms), doubt)
-        tuning["hidden"] = hidden * is_linked(self.terrain.rules)
+        doubt = estimates.inclusion * (1 - estimates.inclusion) * is_linked(self.terrain.rules)
+        tuning["hidden"] = np.maximum(mass_elsewhere(modes, self.terrain.terms), doubt)
         return tuning | self.learn(lesson), modes
 
     def _explore(

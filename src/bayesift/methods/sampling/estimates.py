@@ -64,7 +64,7 @@ def _judge(history: History, sums: Floats) -> tuple[Floats, Floats, Floats]:
     starts = group_starts(history.lengths, 2)
     weights = np.add.reduceat(history.weights, starts, axis=1)
     halves = np.add.reduceat(deviations, starts, axis=1) / weights[:, :, None]
-    return mean, variance, halves.reshape(-1, len(mean)).var(axis=0, ddof=1)
+    return mean, variance, halves.var(axis=(0, 1), ddof=1)
 
 
 def _long_run_square(deviations: Floats) -> Floats:
