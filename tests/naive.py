@@ -215,6 +215,14 @@ def plain_case(data, **options):
     return Case("y ~ .", data, np.ones((len(data), 1)), terms, options=options)
 
 
+def chained(columns):
+    """Each column is nearly a sum of the others, though far from any sum of the earlier ones."""
+    rng = np.random.default_rng(0)
+    parts = rng.normal(size=(200, columns))
+    data = pd.DataFrame(parts - 10 * np.pad(parts[:, :-1], [(0, 0), (1, 0)])).add_prefix("x")
+    return data.assign(y=parts[:, -1] + 0.3 * rng.normal(size=200))
+
+
 def correlated(seed, n, p, signals=3, correlation=0.5, noise=1.0):
     """A table of AR(1) columns x0, x1, … and a response that depends on a few of them."""
     rng = np.random.default_rng(seed)

@@ -180,6 +180,15 @@ def test_near_copies_match_high_precision(gap, each_plan):
     assert_precise("y ~ .", data, data.drop(columns="y").to_numpy().T.tolist())
 
 
+def test_a_dependence_that_no_pivot_shows_keeps_its_digits(monkeypatch):
+    data = naive.chained(9).assign(**naive.correlated(1, 200, 4).add_prefix("z"))
+    data = data.drop(columns="zy")
+    tree = bs.fit("y ~ .", data, prior=GPrior())
+    monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_MODELS", 2**13)
+    one_by_one = bs.fit("y ~ .", data, prior=GPrior())
+    assert tree.log_evidence == pytest.approx(one_by_one.log_evidence, abs=1e-7)
+
+
 @pytest.mark.parametrize("noise", [1e-4, 1e-9])
 @pytest.mark.parametrize("prior", [Robust(), BIC()])
 def test_tree_keeps_its_digits_in_a_nearly_exact_fit(noise, prior, monkeypatch):

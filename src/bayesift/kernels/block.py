@@ -78,7 +78,9 @@ def gather(tree: Tree, rules: Rules, stack: Stack, size: int, block: Block) -> t
 def load_root(tree: Tree, stack: Stack, size: int, block: Block, columns: int) -> bool:
     """Put the node's cross-products in lane 0, and say whether they will keep enough digits.
 
-    The model with all the block's columns has the smallest pivots, so it is the one to try.
+    The model with all the block's columns inflates variances most, so it is the one to try. Its
+    pivots alone may all be large, so the inverse is found too: a[k, j], for j > k, becomes the
+    multiple of column j in the residual of column k.
     """
     factor, a = stack.factor[size], block.pivots
     count = tree.undecided[stack.node[size].position] + 1
@@ -86,17 +88,23 @@ def load_root(tree: Tree, stack: Stack, size: int, block: Block, columns: int) -
         for j in range(i + 1):
             a[i, j] = cross_product(factor, block.columns[i], block.columns[j], count)
             block.lanes[A + entry(i, j)] = a[i, j]
-    inflation = 1.0
     for k in range(columns, -1, -1):
         if not a[k, k] > tree.tolerance[block.columns[k]] ** 2:
             return columns == 0
-        ratio = block.lanes[A + entry(k, k)] / a[k, k]
-        inflation = max(inflation, ratio) if k else inflation * ratio
         for i in range(k):
             multiplier = a[k, i] / a[k, k]
             for j in range(i + 1):
                 a[i, j] -= multiplier * a[k, j]
-    return inflation < tree.max_inflation
+            a[i, k] = -multiplier
+            for j in range(k + 1, columns + 1):
+                a[i, j] -= multiplier * a[k, j]
+    inflation = 1.0
+    for j in range(1, columns + 1):
+        inverse = 1.0 / a[j, j]
+        for k in range(1, j):
+            inverse += a[k, j] ** 2 / a[k, k]
+        inflation = max(inflation, block.lanes[A + entry(j, j)] * inverse)
+    return inflation * block.lanes[A] / a[0, 0] < tree.max_inflation
 
 
 @inlined
