@@ -8,6 +8,7 @@ import pytest
 
 import bayesift as bs
 from bayesift.methods import Enumerate
+from bayesift.model_priors import BySize
 from bayesift.spaces import Listed, Nested, Subsets
 
 DATA = naive.correlated(0, 60, 4)
@@ -28,6 +29,8 @@ NOISE = np.random.default_rng(0).standard_normal(60)
         ("y ~ .", naive.correlated(0, 9, 8), {}, "more rows than columns"),
         ("y ~ .", DATA.assign(z=DATA.x0 + DATA.x1), {}, "other columns determine exactly"),
         ("y ~ .", DATA.assign(z=DATA.x0 + DATA.x1 + 1e-5 * NOISE), {}, "sixth digit"),
+        ("y ~ .", naive.chained(7), {}, "sixth digit"),
+        ("y ~ .", DATA, {"model_prior": BySize([1])}, "only the base model"),
         ("y ~ .", DATA.assign(y=DATA.x0 + 1e-5 * NOISE), {}, "sixth digit"),
         ("y ~ .", DATA.assign(y=DATA.x0 - DATA.x2), {}, "exact linear function of 'x0', 'x2'"),
         ("y ~ .", DATA.assign(y=DATA.x0 - DATA.x2), {"space": Subsets(max_size=1)}, "fit exactly"),

@@ -67,11 +67,11 @@ def _run(launch: Launch, *levels: float) -> tuple[Totals | None, Floats]:
     columns = len(launch.terms) - 1
     threads, rows = 2 ** (columns - launch.depth), 2 * (columns + 1) + sums_length(columns)
     block = min(launch.block, threads)
-    draws, (scorer, packed, _) = subtree_draws(launch.terms), launch.formula
+    draws, packed = subtree_draws(launch.terms), launch.formula.packed
     inputs = list(map(cuda.to_device, (launch.root, launch.terms, draws, packed, launch.limits)))
     found, count = cuda.device_array((launch.capacity, 3)), cuda.to_device(np.zeros(1, np.int64))
     out, totals = cuda.device_array((rows, threads)), cuda.device_array((rows, block))
-    kernel = kernel_for(scorer)[threads // block, block]
+    kernel = kernel_for(launch.formula.scorer)[threads // block, block]
     kernel(*inputs, found, count, out, launch.depth, launch.above, *levels)
     add_up[rows, block](out, totals)
     offered = int(count.copy_to_host()[0])

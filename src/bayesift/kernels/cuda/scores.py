@@ -35,9 +35,14 @@ Scorer = Callable[[Floats, int, float], Scores]
 class Formula(NamedTuple):
     """A scorer and the array that it reads. The log weight lacks each term's own log odds."""
 
-    scorer: Scorer
+    is_tabulated: bool  # A pickled scorer would be a new function, and be compiled again.
     packed: Floats
     unit: float = 1.0  # of the coefficients, in the scorer's moments and all sums of them
+
+    @property
+    def scorer(self) -> Scorer:
+        """The function that reads `packed`."""
+        return _tabulated if self.is_tabulated else _power_law
 
 
 def _by_size(table: Table, log_prior: Floats) -> tuple[Floats, Floats]:
@@ -59,7 +64,7 @@ def pack_power_law(table: Table, log_prior: Floats, exponent: float) -> Formula:
     log_weight, first, _, variance = (distance ** np.arange(DEGREE + 1) @ coefficients[:, 0]).T
     s = -first[1]
     by_size = [log_weight + exponent * math.log(s), variance / s]
-    return Formula(_power_law, np.concatenate([LOG_TABLE, *by_size, [exponent, 1 / s - 1]]), -s)
+    return Formula(False, np.concatenate([LOG_TABLE, *by_size, [exponent, 1 / s - 1]]), -s)
 
 
 @on_device
@@ -75,7 +80,7 @@ def pack_table(table: Table, log_prior: Floats, degrees: float) -> Formula:
     coefficients, knee = _by_size(table, log_prior)
     constants = np.pad([degrees, table.reach, table.shift], (0, SIZES - 3))
     by_cell = np.moveaxis(coefficients, 0, -1).ravel()
-    return Formula(_tabulated, np.concatenate([constants, knee, by_cell]))
+    return Formula(True, np.concatenate([constants, knee, by_cell]))
 
 
 @on_device

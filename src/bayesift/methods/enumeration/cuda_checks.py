@@ -3,6 +3,7 @@
 import importlib.util
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Bools
 from bayesift.errors import InputError, listing
@@ -52,6 +53,8 @@ def _supported(problem: Problem) -> tuple[SmoothEvidence, Lattice]:
             f"cannot take terms that need other terms, such as {listing(bound)}",
             'Offer all subsets with Subsets(heredity="none")',
         )
+    if not space.count.inclusion.any():
+        raise _refusal("has nothing to do, since the model prior allows only the base model")
     if len(names) > MOST_TERMS:
         raise InputError(
             f"Enumeration on a GPU takes at most {MOST_TERMS} candidate terms, not {len(names):,}. "
@@ -61,7 +64,7 @@ def _supported(problem: Problem) -> tuple[SmoothEvidence, Lattice]:
 
 
 def _check_accuracy(plan: TreePlan) -> None:
-    """The GPU has only cross-products. Their pivots are least in the model of all columns."""
+    """The GPU has only cross-products. They lose most in the model of all columns."""
     tree, design = plan.tree, plan.evidence.design
     if len(tree.order) >= tree.degrees:
         raise _refusal(
@@ -80,7 +83,8 @@ def _check_accuracy(plan: TreePlan) -> None:
         if plan.rules.max_terms == len(names):
             raise plan.evidence.exact_fit(tree.order)
         raise _refusal("cannot take a response that all candidates together fit exactly")
-    inflation = (tree.factor**2).sum(axis=1) / pivots**2
+    inverse = solve_triangular(tree.factor[1:, 1:], np.eye(len(names)))
+    inflation = (tree.factor**2).sum(axis=1) * np.append(pivots[0] ** -2, (inverse**2).sum(axis=0))
     if inflation[0] * inflation[1:].max() * 1e-16 * tree.degrees > _MOST_ERROR:
         worst = int(inflation[1:].argmax())
         raise _refusal(
