@@ -153,6 +153,14 @@ def test_files_of_format_1_still_open(name):
     assert "Which terms matter" in str(post)
 
 
+def test_a_saved_gamma_fit_opens_whole_though_it_is_exact():
+    post = bs.load(DATA / "exact-gamma.v1.bayesift")
+    assert "l" in post.best_model.terms
+    assert post.models["risk"][0] < 1e-12
+    assert post.predict({"x": [0.0], "l": [1.0]}).iloc[0] == pytest.approx(np.e)
+    assert "The shape is about" in str(post)
+
+
 def test_a_loaded_result_saves_to_the_same_bytes(path, tmp_path):
     bs.load(DATA / "trial-gaussian.v1.bayesift").save(path)
     bs.load(path).save(again := tmp_path / "again")

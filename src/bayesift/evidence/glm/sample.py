@@ -16,6 +16,7 @@ from bayesift.kernels.glm.state import Data
 from bayesift.kernels.simd import aligned_zeros
 
 _LEAST_TOLERANCE = 1e-11
+_LARGEST_SHAPE = 1e24  # At this, a gamma row of mean weight is fitted to 12 digits.
 
 
 def padded(columns: Floats) -> Floats:
@@ -103,4 +104,5 @@ class Sample:
             0.0,
             1.0,
             self.shape_unit,
+            float(np.log(_LARGEST_SHAPE * self.shape_unit)),
         )

@@ -24,6 +24,7 @@ ShapeTerms = tuple[Vector, Vector, Vector]  # ∂ℓ/∂t, -∂²ℓ/∂t² and 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 _FARTHEST = 300.0  # exp of this can still be squared
 _NEAR_ZERO = 0.03  # the reach of `_above_tangent`
+_ROUNDING = 1e-26  # A gamma row's least misfit, under which even an exact fit's shape has a mode.
 
 
 @inlined
@@ -113,7 +114,7 @@ def _negative_binomial(y: Vector, d: Vector, shape: Vector) -> tuple[Terms, Shap
 def _gamma(d: Vector, shape: Vector) -> tuple[Terms, ShapeTerms]:
     ratio = exp(minimum(0.0 - d, _FARTHEST))
     size, near = absolute(d), _above_tangent(d)
-    value = shape * where_greater(size, _NEAR_ZERO, (1.0 - ratio) - d, 0.0 - near)
+    value = shape * where_greater(size, _NEAR_ZERO, (1.0 - ratio) - d, -_ROUNDING - near)
     slope = shape * where_greater(size, _NEAR_ZERO, ratio - 1.0, near - d)
     return (value, slope, shape * ratio), (value, 0.0 - value, 0.0 - slope)
 

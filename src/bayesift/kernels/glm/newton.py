@@ -16,7 +16,6 @@ _TOLERANCE = 3e-10
 _ROUNDING = 1e-5  # A step under this that no longer shrinks is rounding error.
 _SLOW = 0.03  # An old Hessian serves while each step is at most this share of the last.
 _CHEAP = 20  # With fewer coordinates, a new Hessian at the start saves more than it costs.
-_LARGEST_SHAPE = 1e24  # At this, a gamma row of mean weight is fitted to 12 digits: exactly.
 
 
 @separate
@@ -139,9 +138,7 @@ def _climb_carefully(data: Data, work: Work, size: int) -> float:
                 break
             share *= 0.5
             _advance(data, work, size, -share)
-        if data.lead and work.parameters[len(data.mass)] > math.log(
-            _LARGEST_SHAPE * data.shape_unit
-        ):
+        if data.lead and work.parameters[len(data.mass)] > data.largest_log_shape:
             break
     return math.nan
 

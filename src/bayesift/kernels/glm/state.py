@@ -35,6 +35,7 @@ class Data(NamedTuple):
     base_precision: float
     shape_prior: float  # the power of the shape's prior: 1, or 0 if it has none
     shape_unit: float  # That prior is Exponential(1) for √(shape_unit/shape).
+    largest_log_shape: float  # A fit that passes it is exact, and counts as having no mode.
 
 
 class Work(NamedTuple):
