@@ -46,6 +46,7 @@ class StudentMixtures:
         self._spread = np.sqrt(
             sums(weight * (scale**2 + (location - by_component(self._centre)) ** 2))
         )
+        self._has_spike = sums(weight * ((location == 0) & (scale == 0))) > 0
         distinct = np.unique(degrees)
         self._parts = Components(
             starts.astype(np.int64),
@@ -71,7 +72,7 @@ class StudentMixtures:
         x: Floats = self._centre + self._spread * ndtri(inside)
         quantiles(self._parts, inside, self._spread, x)
         # A point mass at 0, as where g is 0, is found only to within rounding.
-        return np.where(np.abs(x) <= 1e-14 * self._spread, 0.0, x)
+        return np.where(self._has_spike & (np.abs(x) <= 1e-14 * self._spread), 0.0, x)
 
 
 class Joined:
