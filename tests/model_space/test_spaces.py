@@ -128,10 +128,7 @@ def test_by_size_gives_each_nested_model_its_probability(hald):
     np.testing.assert_allclose(np.exp(models["log_prior"]), (models["size"] + 1) / 10)
 
 
-@pytest.mark.parametrize(
-    "model_prior",
-    [bs.model_priors.BySize([0.2] * 5), bs.model_priors.BetaBinomial(expected_size=2)],
-)
+@pytest.mark.parametrize("model_prior", [BySize([0.2] * 5), BetaBinomial(expected_size=2)])
 def test_a_prior_that_suits_only_the_whole_formula_names_the_dropped_terms(hald, model_prior):
     with pytest.raises(bs.InputError, match=r"2 candidate terms.*no candidates: 'one', 'twice'"):
         bs.fit(
