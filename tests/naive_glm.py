@@ -164,6 +164,19 @@ class Fit:
         theta = self.mode + z @ root.T
         return theta, self.log_density(theta) + np.log(np.diag(root) * (axis[1] - axis[0])).sum()
 
+    def importance_sample(self, count=40_000):
+        """Draws of the parameters and their weights, from an adapted t distribution."""
+        rng, mean, covariance = np.random.default_rng(0), self.mode, np.linalg.inv(self.information)
+        for size in [count // 8] * 6 + [count]:
+            proposal = stats.multivariate_t(mean, covariance, df=7, seed=rng)
+            theta = proposal.rvs(size)
+            with np.errstate(all="ignore"):
+                logs = np.nan_to_num(self.log_density(theta), nan=-np.inf)
+            weights = special.softmax(logs - proposal.logpdf(theta))
+            mean, covariance = weights @ theta, np.cov(theta.T, aweights=weights)
+        assert 1 / (weights @ weights) > 3000
+        return theta, weights
+
 
 def _flat(kind, data, x, shape_prior=True):
     return Fit(kind, data, x, np.zeros((x.shape[1],) * 2), shape_prior)

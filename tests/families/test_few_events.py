@@ -4,7 +4,6 @@ import naive_glm as naive
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from scipy.special import softmax
 
 import bayesift as bs
@@ -58,27 +57,13 @@ def test_an_improbable_spline_has_the_moments_of_its_draws():
     np.testing.assert_allclose(post.coefficients["sd"], post.draws(400_000).std(), rtol=0.06)
 
 
-def importance_sample(fit, count=40_000):
-    """Draws of the twin's parameters and their weights, from an adapted t distribution."""
-    rng, mean, covariance = np.random.default_rng(0), fit.mode, np.linalg.inv(fit.information)
-    for size in [count // 8] * 6 + [count]:
-        proposal = stats.multivariate_t(mean, covariance, df=7, seed=rng)
-        theta = proposal.rvs(size)
-        with np.errstate(all="ignore"):
-            logs = np.nan_to_num(fit.log_density(theta), nan=-np.inf)
-        weights = softmax(logs - proposal.logpdf(theta))
-        mean, covariance = weights @ theta, np.cov(theta.T, aweights=weights)
-    assert 1 / (weights @ weights) > 3000
-    return theta, weights
-
-
 @pytest.mark.parametrize("kind", ["logit", "poisson"])
 def test_one_event_against_importance_sampling(kind):
     terms = ["x0", "x1", "x2"]
     data = naive.simulate("poisson", rows=60).assign(o=0.0)
     data["y"] = 1 * (data.x0 == data.x0.max())
     fit = naive.under_g_prior(kind, data, terms)[0]
-    theta, weights = importance_sample(fit)
+    theta, weights = fit.importance_sample()
     mean, sd = weights @ theta, np.sqrt(np.diag(np.cov(theta.T, aweights=weights)))
     limits = np.quantile(theta, [0.025, 0.975], axis=0, weights=weights, method="inverted_cdf")
 

@@ -199,9 +199,9 @@ class LaplaceEvidence(Evidence):
         for settled, tangled in self._split(models):
             groups += [settled, *self._tangles.spreads(tangled, probabilities, self.scorer)]
             if self.likelihood.has_shape:
-                centres += [settled.lowered(), tangled.at_modes()]
+                centres += self._tangles.centres(settled, tangled, probabilities, self.scorer)
         best = plain = self._linear(groups)
-        if self._rule != LAPLACE and not best.is_normal:
+        if self._rule != LAPLACE:
             plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
         return LaplaceMixture(
             self.likelihood,
@@ -223,10 +223,7 @@ class LaplaceEvidence(Evidence):
         """
         groups = []
         for settled, tangled in self._split(models):
-            groups += [
-                settled.lowered(),
-                *self._tangles.centres(tangled, probabilities, self.scorer),
-            ]
+            groups += self._tangles.centres(settled, tangled, probabilities, self.scorer)
         linear = self._linear(groups)
         means = mean_matrix(self.likelihood, linear, rows)
         if self.ceilings and len(far := np.flatnonzero(runaways)):

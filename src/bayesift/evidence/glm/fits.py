@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.glm.batch import Batch, Posteriors, fit_batch
-from bayesift.kernels.glm.bends import BINS, Survey
+from bayesift.kernels.glm.bends import BINS
 from bayesift.kernels.glm.scorer import LaplaceScorer
+from bayesift.kernels.glm.survey import Survey
 
 
 class Group(NamedTuple):

@@ -22,8 +22,7 @@ from bayesift.kernels.glm.scorer import LaplaceScorer
 from bayesift.kernels.glm.state import Data
 
 _MOST_TANGLE = 2.0
-_MOST_MISS = 0.2  # of the total response, as a share of it
-_AMPLE = 10  # With so many events a column, Laplace's normal cannot miss by that much.
+_MOST_MISS = 0.1  # of the total response, as a share of it
 _FEWEST, _FEW, _MANY, _MOST = 8, 512, 2048, 4096  # draws
 _EFFORT = 2e8  # draws × rows × columns: a few seconds
 _LIGHT = 0.01  # a probability
@@ -53,12 +52,9 @@ class Tangles:
 
     def split(self, group: Group) -> tuple[Group, Group]:
         """The models that may stay as they are, and the tangled ones."""
-        p, size = group.posteriors, group.posteriors.axes.shape[1]
         # With many rows a tangle concerns few of them, and a short run would blur all the rest.
-        is_tangled = (p.tangle > _MOST_TANGLE) & (self._affordable(group) >= _MANY)
-        is_sparse = not self.likelihood.has_shape and self.events < _AMPLE * size
-        if len(unsure := np.flatnonzero(((p.bent > 0) | is_sparse) & ~is_tangled)):
-            is_tangled[unsure] = self._misses_total(group.select(unsure))
+        is_tangled = (group.posteriors.tangle > _MOST_TANGLE) & (self._affordable(group) >= _MANY)
+        is_tangled[~is_tangled] = self._miss_total(group.select(~is_tangled))
         return group.select(~is_tangled), group.select(is_tangled)
 
     def spreads(self, tangled: Group, probabilities: Floats, new: NewScorer) -> Iterable[Group]:
@@ -66,23 +62,38 @@ class Tangles:
         is_kept = self.likelihood.has_shape and len(self.data.mass)
         return [tangled] if is_kept else self._drawn(tangled, probabilities, new)
 
-    def centres(self, tangled: Group, probabilities: Floats, new: NewScorer) -> Iterable[Group]:
-        """For mean responses. The mode gives them as well as a hundred draws do.
+    def centres(
+        self, settled: Group, tangled: Group, probabilities: Floats, new: NewScorer
+    ) -> list[Group]:
+        """For mean responses. Bent axes, or else the mode, give them as well as a hundred draws.
 
-        Under a shape it must, since the posterior's own are then vast or infinite.
+        Under a shape they must, since the posterior's own are then vast or infinite.
         """
         is_drawn = (probabilities[tangled.rows] >= _LIGHT) & (not self.likelihood.has_shape)
         drawn = self._drawn(tangled.select(is_drawn), probabilities, new)
-        return [*drawn, tangled.select(~is_drawn).at_modes()]
+        rest = tangled.select(~is_drawn)
+        misses = self._miss_total(rest)
+        bent, modes = rest.select(~misses), rest.select(misses).at_modes()
+        return [settled.lowered(), bent.lowered(), *drawn, modes]
 
-    def _misses_total(self, group: Group) -> Bools:
-        """Under a canonical link and a flat intercept, exact means add up to the responses."""
+    def _miss_total(self, group: Group) -> Bools:
+        """Under a canonical link and a flat intercept, exact means add up to the responses.
+
+        Under a shape they add up to somewhat more. Only bent models can be far off.
+        """
+        result = group.posteriors.bent > 0
+        if len(bent := np.flatnonzero(result)):
+            most = _MOST_MISS * (1 + self.likelihood.has_shape) * self.events
+            result[bent] = np.abs(self._totals(group.select(bent)) - self.total) > most
+        return result
+
+    def _totals(self, group: Group) -> Floats:
         linear = Linear(self.coordinates, self.data.lead, [group.lowered()])
-        found = np.zeros(len(group.rows))
-        for rows in self.design.rows().blocks(per_block(len(found))):
+        result = np.zeros(len(group.rows))
+        for rows in self.design.rows().blocks(per_block(len(result))):
             counts = sizes(rows) * rows.frequencies
-            found += counts @ np.minimum(mean_matrix(self.likelihood, linear, rows), 1e200)
-        return np.abs(found - self.total) > _MOST_MISS * self.events
+            result += counts @ np.minimum(mean_matrix(self.likelihood, linear, rows), 1e200)
+        return result
 
     def _affordable(self, group: Group) -> float:
         return _EFFORT / (len(self.data.y) * group.posteriors.axes.shape[1])

@@ -4,12 +4,13 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.glm.bends import Survey, bend
+from bayesift.kernels.glm.bends import bend
 from bayesift.kernels.glm.density import unwhiten, whiten
 from bayesift.kernels.glm.likelihoods import POISSON
 from bayesift.kernels.glm.nuisance import settle_shape, shift_odds, shift_rates
 from bayesift.kernels.glm.scorer import PENALISED, TABULATED, LaplaceScorer, log_bayes_factor, wald
 from bayesift.kernels.glm.state import Data, Work
+from bayesift.kernels.glm.survey import Survey
 from bayesift.kernels.jit import inlined, kernel, separate
 from bayesift.kernels.reference import reference
 from bayesift.kernels.simd import lane

@@ -21,6 +21,7 @@ from bayesift.kernels.jit import inlined, separate
 from bayesift.kernels.simd import LANES, load, splat, store, total
 
 _LEAST_PIVOT = 1e-13  # as a share of its diagonal entry: less is rounding error
+_NUDGE = 1e-3
 
 
 @separate
@@ -70,6 +71,18 @@ def _sweep(
             by_shape, shape_weight = by_shape + count * more[0], shape_weight + count * more[1]
             store(cross, i, count * more[2])
     return total(value), total(by_shape), total(shape_weight)
+
+
+@separate
+def third_derivatives(data: Data, work: Work, out: Floats) -> None:
+    """Each row's ∂³ℓ/∂η³ where `log_density` last was, by a difference of its weights."""
+    shape, d = math.exp(work.parameters[len(data.mass)] * data.lead), work.d
+    for sign in (1.0, -1.0):  # a step out, and back
+        for i in range(len(d)):
+            d[i] += sign * _NUDGE
+        _sweep(data, work, shape, False, 0, len(d))
+        for i in range(len(d)):
+            out[i] = work.weight[i] if sign > 0 else (work.weight[i] - out[i]) / _NUDGE
 
 
 @inlined
