@@ -1,3 +1,4 @@
+import io
 import sys
 from unittest.mock import Mock
 
@@ -11,6 +12,14 @@ from bayesift.running import progress
 def test_a_program_without_standard_error_can_fit(hald, monkeypatch, wanted):
     monkeypatch.setattr(sys, "stderr", None)
     assert bs.fit("y ~ .", hald, progress=wanted).exactness == "exact"
+
+
+@pytest.mark.parametrize("wanted", [None, False])
+def test_standard_error_may_be_closed_or_lead_to_a_log(hald, monkeypatch, wanted):
+    (closed := io.StringIO()).close()
+    for stream in (closed, Mock(spec=["write", "flush"])):
+        monkeypatch.setattr(sys, "stderr", stream)
+        assert bs.fit("y ~ .", hald, progress=wanted).exactness == "exact"
 
 
 @pytest.mark.parametrize(("wanted", "last"), [(None, [""]), (True, [])])

@@ -13,8 +13,7 @@ class ProgressBar:
 
     def __init__(self, wanted: bool | None) -> None:
         self._forced = bool(wanted)
-        is_terminal = sys.stderr is not None and sys.stderr.isatty()  # A windowed program has none.
-        self._wanted = (is_terminal or _is_notebook()) if wanted is None else wanted
+        self._wanted = (_is_terminal() or _is_notebook()) if wanted is None else wanted
         self._due = time.monotonic() + (0 if wanted else _PATIENCE)
         self._bar: _TerminalBar | _NotebookBar | None = None
 
@@ -30,6 +29,13 @@ class ProgressBar:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+
+def _is_terminal() -> bool:
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # It may be None, a logger's stand-in, or closed.
+        return False
 
 
 def _is_notebook() -> bool:
