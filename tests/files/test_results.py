@@ -161,6 +161,18 @@ def test_a_saved_gamma_fit_opens_whole_though_it_is_exact():
     assert "The shape is about" in str(post)
 
 
+def test_so_does_one_whose_base_is_exact_even_when_saved_again(path):
+    bs.load(DATA / "exact-gamma-base.v1.bayesift").save(path)
+    assert bs.load(path).predict({"a": [2.0], "b": [0.0]}).iloc[0] == pytest.approx(12)
+
+
+def test_a_term_that_is_kept_out_and_fits_exactly_comes_back_unscored(path):
+    data = trial().assign(y=lambda d: np.exp(d.a))
+    post = bs.fit("y ~ a + b", data, family="gamma", space=spaces.Listed([[], ["b"]]))
+    assert np.isnan(post.coefficients.loc["a", "mean_if_included"])
+    assert_comes_back(post, path, data[:3])
+
+
 def test_a_loaded_result_saves_to_the_same_bytes(path, tmp_path):
     bs.load(DATA / "trial-gaussian.v1.bayesift").save(path)
     bs.load(path).save(again := tmp_path / "again")

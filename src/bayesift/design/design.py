@@ -111,6 +111,11 @@ class Design:
         return float(np.average(rows.weights, weights=rows.frequencies))
 
     @property
+    def refuses_exact_fits(self) -> bool:
+        """False for a result that was saved by a release which could overlook one."""
+        return self._layout.refuses_exact_fits
+
+    @property
     def starts(self) -> Ints:
         """Term j has the candidate columns from `starts[j]` up to `starts[j + 1]`."""
         return self._layout.candidates.starts

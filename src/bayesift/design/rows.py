@@ -26,6 +26,7 @@ class Layout:
     # A result that was saved without one of these must predict as it was fitted.
     restores_decimals: bool = True
     weights_are_relative: bool = True
+    refuses_exact_fits: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -77,6 +77,7 @@ def store_layout(layout: Layout) -> dict[str, Any]:
         "classes": list(outcome.classes),
         "restores_decimals": layout.restores_decimals,
         "weights_are_relative": layout.weights_are_relative,
+        "refuses_exact_fits": layout.refuses_exact_fits,
     }
 
 
@@ -102,6 +103,7 @@ def load_layout(meta: Mapping[str, Any], table: Table) -> Layout:
         candidates,
         bool(meta.get("restores_decimals")),
         bool(meta.get("weights_are_relative")),
+        bool(meta.get("refuses_exact_fits")),
     )
 
 

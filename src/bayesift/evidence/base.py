@@ -118,9 +118,6 @@ class Evidence(ABC):
         """A new compiled scorer, for one thread and models of at most so many columns."""
         raise InputError("This prior can only be enumerated: use method=Enumerate().")
 
-    def accept_exact_fits(self) -> None:  # noqa: B027
-        """For a saved result, which may hold one that its release did not notice."""
-
     def inclusion_error(self, posterior: Weighted) -> Floats:
         """The standard error that random error in the Bayes factors gives each inclusion."""
         return np.zeros(len(self.design.terms))

@@ -89,7 +89,6 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> Posterior:
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])
-    problem.evidence.accept_exact_fits()
     return Posterior(problem, load_outcome(meta["outcome"], _part(arrays, "outcome"), problem))
 
 

@@ -63,9 +63,6 @@ class LaplaceEvidence(Evidence):
         """Of predictions under a log link. A proportion needs none."""
         return None if self.likelihood.is_proportion else Ceilings.of(self.design.rows())
 
-    def accept_exact_fits(self) -> None:
-        self.data = self.data._replace(largest_log_shape=math.inf)
-
     def _checked_rule(self) -> int:
         rule, size = rule_for(self.prior), self.dimensions
         if rule is None:

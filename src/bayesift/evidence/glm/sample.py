@@ -51,6 +51,7 @@ class Sample:
     candidates: Floats
     tolerance: Floats
     shape_unit: float  # at which a row of average weight has a shape of 1
+    largest_shape: float  # in that unit
 
     @classmethod
     def of(cls, design: Design, likelihood: Likelihood) -> Self:
@@ -73,6 +74,7 @@ class Sample:
             candidates if len(first) == len(rows) else candidates[first],
             np.maximum(design.reduction.tolerance[:-1], _LEAST_TOLERANCE),
             1 / design.usual_weight,
+            _LARGEST_SHAPE if design.refuses_exact_fits else np.inf,
         )
 
     def base_data(
@@ -104,5 +106,5 @@ class Sample:
             0.0,
             1.0,
             self.shape_unit,
-            float(np.log(_LARGEST_SHAPE * self.shape_unit)),
+            float(np.log(self.largest_shape * self.shape_unit)),
         )
