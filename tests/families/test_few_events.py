@@ -7,6 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import bayesift as bs
+from bayesift.evidence.glm import tangles
 from bayesift.priors import GPrior, Robust
 
 SPLINES = ["bs(a, df=6)", "cr(a, df=4, constraints='center')"]
@@ -82,6 +83,47 @@ def test_one_event_against_importance_sampling(kind):
         naive.log_probability(kind, 1, fit.eta(theta)[:, event].clip(max=30))
     )
     assert post.log_predictive_density(data)[event] == pytest.approx(np.log(density), abs=0.07)
+
+
+def spread_against_importance_sampling(kind, data, terms, g=None):
+    """The ratios of the coefficients' sds to the exact ones, and the means' errors in sds."""
+    fit = naive.under_g_prior(kind, data, terms, g=g)[0]
+    theta, weights = fit.importance_sample()
+    sd = np.sqrt(np.diag(np.cov(theta.T, aweights=weights)))
+    formula, only = "y ~ " + " + ".join(terms), bs.spaces.Listed([terms])
+    family, prior = naive.FAMILIES[kind], GPrior(g or "n")
+    table = bs.fit(formula, data, family=family, prior=prior, space=only).coefficients
+    return table["sd"] / sd, (table["mean"] - weights @ theta) / sd
+
+
+def test_one_event_to_a_column_keeps_its_spread():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 8))).add_prefix("x")
+    terms, data = list(data), data.assign(y=1 * (data.index < 8), o=0.0, size=1)
+    ratios, errors = spread_against_importance_sampling("poisson", data, terms)
+    np.testing.assert_allclose(ratios, 1, atol=0.06)
+    assert errors.abs().max() < 0.1
+
+
+def test_a_table_with_more_walls_than_axes():
+    """One level has no events and one almost only events, and two columns rest on both."""
+    data = pd.DataFrame({"f": np.repeat(list("abcd"), 4), "h": np.tile(list("uvwx"), 4)})
+    data = data.assign(y=[0, 5, 0, 0, 9, 10, 10, 10, 0, 2, 0, 0, 0, 0, 0, 0], size=10)
+    options = {"family": naive.FAMILIES["probit"], "trials": "size", "prior": GPrior(1e4)}
+    model = bs.fit("y ~ f + h", data, **options).model(["f", "h"])
+    # From a separate Hamiltonian Monte Carlo sampler.
+    assert model.coefficients.loc["h[T.w]", "positive"] == pytest.approx(0.989, abs=0.01)
+    assert model.coefficients.loc["h[T.w]", "lower"] == pytest.approx(0.53, abs=0.5)
+
+
+def test_overlapping_empty_levels_are_drawn_among_many_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(1.0 * (rng.random((400, 3)) < 0.3)).add_prefix("x")
+    terms, is_open = list(data), data.sum(axis=1) == 0
+    data = data.assign(y=1 * (is_open & (is_open.cumsum() <= 20)), o=0.0, size=1)
+    monkeypatch.setattr(tangles, "_MANY", np.inf)  # as if a long run were too dear
+    ratios, errors = spread_against_importance_sampling("poisson", data, terms, g=1e4)
+    np.testing.assert_allclose(ratios, 1, atol=0.1)
+    assert errors.abs().max() < 0.1
 
 
 def test_draws_depend_on_the_seed_and_not_on_the_units(tmp_path):

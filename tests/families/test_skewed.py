@@ -44,10 +44,25 @@ def test_four_events_to_a_column(kind):
     check_against_importance_sampling(kind, rare(20, 4), ["x0", "x1", "x2", "x3"], 0.12)
 
 
-def test_few_amounts_to_a_column():
-    data = rare(0, 4, rows=50)
-    data["y"] = np.random.default_rng(1).exponential(np.exp(data.x0))
-    check_against_importance_sampling("gamma", data, ["x0", "x1", "x2", "x3"], 0.04)
+def amounts(rows, columns):
+    data = rare(0, columns, rows)
+    return data.assign(y=np.random.default_rng(1).exponential(np.exp(data.x0)))
+
+
+def test_ten_amounts_to_a_column():
+    check_against_importance_sampling("gamma", amounts(50, 4), ["x0", "x1", "x2", "x3"], 0.04)
+
+
+def test_under_a_shape_the_means_may_well_exceed_the_total():
+    data, terms = amounts(30, 5), [f"x{i}" for i in range(5)]
+    data.loc[0, "x1"] = 9
+    fit = naive.under_g_prior("gamma", data, terms)[0]
+    theta, weights = fit.importance_sample()
+    exact = weights @ np.exp(fit.eta(theta))
+    assert exact.sum() > 1.2 * data.y.sum()
+    model = bs.fit("y ~ " + " + ".join(terms), data, family="gamma").model(terms)
+    assert model._belief.mixture.drawn
+    assert np.abs(np.log(model.predict() / exact)).mean() < 0.06
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
@@ -58,6 +73,18 @@ def test_predictions_add_up_to_the_events(family, rows):
     model = bs.fit("y ~ .", data, family=family).model(data.columns[:7])
     assert not model._belief.mixture.drawn
     assert model.predict().sum() == pytest.approx(30, abs=0.5)
+
+
+@pytest.mark.parametrize("events", [4, 5, 10, 15])
+def test_the_base_model_keeps_its_few_events(events):
+    model = bs.fit("y ~ x0", rare(events, 1), family="poisson").model([])
+    assert model.predict().sum() == pytest.approx(events, rel=0.01)
+
+
+def test_relabelling_the_event_mirrors_the_predictions():
+    data = rare(14, 1, empty=50)
+    first, second = (bs.fit("y ~ level + x0", data, family="binomial", event=y) for y in (1, 0))
+    np.testing.assert_allclose(first.predict(), 1 - second.predict(), rtol=1e-6)
 
 
 def test_each_absorbed_level_keeps_its_events():

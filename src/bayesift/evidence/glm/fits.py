@@ -64,6 +64,7 @@ def fit(
         lift=np.zeros((count, groups)),
         u=np.zeros(count),
         bent=np.zeros(count, np.int64),
+        detached=np.zeros(count, np.int64),
         tangle=np.zeros(count),
         doubt=np.zeros(count),
         bins=np.empty((count, size * (depth > 0), 3, BINS)),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from bayesift.arrays import Bools, Floats, Ints, per_block
+from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.drawing import Drawn, draw
@@ -22,7 +22,9 @@ from bayesift.kernels.glm.scorer import LaplaceScorer
 from bayesift.kernels.glm.state import Data
 
 _MOST_TANGLE = 2.0
+_FEWEST_EVENTS, _AMPLE_EVENTS = 2, 10  # to a column
 _MOST_MISS = 0.1  # of the total response, as a share of it
+_MOST_EXCESS = 1.0  # Under a shape and with many columns, exact means exceed that total by half.
 _FEWEST, _FEW, _MANY, _MOST = 8, 512, 2048, 4096  # draws
 _EFFORT = 2e8  # draws × rows × columns: a few seconds
 _LIGHT = 0.01  # a probability
@@ -52,9 +54,16 @@ class Tangles:
 
     def split(self, group: Group) -> tuple[Group, Group]:
         """The models that may stay as they are, and the tangled ones."""
-        # With many rows a tangle concerns few of them, and a short run would blur all the rest.
-        is_tangled = (group.posteriors.tangle > _MOST_TANGLE) & (self._affordable(group) >= _MANY)
-        is_tangled[~is_tangled] = self._miss_total(group.select(~is_tangled))
+        p, has_shape = group.posteriors, self.likelihood.has_shape
+        slopes = p.axes.shape[1] - 2 - p.detached  # Less the axes for the intercept and for g.
+        is_tangled = (self.events < _FEWEST_EVENTS * slopes) & (not has_shape)
+        if self._affordable(group) >= _MANY:
+            is_tangled |= p.tangle > _MOST_TANGLE
+        elif self.events < _AMPLE_EVENTS * p.axes.shape[1]:
+            # Among more events a tangle concerns few rows, and a short run would blur all the rest.
+            is_tangled |= p.tangle > 2 * _MOST_TANGLE
+        rest = group.select(~is_tangled)
+        is_tangled[~is_tangled] = self._misses(rest) > _MOST_MISS * (1 + has_shape)
         return group.select(~is_tangled), group.select(is_tangled)
 
     def spreads(self, tangled: Group, probabilities: Floats, new: NewScorer) -> Iterable[Group]:
@@ -67,24 +76,24 @@ class Tangles:
     ) -> list[Group]:
         """For mean responses. Bent axes, or else the mode, give them as well as a hundred draws.
 
-        Under a shape they must, since the posterior's own are then vast or infinite.
+        Under a shape they must, since the posterior's own can be vast or infinite.
         """
-        is_drawn = (probabilities[tangled.rows] >= _LIGHT) & (not self.likelihood.has_shape)
+        has_shape = self.likelihood.has_shape
+        is_drawn = (probabilities[tangled.rows] >= _LIGHT) & (not has_shape)
         drawn = self._drawn(tangled.select(is_drawn), probabilities, new)
         rest = tangled.select(~is_drawn)
-        misses = self._miss_total(rest)
-        bent, modes = rest.select(~misses), rest.select(misses).at_modes()
+        is_off = self._misses(rest) > (_MOST_EXCESS if has_shape else _MOST_MISS)
+        bent, modes = rest.select(~is_off), rest.select(is_off).at_modes()
         return [settled.lowered(), bent.lowered(), *drawn, modes]
 
-    def _miss_total(self, group: Group) -> Bools:
-        """Under a canonical link and a flat intercept, exact means add up to the responses.
+    def _misses(self, group: Group) -> Floats:
+        """Of the total response, as a share of the events. Only bent models can be far off.
 
-        Under a shape they add up to somewhat more. Only bent models can be far off.
+        Under a canonical link and a flat intercept, exact means add up to that total.
         """
-        result = group.posteriors.bent > 0
-        if len(bent := np.flatnonzero(result)):
-            most = _MOST_MISS * (1 + self.likelihood.has_shape) * self.events
-            result[bent] = np.abs(self._totals(group.select(bent)) - self.total) > most
+        result = np.zeros(len(group.rows))
+        if len(bent := np.flatnonzero(group.posteriors.bent)):
+            result[bent] = np.abs(self._totals(group.select(bent)) - self.total) / self.events
         return result
 
     def _totals(self, group: Group) -> Floats:

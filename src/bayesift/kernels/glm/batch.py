@@ -32,6 +32,7 @@ class Posteriors(NamedTuple):
     lift: Floats  # [model, group]: under a log link, log E[exp(effect - its mode)]
     u: Floats  # [model]: E[1/(1 + g)] under a mixture of g-priors, else 0
     bent: Ints  # [model]: how many axes are
+    detached: Ints  # [model]: how many of those are held by the prior, each at a wall of its own
     tangle: Floats  # [model]: see `bend`
     doubt: Floats  # [model]: the largest share of the prior's variance that a bent axis keeps
     bins: Floats  # [model, bent axis, row of its histogram, bin]
@@ -81,7 +82,8 @@ def _shrinkage(scorer: LaplaceScorer, size: int) -> tuple[float, float]:
 @inlined
 def _bend(data: Data, work: Work, survey: Survey, out: Posteriors, model: int) -> None:
     centre, axes, groups = out.centre[model], out.axes[model, :-1], len(data.mass)
-    out.bent[model], out.tangle[model] = bend(data, work, survey, centre, axes, out.bins[model])
+    found = bend(data, work, survey, centre, axes, out.bins[model])
+    out.bent[model], out.detached[model], out.tangle[model] = found
     for a in range(out.bent[model]):
         squares = 0.0
         for entry in axes[a, groups + len(data.base) :]:

@@ -9,7 +9,7 @@ import math
 from bayesift.arrays import Floats
 from bayesift.kernels.glm.drift import drift
 from bayesift.kernels.glm.state import Data, Work
-from bayesift.kernels.glm.survey import KNOTS, Survey, along
+from bayesift.kernels.glm.survey import KNOTS, Survey, along, move_rows
 from bayesift.kernels.glm.turns import turn
 from bayesift.kernels.jit import inlined, separate
 
@@ -95,14 +95,32 @@ def _trace(
     survey.mean[a], survey.sd[a] = _fill(survey.knots, first, last, bins)
 
 
+@inlined
+def _conflict(data: Data, work: Work, survey: Survey, axes: Floats) -> float:
+    """The most that the long tails of two one-sided axes move a row in opposite ways.
+
+    Each axis then stands on a wall that the other moves.
+    """
+    move, rise, fall, most = survey.move, survey.rise, survey.fall, 0.0
+    for a in range(len(axes)):
+        move_rows(data, work, survey, axes[a])
+        for i in range(len(move)):
+            outward = math.copysign(1.0, survey.mean[a]) * move[i] * (data.counts[i] > 0)
+            rise[i] = max(rise[i] if a else 0.0, outward)
+            fall[i] = max(fall[i] if a else 0.0, -outward)
+            most = max(most, min(rise[i], fall[i]))
+    return most
+
+
 @separate
 def bend(
     data: Data, work: Work, survey: Survey, centre: Floats, axes: Floats, bins: Floats
-) -> tuple[int, float]:
-    """Bend the triangular axes of the latest fit. Returns how many now lead, and their tangle.
+) -> tuple[int, int, float]:
+    """Bend the triangular axes of the latest fit. Returns what `turn` does, and their tangle.
 
     The centre and those axes are changed so that each z still has mean 0 and variance 1. The
-    tangle is the sd of the widest row that the detached axes, or else the first, leave to others.
+    tangle is the sd of the widest row that the detached axes, or else the first, leave to others,
+    or their conflict if that is more.
     """
     count, detached = turn(data, work, survey, centre, axes)
     for step in range(count + (detached if detached > 1 else 0)):  # The detached are traced twice.
@@ -118,4 +136,5 @@ def bend(
             centre[i] += survey.mean[a] * axes[a, i]
             axes[a, i] *= survey.sd[a]
     first = max(detached, 1)
-    return count, survey.reach[first] if first < count else 0.0
+    left = survey.reach[first] if first < count else 0.0
+    return count, detached, max(left, _conflict(data, work, survey, axes[:detached]))

@@ -77,12 +77,14 @@ def _sweep(
 def third_derivatives(data: Data, work: Work, out: Floats) -> None:
     """Each row's ∂³ℓ/∂η³ where `log_density` last was, by a difference of its weights."""
     shape, d = math.exp(work.parameters[len(data.mass)] * data.lead), work.d
-    for sign in (1.0, -1.0):  # a step out, and back
+    for i in range(len(d)):
+        out[i] = 0.0
+    for step, share in ((1.0, -0.5), (-2.0, 0.5), (1.0, 0.0)):  # to either side, and back
         for i in range(len(d)):
-            d[i] += sign * _NUDGE
+            d[i] += step * _NUDGE
         _sweep(data, work, shape, False, 0, len(d))
         for i in range(len(d)):
-            out[i] = work.weight[i] if sign > 0 else (work.weight[i] - out[i]) / _NUDGE
+            out[i] += share / _NUDGE * work.weight[i]
 
 
 @inlined

@@ -11,6 +11,7 @@ from bayesift.kernels.glm.survey import LOOSE, Survey, combine_rows, inner, move
 from bayesift.kernels.jit import inlined, separate
 
 _SLIGHT = 0.25  # in sds. A normal that would move less stays at its mode.
+_FEW_AXES = 4  # With fewer, the limit is that much lower.
 
 
 @separate
@@ -39,7 +40,7 @@ def _is_slight(data: Data, work: Work, pull: Floats, axes: Floats) -> bool:
         squares += pull[group] ** 2 / work.group_weight[group]
     for a in range(len(axes)):
         squares += inner(pull, axes[a]) ** 2
-    return squares < _SLIGHT**2
+    return squares < _SLIGHT**2 * min(len(axes) / _FEW_AXES, 1.0)
 
 
 @separate
@@ -48,6 +49,8 @@ def drift(data: Data, work: Work, survey: Survey, centre: Floats, axes: Floats, 
 
     Loose axes are too far from normal for this, and would shift each other's walls.
     """
+    if bent == 0 and data.precision == 0:  # Such a prior defines its estimates by the maximum.
+        return
     third_derivatives(data, work, survey.third)
     _push(data, work, survey, survey.variance, len(centre))
     if bent == 0 and _is_slight(data, work, survey.pull, axes):

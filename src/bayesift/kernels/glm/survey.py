@@ -32,6 +32,8 @@ class Survey(NamedTuple):
     move: Floats
     variance: Floats  # what the axes that are not bent give the linear predictor
     third: Floats  # the third derivative of the log-likelihood
+    rise: Floats  # the most that any long tail moves it up
+    fall: Floats
 
     @classmethod
     def of(cls, work: Work) -> Self:
@@ -39,7 +41,7 @@ class Survey(NamedTuple):
         origin, pull = np.zeros((2, len(work.parameters)))
         reach, mean, sd = np.zeros((3, len(work.factor)))
         knots = np.zeros((2 * KNOTS + 1, 3))
-        return cls(origin, pull, reach, mean, sd, knots, *aligned_zeros(4, len(work.d)))
+        return cls(origin, pull, reach, mean, sd, knots, *aligned_zeros(6, len(work.d)))
 
 
 @separate

@@ -116,12 +116,12 @@ def turn(data: Data, work: Work, survey: Survey, mode: Floats, axes: Floats) -> 
         _add_variance(data, work, survey, axes[a, : len(data.mass) + a + 1], 1.0)
     for a in range(len(axes)):
         row, sd = _widest(data, variance)
-        survey.reach[a] = reach = sd * (_STEEPER if data.kind == PROBIT else 1.0)
-        if reach < _NARROW:
+        if sd < _NARROW:
             return a, detached
         _face_row(data, work, survey, axes[a:], row)
-        if reach < _WIDE and not _is_skewed(data, work, mode, axes[a]):
+        if sd < _WIDE and not _is_skewed(data, work, mode, axes[a]):
             return a, detached
+        survey.reach[a] = reach = sd * (_STEEPER if data.kind == PROBIT else 1.0)
         is_apart = detached == a and reach > LOOSE and _hardly_move(axes[:a], survey.pull, sd)
         _face_wall(data, work, survey, axes[a:], row, sd)
         _add_variance(data, work, survey, axes[a], -1.0)
