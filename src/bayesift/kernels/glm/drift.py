@@ -11,7 +11,7 @@ from bayesift.kernels.glm.survey import LOOSE, Survey, combine_rows, inner, move
 from bayesift.kernels.jit import inlined, separate
 
 _SLIGHT = 0.25  # in sds. A normal that would move less stays at its mode.
-_FEW_AXES = 4  # With fewer, the limit is that much lower.
+_FEW_AXES = 4  # With fewer, the limit shrinks: one axis then holds all of the error.
 
 
 @separate

@@ -24,7 +24,7 @@ class Survey(NamedTuple):
 
     origin: Floats  # the parameters that a line runs through
     pull: Floats  # a linear function of the parameters
-    reach: Floats  # by bent axis: the sd of the row that it was chosen for
+    reach: Floats  # by bent axis: the sd of the row that it was chosen for, doubled for the probit
     mean: Floats  # by bent axis: of its z
     sd: Floats
     knots: Floats  # z, the log density and its slope
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     move: Floats
     variance: Floats  # what the axes that are not bent give the linear predictor
     third: Floats  # the third derivative of the log-likelihood
-    rise: Floats  # the most that any long tail moves it up
+    rise: Floats  # the most that any long tail moves the linear predictor up
     fall: Floats
 
     @classmethod
