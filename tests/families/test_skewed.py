@@ -1,4 +1,4 @@
-"""Skewed posteriors that need no draws, against importance sampling and exact totals."""
+"""Predictions from skewed posteriors, against importance sampling and exact totals."""
 
 import naive_glm as naive
 import numpy as np

@@ -198,7 +198,7 @@ class LaplaceEvidence(Evidence):
             if self.likelihood.has_shape:
                 centres += self._tangles.centres(settled, tangled, probabilities, self.scorer)
         best = plain = self._linear(groups)
-        if self._rule != LAPLACE:
+        if self._rule != LAPLACE and not best.is_normal:
             plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
         return LaplaceMixture(
             self.likelihood,

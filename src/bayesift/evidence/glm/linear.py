@@ -75,6 +75,11 @@ class Linear:
         every = np.concatenate([group.posteriors.columns.ravel() for group in groups])
         self.held = np.flatnonzero(np.bincount(every))
 
+    @property
+    def is_normal(self) -> bool:
+        """Whether every model is one normal, with no bent axis, draws or absorbed effects."""
+        return not (self.absorbed or any(map(_is_skewed, self.groups)))
+
     def places(self, posteriors: Posteriors) -> Ints:
         """Where each model's coordinates are among the values of `Functions`."""
         own = self.first + np.searchsorted(self.held, posteriors.columns)

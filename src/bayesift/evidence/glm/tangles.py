@@ -74,9 +74,9 @@ class Tangles:
     def centres(
         self, settled: Group, tangled: Group, probabilities: Floats, new: NewScorer
     ) -> list[Group]:
-        """For mean responses. Bent axes, or else the mode, give them as well as a hundred draws.
+        """For mean responses. A light model's come from its bent axes, or else from its mode.
 
-        Under a shape they must, since the posterior's own can be vast or infinite.
+        Under a shape every model's do, since the posterior's own can be vast or infinite.
         """
         has_shape = self.likelihood.has_shape
         is_drawn = (probabilities[tangled.rows] >= _LIGHT) & (not has_shape)
