@@ -10,7 +10,10 @@ from bayesift.evidence.glm.drawing import Drawn
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.sample import distinct_rows, padded
-from bayesift.kernels.glm.predictive import Predictors, mean_responses
+from bayesift.kernels.glm.batch import Posteriors
+from bayesift.kernels.glm.means import Predictors, mean_responses
+from bayesift.kernels.simd import LANES
+from bayesift.priors.quadrature import gauss_rule
 
 _ROWS = 256  # whose columns stay in the cache while every model reads them
 
@@ -28,9 +31,20 @@ def mean_matrix(likelihood: Likelihood, linear: Linear, rows: Rows) -> Floats:
     for whole in linear.groups:
         for numbers, posteriors in whole.points() if isinstance(whole, Drawn) else [whole]:
             places, own = linear.places(posteriors), np.searchsorted(models, np.unique(numbers))
+            rules = _short_rules(posteriors)
             for start, block in zip(itertools.count(0, _ROWS), predictors):
                 out = np.empty((len(numbers), len(block.offset)))
-                mean_responses(likelihood.kind, posteriors, places, block, out)
+                mean_responses(likelihood.kind, posteriors, rules, places, block, out)
                 by_model = out.reshape(len(own), -1, out.shape[1])
                 result[own, start : start + _ROWS] = by_model.mean(axis=1)
     return result.T[: len(first)] if len(first) == len(kinds) else result.T[kinds]
+
+
+def _short_rules(p: Posteriors) -> Floats:
+    """Gauss's rule for each bent axis: [model, axis, shares or points, lane]."""
+    rules = np.zeros((*p.bins.shape[:2], 2, LANES))
+    if (is_bent := np.arange(p.bins.shape[1]) < p.bent[:, None]).any():
+        shares, middles, variances = p.bins[is_bent].transpose(1, 0, 2)
+        points = np.hstack([middles - np.sqrt(variances), middles + np.sqrt(variances)])
+        rules[is_bent] = np.stack(gauss_rule(points, np.tile(shares / 2, 2), LANES)[::-1], axis=1)
+    return rules
