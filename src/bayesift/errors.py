@@ -14,6 +14,10 @@ class ExactFitError(InputError):
     """Some terms give a Gaussian response exactly, so that their Bayes factor is not defined."""
 
 
+class RunError(InputError):
+    """A checkpoint or the workers failed, which says nothing of the data or the priors."""
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quote the first few names for a message, and count the rest."""
     quoted = [repr(name) for name in names]

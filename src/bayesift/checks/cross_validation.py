@@ -17,7 +17,7 @@ from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
 from bayesift.design.frames import as_frame
 from bayesift.design.plan import make_plan
-from bayesift.errors import InputError, check_count
+from bayesift.errors import InputError, RunError, check_count
 from bayesift.posterior import Model, Posterior
 
 _MODELS = ("average", "highest", "median", "best", "full")
@@ -127,11 +127,11 @@ class _Sample:
         held = keep_levels(held, self.counts, self._factors)
         try:
             return self.analysis.fit(self.take(self.counts - held), part), held
-        except InputError:
+        except InputError as error:
             # A fit can mostly do without a term, but not if it is the only one or is listed.
             columns = len(self.design.candidate_names)
             fewer = keep_variation(held, self.counts, self.design.rows(), columns)
-            if np.array_equal(fewer, held):
+            if isinstance(error, RunError) or np.array_equal(fewer, held):
                 raise
         return self.analysis.fit(self.take(self.counts - fewer), part), fewer
 

@@ -9,7 +9,7 @@ from bayesift import priors as prior_classes
 from bayesift.checks.fits import Analysis
 from bayesift.checks.verdicts import Finding, Sensitivity
 from bayesift.design.frames import as_frame
-from bayesift.errors import InputError
+from bayesift.errors import InputError, RunError
 from bayesift.families import Gaussian
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.options import check_kind
@@ -73,6 +73,8 @@ def sensitivity(
                 frame, f"setting{number}"
             )
             findings.append(Finding.of(label, post))
+        except RunError:
+            raise
         except InputError as error:
             # Our own suggestions may not suit the data. The user's choices must.
             if priors is not None or inner == next(iter(own)):

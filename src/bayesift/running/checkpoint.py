@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.archive import Arrays, FilePath, Format, check_writable, exists
-from bayesift.errors import InputError
+from bayesift.errors import InputError, RunError
 from bayesift.running.call import Call
 
 _FORMAT = Format("checkpoint", version=1)
@@ -24,8 +24,11 @@ class Checkpoint:
 
     def __init__(self, path: FilePath, call: Call) -> None:
         if not isinstance(path, str | os.PathLike):
-            raise InputError(f"checkpoint must be the path of a file, not {path!r}.")
-        check_writable(path)
+            raise RunError(f"checkpoint must be the path of a file, not {path!r}.")
+        try:
+            check_writable(path)
+        except InputError as error:
+            raise RunError(str(error)) from error
         self._path, self._call = path, call
         self._stages = self._read() if exists(path) else {}
         self._is_written = True
@@ -66,7 +69,7 @@ class Checkpoint:
         try:
             contents = _FORMAT.read(self._path)
         except InputError as error:
-            raise InputError(f"{error} {_REMEDY}") from error
+            raise RunError(f"{error} {_REMEDY}") from error
         try:
             saved = {name: str(text) for name, text in contents.meta["call"].items()}
             stages = {
@@ -74,11 +77,9 @@ class Checkpoint:
                 for number, (stage, names) in enumerate(contents.meta["stages"].items())
             }
         except (AttributeError, KeyError, TypeError) as error:
-            raise InputError(f"The checkpoint {shown} is damaged. {_REMEDY}") from error
+            raise RunError(f"The checkpoint {shown} is damaged. {_REMEDY}") from error
         if difference := self._call.difference(saved):
-            raise InputError(
-                f"The checkpoint {shown} is from another call: {difference}. {_REMEDY}"
-            )
+            raise RunError(f"The checkpoint {shown} is from another call: {difference}. {_REMEDY}")
         return stages
 
 

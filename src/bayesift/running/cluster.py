@@ -9,7 +9,7 @@ from collections import deque
 from concurrent.futures import CancelledError
 from typing import Any
 
-from bayesift.errors import InputError
+from bayesift.errors import RunError
 from bayesift.running.job import Job, Result, Task
 from bayesift.running.remote import Parcel, Recent, run_task
 from bayesift.running.workers import Flight, Workers
@@ -67,7 +67,7 @@ class _ClusterFlight(Flight[Task, Result]):
         try:
             result = self._futures[0].result()
         except CancelledError as error:
-            raise InputError(_LOST) from error
+            raise RunError(_LOST) from error
         self._futures.popleft().release()
         return pickle.loads(result)
 
@@ -78,7 +78,7 @@ class _ClusterFlight(Flight[Task, Result]):
 
 def _connected(client: Any) -> Any:
     if client.status != "running":
-        raise InputError(_LOST)
+        raise RunError(_LOST)
     return client
 
 
@@ -86,7 +86,7 @@ def _threads(client: Any) -> int:
     try:
         return sum(_connected(client).nthreads().values())
     except OSError as error:
-        raise InputError(_LOST) from error
+        raise RunError(_LOST) from error
 
 
 def _new_key(kind: str) -> str:

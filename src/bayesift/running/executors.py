@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
-from bayesift.errors import InputError, check_count
+from bayesift.errors import RunError, check_count
 from bayesift.running.cluster import Cluster
 from bayesift.running.pool import Pool
 from bayesift.running.workers import Threads, Workers, cores
@@ -24,12 +24,12 @@ def choose_workers(threads: int | None, executor: Any) -> Workers:
         return Pool(executor, count)
     dask = sys.modules.get("distributed")  # Whoever has a client has imported it.
     if dask is None or not isinstance(executor, dask.Client):
-        raise InputError(
+        raise RunError(
             "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor(), or a "
             f"Dask client, such as distributed.Client(cluster_or_address), not {executor!r}."
         )
     if executor.asynchronous:
-        raise InputError("The Dask client is asynchronous. Make one without asynchronous=True.")
+        raise RunError("The Dask client is asynchronous. Make one without asynchronous=True.")
     if executor.status != "running":
-        raise InputError(f"The Dask client is {executor.status}. Connect a new one.")
+        raise RunError(f"The Dask client is {executor.status}. Connect a new one.")
     return Cluster(executor)

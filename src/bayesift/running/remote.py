@@ -14,7 +14,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from bayesift.errors import InputError
+from bayesift.errors import RunError
 from bayesift.running.job import Job
 
 Value = TypeVar("Value")
@@ -86,7 +86,7 @@ def run_task(key: str, content: bytes | None, task: bytes, _serial: int = 0) -> 
 def _unpack(key: str, content: bytes) -> Job[Any, Any]:
     """Other code might read the same job differently, and give wrong numbers without an error."""
     if not key.startswith(_source_digest()):
-        raise InputError(
+        raise RunError(
             f"A worker on {platform.node()} has another version of bayesift than the caller. "
             "Install the same one everywhere, and restart the workers."
         )

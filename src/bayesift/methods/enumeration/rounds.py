@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesift.archive import Arrays
-from bayesift.errors import InputError
+from bayesift.errors import RunError
 from bayesift.methods.enumeration.plan import Plan, Task
 from bayesift.running import Runner
 from bayesift.tally import Keeping, Tally
@@ -97,7 +97,7 @@ def _parts_left(plan: Plan[Any], progress: _Progress) -> Iterator[tuple[Any, flo
     for part, _ in itertools.islice(parts, progress.done):
         signature = zlib.crc32(plan.identify(part), signature)
     if signature != progress.signature:
-        raise InputError(
+        raise RunError(
             "The checkpoint was written by a version of bayesift, or on a machine, that divides "
             "these models in another way. Finish the run there, or delete the file to start again."
         )
