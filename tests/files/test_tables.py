@@ -107,6 +107,19 @@ def test_windows_text_is_read_and_other_encodings_can_be_named(read):
             read(GERMAN.encode("cp1252"), encoding=wrong)
 
 
+@pytest.mark.parametrize("name", ["macintosh", "latin1", "Shift-JIS", "utf-8-sig", "UTF-16LE"])
+def test_an_encoding_may_go_by_any_of_its_names(read, name):
+    assert list(read("x°,y\n1,2\n".encode(name), encoding=name)) == ["x°", "y"]
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+def test_text_that_belies_its_byte_order_mark_is_refused(read, encoding):
+    mixed = "city,y\nKöln,1\n".encode("utf-8-sig") + "Köln,2\n".encode("cp1252")
+    for content, marked in ((mixed, "utf-8"), (CSV.encode("utf-16")[:-1], "utf-16le")):
+        with pytest.raises(InputError, match=f"text in {marked}"):
+            read(content, encoding=encoding)
+
+
 def test_rows_keep_their_line_numbers(read):
     assert list(read('Title\n\nx,note\n1,"two\nlines"\n\n2,b\n').index) == [4, 7]
 

@@ -1,5 +1,6 @@
 """Split delimited text into rows of cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -32,13 +33,14 @@ def read_delimited(content: bytes, options: TableOptions) -> pd.DataFrame:
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    wanted = [encoding.lower()] if encoding else ["utf-8", _WESTERN]
+    wanted = [codecs.lookup(encoding).name] if encoding else ["utf-8", _WESTERN]
     decoded = UnicodeDammit(content, user_encodings=wanted)
     text, used = decoded.unicode_markup, decoded.original_encoding
-    named = used in wanted or decoded.detector.sniffed_encoding
-    if text is None or decoded.contains_replacement_characters or not named:
+    marked = decoded.detector.sniffed_encoding
+    is_named = used == marked if marked else used in wanted
+    if text is None or decoded.contains_replacement_characters or not is_named:
         raise InputError(
-            f"It is not a workbook, Parquet, Stata, or text in {encoding or 'UTF-8'}. "
+            f"It is not a workbook, Parquet, Stata, or text in {marked or encoding or 'UTF-8'}. "
             "Save it as CSV in UTF-8, or name its encoding, as in --encoding shift_jis."
         )
     if used == _WESTERN and not encoding:
