@@ -106,7 +106,8 @@ class Listed(Space):
         models = tuple(term_names("A listed model", model) for model in self.models)
         if not models:
             raise InputError("Listed needs at least one model.")
-        object.__setattr__(self, "models", models)
+        is_set = isinstance(self.models, set | frozenset)
+        object.__setattr__(self, "models", tuple(sorted(models)) if is_set else models)
         if given is None:
             return
         if not _is_list(given) or len(given) != len(models):

@@ -133,6 +133,7 @@ def test_a_histogram_is_a_predictive():
         ({"a": -np.inf}, {}, "Every model"),
         ({"a": 0, "b": 0}, {"prior": {"a": 1}}, "no entry for 'b'"),
         ({"a": 0}, {"prior": {"a": -1}}, "at least 0"),
+        ({"a": 0, "b": 0}, {"prior": {9, 1}}, "no order"),
         ({"a": 0}, {"predictive": {"a": stats.norm}}, "parameters given"),
         ({"a": 0, "b": 0}, {"predictive": [stats.norm(), stats.poisson(1)]}, "all discrete"),
     ],

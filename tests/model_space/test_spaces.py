@@ -136,3 +136,8 @@ def test_a_prior_that_suits_only_the_whole_formula_names_the_dropped_terms(hald,
             hald.assign(one=1.0, twice=2 * hald.x1),
             model_prior=model_prior,
         )
+
+
+def test_a_set_of_models_has_one_order_in_every_process():
+    names = [f"x{number}" for number in range(9)]
+    assert Listed({*names}) == Listed(names)

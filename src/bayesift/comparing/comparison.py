@@ -181,6 +181,8 @@ def compare(
 
 
 def _by_model(option: str, given: Any, names: tuple[Hashable, ...]) -> list[Any]:
+    if isinstance(given, set | frozenset):
+        raise InputError(f"A set has no order. Give {option} as a list, or as a dict by model.")
     if not hasattr(given, "keys"):
         if not isinstance(given, Collection) or isinstance(given, str) or len(given) != len(names):
             raise InputError(f"{option} must have one entry for each of the {len(names)} models.")
