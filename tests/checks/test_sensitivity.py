@@ -110,7 +110,7 @@ def test_a_default_that_the_data_refuse_is_skipped_and_a_chosen_one_is_not():
 def test_a_damaged_checkpoint_is_not_taken_for_a_prior_that_the_data_refuse(hald, tmp_path):
     bs.sensitivity("y ~ .", hald, checkpoint=tmp_path / "run")
     (tmp_path / "run.setting2").write_text("cut short")
-    with pytest.raises(bs.InputError, match="setting2.*damaged"):
+    with pytest.raises(bs.InputError, match=r"setting2.*damaged"):
         bs.sensitivity("y ~ .", hald, checkpoint=tmp_path / "run")
 
 
