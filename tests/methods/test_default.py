@@ -13,8 +13,8 @@ from bayesift.spaces import Nested, Subsets
 @pytest.mark.parametrize(
     ("family", "terms", "space", "expected"),
     [
-        ("gaussian", 30, None, Enumerate()),
-        ("gaussian", 36, None, Sample()),
+        ("gaussian", 31, None, Enumerate()),
+        ("gaussian", 32, None, Sample()),
         ("gaussian", 400, None, Sample()),
         ("gaussian", 60, Subsets(max_size=3), Enumerate()),
         ("gaussian", 90, Nested(), Enumerate()),
