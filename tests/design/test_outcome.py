@@ -68,7 +68,6 @@ def test_a_binary_response_may_lie_in_the_base(data):
         ("I(k + 1)", {"binary": True, "trials": "k"}, "successes from 0 to 'k'"),
         ("I(1 / k)", {"binary": True, "trials": "k"}, "whole number"),
         ("I(-k)", {"binary": True, "trials": "k"}, "from 0"),
-        ("y", {"trials": "k"}, "trials is for"),
         ("y", {"event": 1}, "event is for"),
         ("y", {"weights": "c"}, "weights cannot be negative.*'c'"),
         ("y", {"weights": "g"}, "weights must be numbers"),

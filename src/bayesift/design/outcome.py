@@ -116,8 +116,6 @@ def read_outcome(plan: Plan, table: Table, binary: bool, event: object) -> Outco
     grouped = "trials" in plan.counts
     if event is not None and (grouped or not binary):
         raise InputError("event is for a binomial response of two labels, without trials.")
-    if grouped and not binary:
-        raise InputError("trials is for the binomial family. Pass family='binomial'.")
     if response.basis or (response.levels and (grouped or not binary)):
         found = f", but holds the labels {listing(response.levels, 4)}" if response.levels else ""
         advice = " For two labels, pass family='binomial'." if len(response.levels) == 2 else ""

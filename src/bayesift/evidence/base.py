@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
-from bayesift.errors import InputError
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
 from bayesift.priors.base import Dimensions
@@ -46,16 +45,8 @@ class Mixture(ABC):
         """Joint draws of the coefficients: draws by `columns`."""
 
     def pooled(self) -> Self:
-        """The mixture to draw from for an average over many rows, which must agree with `means`."""
+        """The mixture to draw from for an average over many rows, which must agree with `predict`."""
         return self
-
-    @abstractmethod
-    def means(self, rows: Rows) -> Floats:
-        """The posterior mean of the mean response: rows by models."""
-
-    def restrained(self, rows: Rows, means: Floats) -> Floats:
-        """The rows' averages of those means, lowered where a far tail has run away with them."""
-        return means
 
     @abstractmethod
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
@@ -114,9 +105,9 @@ class Evidence(ABC):
         Their probabilities may sum to less than 1. An improbable model may then get less effort.
         """
 
+    @abstractmethod
     def scorer(self, max_columns: int) -> Scorer:
         """A new compiled scorer, for one thread and models of at most so many columns."""
-        raise InputError("This prior can only be enumerated: use method=Enumerate().")
 
     def inclusion_error(self, posterior: Weighted) -> Floats:
         """The standard error that random error in the Bayes factors gives each inclusion."""

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
+from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
@@ -42,18 +43,14 @@ class Belief(ABC):
 
     def means(self, rows: Rows) -> Floats:
         """The prediction of each row's mean response."""
+        if self.problem.evidence.is_linear:
+            return self._linear_means(rows)
         return self.means_and_runaways(rows)[0]
 
     def means_and_runaways(self, rows: Rows) -> tuple[Floats, Bools]:
-        """Also whether each is below the posterior mean, which a far tail has run away with."""
-        if self.problem.evidence.is_linear:
-            return self._linear_means(rows), np.zeros(len(rows), bool)
-        mixture, parts = self.mixture, [np.empty((2, 0))]
-        for block in rows.blocks(per_block(len(mixture.weights))):
-            means = mixture.means(block) @ mixture.weights
-            parts.append(np.array([mixture.restrained(block, means), means]))
-        restrained, whole = np.hstack(parts)
-        return restrained, restrained < whole
+        """A GLM's predictions, and whether each had a far tail cut off."""
+        assert isinstance(self.mixture, LaplaceMixture)
+        return self.mixture.means_and_runaways(rows)
 
     def _linear_means(self, rows: Rows) -> Floats:
         base, own = np.split(self.moments.mean, [len(self.problem.design.base_names)])

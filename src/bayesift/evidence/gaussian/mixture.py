@@ -263,14 +263,6 @@ class GaussianMixture(Mixture):
         base = self.reduction.base_noise(rng, count) * (self.unit * sigma[:, None])
         return np.hstack([self.reduction.base_fit[:, -1] - own @ self.slopes.T + base, own])
 
-    def means(self, rows: Rows) -> Floats:
-        blocks = [
-            block.constant[:, None] + self._shrinkage[0] * centre
-            for functions in self._row_functions(rows, "mean")
-            for block, centre, _ in self._project(functions)
-        ]
-        return np.concatenate(blocks)
-
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         limits = []
         for block in self._predictives(rows, kind, self._points):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.drawing import Drawn
@@ -109,10 +109,16 @@ class LaplaceMixture(Mixture):
         result.linear = Linear(linear.coordinates, linear.lead, groups)
         return result
 
-    def means(self, rows: Rows) -> Floats:
-        return mean_matrix(self.likelihood, self._centres, rows)
+    def means_and_runaways(self, rows: Rows) -> tuple[Floats, Bools]:
+        """Each row's prediction, and whether a far tail ran away with its mean and was cut."""
+        parts = [np.empty((2, 0))]
+        for block in rows.blocks(per_block(len(self.weights))):
+            means = mean_matrix(self.likelihood, self._centres, block) @ self.weights
+            parts.append(np.array([self._restrained(block, means), means]))
+        restrained, whole = np.hstack(parts)
+        return restrained, restrained < whole
 
-    def restrained(self, rows: Rows, means: Floats) -> Floats:
+    def _restrained(self, rows: Rows, means: Floats) -> Floats:
         if self._ceilings is None:
             return means
         ceilings, held, result = self._ceilings, self.linear.held, means.copy()
