@@ -122,7 +122,7 @@ def _usual_model_priors(problem: Problem) -> list[ModelPrior]:
         return [Uniform()]
     if not isinstance(space, Subsets):
         return [Uniform(), BetaBinomial()]
-    terms, degrees = len(design.terms), design.observations - len(design.base_names)
-    if terms <= _MOST_UNIFORM_TERMS and len(design.candidate_names) < degrees:
+    terms = len(design.terms)
+    if terms <= _MOST_UNIFORM_TERMS and len(design.candidate_names) < design.degrees:
         return [BetaBinomial(), Uniform()]
     return [BetaBinomial(), BetaBinomial(expected_size=min(_SPARSE_SIZE, terms / 4))]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesift.errors import listing
 from bayesift.posterior import Posterior
-from bayesift.posterior.average import NEGLIGIBLE
+from bayesift.posterior.average import HALF, NEGLIGIBLE
 from bayesift.posterior.document import (
     Block,
     Document,
@@ -98,7 +98,7 @@ class Sensitivity(Printable):
     def verdicts(self) -> pd.DataFrame:
         """By term: the `least` and `most` inclusion, and a `verdict`: "in", "out" or "changes"."""
         inclusion = self.inclusion
-        is_in = inclusion >= 0.5 - NEGLIGIBLE
+        is_in = inclusion >= HALF
         verdict = pd.Series("changes", inclusion.index)
         verdict = verdict.mask(is_in.all(axis=1), "in").mask(~is_in.any(axis=1), "out")
         columns = {"least": inclusion.min(axis=1), "most": inclusion.max(axis=1)}

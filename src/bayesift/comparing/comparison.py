@@ -12,7 +12,7 @@ from scipy.special import softmax
 from bayesift.arrays import Floats
 from bayesift.comparing.predictive import Component, Predictive
 from bayesift.errors import InputError, check_choice, listing
-from bayesift.posterior.average import NEGLIGIBLE
+from bayesift.posterior.average import HALF
 from bayesift.posterior.document import (
     Block,
     Document,
@@ -77,7 +77,7 @@ class Comparison(Printable):
     @property
     def median_model(self) -> Hashable | None:
         """The model with just the terms whose inclusion is at least ½, or None if there is none."""
-        wanted = {term for term, share in self.inclusion.items() if share >= 0.5 - NEGLIGIBLE}
+        wanted = {term for term, share in self.inclusion.items() if share >= HALF}
         matches = [i for i, terms in enumerate(self._terms or ()) if {*terms} == wanted]
         return (
             self._names[max(matches, key=self.probabilities.tolist().__getitem__)]

@@ -86,6 +86,11 @@ class Design:
     _layout: Layout
 
     @property
+    def degrees(self) -> float:
+        """The observations that the base model's columns leave."""
+        return float(self.observations) - len(self.base_names)
+
+    @property
     def response_name(self) -> str:
         """The response, as written."""
         return self._layout.outcome.response.name

@@ -95,8 +95,8 @@ def _lattice(
     max_size: int | None,
 ) -> Lattice:
     names, columns = _names(design), len(design.candidate_names)
-    degrees = design.observations - len(design.base_names)
-    max_columns = int(degrees // 2) if max_size is None and columns >= degrees else columns
+    is_wide = max_size is None and columns >= design.degrees
+    max_columns = int(design.degrees // 2) if is_wide else columns
     largest_likely = np.flatnonzero(np.isfinite(prior.by_size))[-1]
     rules = Rules(
         width=np.diff(design.starts).astype(np.int64),

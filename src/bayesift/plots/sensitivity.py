@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from bayesift.plots.chart import FAINT, GREY, PALETTE, Chart, legend_above, name_rows, size_for_rows
 from bayesift.plots.names import Selection, select, short_names
-from bayesift.posterior.average import NEGLIGIBLE
+from bayesift.posterior.average import HALF
 
 _MARKERS = "os^DvPX"  # Seven against six colours, so that 42 settings all differ.
 _SHORT = 32  # characters in a setting's name, up to which the legend has two columns
@@ -29,7 +29,7 @@ def draw(inclusion: pd.DataFrame, ax: Axes | None = None, terms: Selection = Non
 
 
 def _changes(inclusion: pd.DataFrame) -> "pd.Series[bool]":
-    is_in = inclusion >= 0.5 - NEGLIGIBLE
+    is_in = inclusion >= HALF
     return is_in.any(axis=1) & ~is_in.all(axis=1)
 
 

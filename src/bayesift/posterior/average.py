@@ -20,6 +20,7 @@ from bayesift.problem import Problem
 from bayesift.tally import SAMPLE_SIZE, Moments, Outcome, Weighted
 
 NEGLIGIBLE = 1e-12  # a probability that changes no answer
+HALF = 0.5 - NEGLIGIBLE  # A term is in from this inclusion on, however a tie was rounded.
 _RARE = 0.01
 _MOST_TRIED = 100  # terms that are tried beside the most probable model
 _STALE = 1e-4  # Drawn models of so little weight can hold most of a variance.
@@ -97,7 +98,7 @@ class Average(Belief):
     @property
     def median_terms(self) -> tuple[int, ...]:
         """The terms whose inclusion is at least ½."""
-        return tuple(np.flatnonzero(self.outcome.tally.inclusion >= 0.5 - NEGLIGIBLE).tolist())
+        return tuple(np.flatnonzero(self.outcome.tally.inclusion >= HALF).tolist())
 
     @cached_property
     def stand_ins(self) -> Weighted:

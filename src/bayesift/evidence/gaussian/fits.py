@@ -66,13 +66,13 @@ def least_squares(reduction: Reduction, columns: Ints) -> Fits:
 
 def workspace(design: Design, max_columns: int) -> LeastSquares:
     """What a compiled scorer needs to fit models of at most so many columns."""
-    factor, degrees = design.reduction.factor, design.observations - len(design.base_names)
+    factor = design.reduction.factor
     side = min(max_columns, len(design.candidate_names)) + 1
     return LeastSquares(
         np.ascontiguousarray(factor.T),
         design.reduction.tolerance,
         design.starts.astype(np.int64),
-        float(degrees),
+        design.degrees,
         np.zeros(side, np.int64),
         np.zeros((side, len(factor))),
         np.zeros((side, side)),

@@ -41,7 +41,6 @@ def lay_out(design: Design, order: Ints, draws: Floats, max_columns: int) -> Tre
     reduction = design.reduction
     columns = [*(column for term in order for column in design.terms[term].columns), -1]
     triangle = triangulate(reduction.factor[None, :, columns])[0]
-    degrees = float(design.observations - len(design.base_names))
     return Tree(
         factor=triangle[::-1, ::-1].T.copy(),
         tolerance=reduction.tolerance[columns[::-1]],
@@ -49,8 +48,8 @@ def lay_out(design: Design, order: Ints, draws: Floats, max_columns: int) -> Tre
         undecided=np.append(np.cumsum(np.diff(design.starts)[order[::-1]])[::-1], 0),
         draws=draws,
         max_columns=max_columns,
-        degrees=degrees,
-        max_inflation=max(_BLOCK_ERROR / (1e-16 * degrees), 100.0),
+        degrees=design.degrees,
+        max_inflation=max(_BLOCK_ERROR / (1e-16 * design.degrees), 100.0),
     )
 
 
