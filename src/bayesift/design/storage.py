@@ -5,12 +5,10 @@ Users' saved results hold this layout. A key may be added only with a default fo
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -23,6 +21,7 @@ from bayesift.design.functions import CODINGS
 from bayesift.design.limits import MAX_BASIS
 from bayesift.design.outcome import Outcome, check_counts, repeats
 from bayesift.design.reduction import Reduction
+from bayesift.design.row_labels import load_index, store_index
 from bayesift.design.rows import Layout
 from bayesift.design.table import Table, find_incomplete
 from bayesift.design.variables import Variable
@@ -39,7 +38,7 @@ def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:
     for position, labels in enumerate(table.labels.values()):
         arrays[f"codes_{position}"] = labels.codes
     levels = [[name, list(labels.categories)] for name, labels in table.labels.items()]
-    index = _store_index(table.index, arrays, "index")
+    index = store_index(table.index, arrays, "index")
     return {"numeric": list(table.positions), "levels": levels, "index": index}
 
 
@@ -50,7 +49,7 @@ def load_table(meta: Mapping[str, Any], arrays: Stored) -> Table:
         name: categorical(arrays[f"codes_{position}"], levels)
         for position, (name, levels) in enumerate(meta["levels"])
     }
-    index = _load_index(meta["index"], arrays, "index")
+    index = load_index(meta["index"], arrays, "index")
     lengths = {len(index), len(numbers), *map(len, labels.values())}
     _expect(numbers.shape[1:] == (len(meta["numeric"]),) and len(lengths) == 1, "table")
     table = Table(index, numbers, {name: j for j, name in enumerate(meta["numeric"])}, labels)
@@ -203,62 +202,6 @@ def load_reduction(arrays: Stored, layout: Layout) -> Reduction:
     root = sparse.csr_array((_floats(values), indices, starts), shape)
     root.check_format()
     return Reduction(group_root=root, **fields)
-
-
-def _store_index(index: "pd.Index[Any]", arrays: Arrays, key: str) -> dict[str, Any]:
-    """Describe the rows' labels. Python objects that JSON lacks are kept as their text."""
-    meta: dict[str, Any] = {"name": _scalar(index.name), "dtype": str(index.dtype)}
-    if isinstance(index, pd.RangeIndex):
-        return meta | {"range": [index.start, index.stop, index.step]}
-    if isinstance(index, pd.MultiIndex):
-        levels = map(index.get_level_values, range(index.nlevels))
-        return {
-            "levels": [_store_index(each, arrays, f"{key}_{k}") for k, each in enumerate(levels)]
-        }
-    if isinstance(index, pd.CategoricalIndex):
-        arrays[f"{key}_codes"] = index.codes
-        categories = _store_index(index.categories, arrays, key)
-        return meta | {"categories": categories, "ordered": bool(index.ordered)}
-    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        return _store_index(index.tz_convert(None), arrays, key) | {"zone": str(index.tz)}
-    if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
-        arrays[key] = index.to_numpy()
-        return meta
-    if isinstance(index, pd.IntervalIndex):
-        meta["dtype"] = "object"
-    return meta | {"values": [_scalar(value) for value in index.tolist()]}
-
-
-def _load_index(meta: Mapping[str, Any], arrays: Stored, key: str) -> "pd.Index[Any]":
-    if "levels" in meta:
-        levels = [_load_index(each, arrays, f"{key}_{k}") for k, each in enumerate(meta["levels"])]
-        return pd.MultiIndex.from_arrays(levels)
-    index: Any
-    if "range" in meta:
-        index = pd.RangeIndex(*meta["range"])
-    elif "categories" in meta:
-        kind = pd.CategoricalDtype(_load_index(meta["categories"], arrays, key), meta["ordered"])
-        index = pd.Categorical.from_codes(arrays[f"{key}_codes"], dtype=kind)
-    elif "zone" in meta:
-        index = pd.DatetimeIndex(arrays[key], tz="UTC")
-        with suppress(LookupError, ValueError):  # A zone unknown here leaves the same instants.
-            index = index.tz_convert(meta["zone"])
-    elif "values" in meta:
-        index = pd.Index(meta["values"], dtype=object)
-        # The names of types change with pandas, and labels are not worth refusing a file for.
-        with suppress(NotImplementedError, TypeError, ValueError):
-            index = pd.Index(meta["values"], dtype=meta["dtype"])
-    else:
-        index = pd.Index(arrays[key])
-    named: pd.Index[Any] = pd.Index(index, dtype=index.dtype, name=meta["name"])
-    return named
-
-
-def _scalar(value: Any) -> Any:
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return None
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else str(value)
 
 
 def _floats(array: NDArray[Any]) -> NDArray[np.float64]:
