@@ -111,9 +111,9 @@ class Result:
             "inclusion: largest gap": gaps.max(),
             "in standard errors": (gaps / bins["error"]).max(),
             "coefficient PIT: KS distance": coefficient.statistic,
-            "its p": coefficient.pvalue,
+            "coefficient PIT: p": coefficient.pvalue,
             "response PIT: KS distance": response.statistic,
-            "its p ": response.pvalue,
+            "response PIT: p": response.pvalue,
         }
 
 

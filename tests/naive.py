@@ -318,3 +318,13 @@ def assert_agrees(post, twin, tolerance=1e-9):
     )
     logs = [twin.fits[m].log_b for m in models["terms"]]
     np.testing.assert_allclose(models["log_bayes_factor"], logs, **close)
+
+
+def assert_identical(result, expected):
+    pd.testing.assert_frame_equal(result.models, expected.models, check_exact=True)
+    if isinstance(expected, bs.Posterior):
+        assert result.log_evidence == expected.log_evidence
+        assert result.inclusion.equals(expected.inclusion)
+        assert result.inclusion_error.equals(expected.inclusion_error)
+        assert result.coefficients.equals(expected.coefficients)
+        assert result.converged == expected.converged

@@ -10,7 +10,8 @@ TRUE_PRIORS = {name: each for name, each in calibration.scenarios().items() if e
 
 def is_calibrated(result):
     summary = result.summary()
-    return summary["in standard errors"] < 3.5 and min(summary["its p"], summary["its p "]) > 0.001
+    least = min(summary["coefficient PIT: p"], summary["response PIT: p"])
+    return summary["in standard errors"] < 3.5 and least > 0.001
 
 
 @pytest.mark.parametrize("name", TRUE_PRIORS)

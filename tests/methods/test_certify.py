@@ -132,18 +132,11 @@ def test_the_bound_holds_and_narrows_when_time_runs_out(monkeypatch):
     assert errors[-1] < 0.5
 
 
-def assert_same(post, other):
-    assert post.log_evidence == other.log_evidence
-    assert post.inclusion_error.equals(other.inclusion_error)
-    assert post.models.equals(other.models)
-    assert post.coefficients.equals(other.coefficients)
-
-
 def test_threads_and_interruptions_change_no_bit(monkeypatch, tmp_path):
     monkeypatch.setattr(job, "_BUDGET", 1e6)
     case = naive.plain_case(naive.correlated(2, 60, 22), prior=GPrior(), method=Certify(1e-4))
     unbroken, save, saves = case.fit(threads=1), Runner.save, itertools.count(1)
-    assert_same(case.fit(threads=3), unbroken)
+    naive.assert_identical(case.fit(threads=3), unbroken)
 
     def save_and_break(self, make_state):
         save(self, make_state)
@@ -154,7 +147,7 @@ def test_threads_and_interruptions_change_no_bit(monkeypatch, tmp_path):
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             case.fit(checkpoint=tmp_path / "run")
-    assert_same(case.fit(checkpoint=tmp_path / "run"), unbroken)
+    naive.assert_identical(case.fit(checkpoint=tmp_path / "run"), unbroken)
 
 
 @pytest.mark.parametrize("space", [Subsets(), Listed([["x1"], ["x1", "x2"], ["x3", "x4"]])])

@@ -8,7 +8,6 @@ import sys
 
 import naive
 import numpy as np
-import pandas as pd
 import pytest
 from running_jobs import wait_until
 
@@ -42,16 +41,6 @@ CALLS = {
 def run(name, **resources):
     entry, arguments = CALLS[name]
     return getattr(bs, entry)(**arguments, **resources)
-
-
-def assert_same(result, expected):
-    pd.testing.assert_frame_equal(result.models, expected.models, check_exact=True)
-    if isinstance(expected, bs.Posterior):
-        assert result.log_evidence == expected.log_evidence
-        assert result.inclusion.equals(expected.inclusion)
-        assert result.inclusion_error.equals(expected.inclusion_error)
-        assert result.coefficients.equals(expected.coefficients)
-        assert result.converged == expected.converged
 
 
 def after_each_save(monkeypatch, action):
@@ -90,7 +79,7 @@ def expected(name):
 
 @pytest.mark.parametrize("kind", ["threads", "processes", "client"])
 def test_any_executor_gives_the_local_result(name, expected, kind, request):
-    assert_same(run(name, executor=request.getfixturevalue(kind)), expected)
+    naive.assert_identical(run(name, executor=request.getfixturevalue(kind)), expected)
 
 
 def test_a_run_outlives_the_workers_that_hold_its_data(name, expected, client, monkeypatch):
@@ -104,7 +93,7 @@ def test_a_run_outlives_the_workers_that_hold_its_data(name, expected, client, m
                 killed.append(worker)
 
     after_each_save(monkeypatch, kill)
-    assert_same(run(name, executor=client), expected)
+    naive.assert_identical(run(name, executor=client), expected)
     wait_until(lambda: len(workers := client.nthreads().keys()) == 2 and not workers & set(killed))
 
 
@@ -121,10 +110,10 @@ def test_ctrl_c_loses_no_saved_work(name, expected, tmp_path, monkeypatch):
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             run(name, checkpoint=path, threads=2)
-    assert_same(run(name, checkpoint=path, threads=3), expected)
+    naive.assert_identical(run(name, checkpoint=path, threads=3), expected)
     assert len(tasks) == 2 * unbroken
 
-    assert_same(run(name, checkpoint=path), expected)
+    naive.assert_identical(run(name, checkpoint=path), expected)
     assert len(tasks) == 2 * unbroken  # A finished checkpoint leaves nothing to do.
 
 
@@ -157,7 +146,7 @@ def test_a_killed_run_resumes(name, expected, tmp_path, monkeypatch):
             victim.kill()
     assert victim.returncode == -signal.SIGKILL
     tasks = count_tasks(monkeypatch)
-    assert_same(run(name, checkpoint=path), expected)
+    naive.assert_identical(run(name, checkpoint=path), expected)
     resumed = len(tasks)
     run(name)
     assert 0 < resumed < len(tasks) - resumed
@@ -173,7 +162,7 @@ def test_a_gaussian_job_leaves_the_rows_behind(prior, each_plan, processes, monk
         "data": data,
         "prior": prior,
     }
-    assert_same(bs.fit(**arguments, executor=processes), bs.fit(**arguments))
+    naive.assert_identical(bs.fit(**arguments, executor=processes), bs.fit(**arguments))
     (parcel,) = parcels
     assert not any(value.tobytes() in parcel.content for value in data[["x0", "y"]].to_numpy().flat)
 
@@ -182,8 +171,10 @@ def test_a_logistic_model_runs_elsewhere_and_resumes(processes, tmp_path):
     data = naive.correlated(3, 80, 5).assign(y=lambda data: data["y"] > 1)
     arguments = {"formula": "y ~ .", "data": data, "family": "binomial"}
     local = bs.fit(**arguments)
-    assert_same(bs.fit(**arguments, executor=processes, checkpoint=tmp_path / "run"), local)
-    assert_same(bs.fit(**arguments, checkpoint=tmp_path / "run"), local)
+    naive.assert_identical(
+        bs.fit(**arguments, executor=processes, checkpoint=tmp_path / "run"), local
+    )
+    naive.assert_identical(bs.fit(**arguments, checkpoint=tmp_path / "run"), local)
 
 
 def test_a_pickled_result_keeps_its_rows(hald):
