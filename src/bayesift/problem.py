@@ -9,7 +9,7 @@ from bayesift.families.base import Family
 from bayesift.model_priors import ModelPrior
 from bayesift.model_space import ModelSpace, resolve_space
 from bayesift.priors.base import Prior
-from bayesift.spaces import Space
+from bayesift.spaces import Listed, Space
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,11 @@ class Settings:
     model_prior: ModelPrior
     space: Space
     seed: int
+
+    @property
+    def lists_probabilities(self) -> bool:
+        """Whether the space gives its models' probabilities, in place of the model prior."""
+        return isinstance(self.space, Listed) and self.space.probabilities is not None
 
 
 @dataclass(frozen=True, eq=False)

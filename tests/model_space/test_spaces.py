@@ -141,3 +141,14 @@ def test_a_prior_that_suits_only_the_whole_formula_names_the_dropped_terms(hald,
 def test_a_set_of_models_has_one_order_in_every_process():
     names = [f"x{number}" for number in range(9)]
     assert Listed({*names}) == Listed(names)
+
+
+def test_listed_probabilities_are_not_called_uniform(hald):
+    post = bs.fit("y ~ .", hald, space=Listed(["x1", "x2"], [9, 1]))
+    assert "the listed probabilities on models" in " ".join(str(post).split())
+
+
+@pytest.mark.parametrize("terms", [48, 50, 53, 300])
+def test_free_terms_make_a_power_of_two(terms):
+    design = build_design("y ~ .", naive.correlated(0, 400, terms))
+    assert resolve_space(design, Subsets(), Uniform()).count.total == 2**terms

@@ -17,7 +17,7 @@ from bayesift.posterior.summary import option_text
 from bayesift.priors import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from bayesift.priors.base import Prior
 from bayesift.problem import Problem
-from bayesift.spaces import Listed, Subsets
+from bayesift.spaces import Subsets
 
 __all__ = ["Sensitivity", "sensitivity"]
 
@@ -118,7 +118,7 @@ def _usual_priors(problem: Problem) -> list[Prior]:
 
 def _usual_model_priors(problem: Problem) -> list[ModelPrior]:
     space, design = problem.settings.space, problem.design
-    if isinstance(space, Listed) and space.probabilities is not None:
+    if problem.settings.lists_probabilities:
         return [Uniform()]
     if not isinstance(space, Subsets):
         return [Uniform(), BetaBinomial()]

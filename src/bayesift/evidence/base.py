@@ -45,7 +45,7 @@ class Mixture(ABC):
         """Joint draws of the coefficients: draws by `columns`."""
 
     def pooled(self) -> Self:
-        """The mixture to draw from for an average over many rows, which must agree with `predict`."""
+        """The mixture to draw from for an average over many rows. It must agree with `predict`."""
         return self
 
     @abstractmethod

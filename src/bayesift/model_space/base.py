@@ -20,9 +20,11 @@ class Census:
 
     @property
     def total(self) -> float:
-        """The sum, as a whole number."""
+        """The sum, as a whole number: to 13 digits, or exactly for all subsets of some terms."""
         if self.log_total > 709:
             return math.inf
+        if self.log_total == (bits := round(self.log_total / math.log(2))) * math.log(2):
+            return 2.0**bits
         return float(round(math.exp(self.log_total)))
 
     def in_words(self) -> str:

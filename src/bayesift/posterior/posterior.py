@@ -101,7 +101,7 @@ class Posterior(Predictor):
 
     @property
     def space_size(self) -> float:
-        """The number of admissible models; infinite past the range of a float."""
+        """The number of admissible models, to 13 digits; infinite past the range of a float."""
         return self._problem.space.count.total
 
     @property

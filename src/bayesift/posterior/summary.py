@@ -86,6 +86,9 @@ def describe(problem: Problem) -> list[str]:
     always = terms_text(tuple(term.name for term in design.always))
     tuned = f", at {problem.tuned:.4g}," if problem.tuned else ""
     kind = settings.family.description
+    on_models = option_text(settings.model_prior)
+    if settings.lists_probabilities:
+        on_models = "the listed probabilities"
     given = ", ".join(f"{option} = {name}" for option, name in design.companions.items())
     return [
         f"{kind[0].upper()}{kind[1:]}{event} on {design.observations:,.0f} observations"
@@ -93,7 +96,7 @@ def describe(problem: Problem) -> list[str]:
         f"{len(design.terms):,} candidate term{'s' * (len(design.terms) > 1)}. Every model has the "
         f"intercept{f' and {always}' if design.always else ''}.",
         f"Priors: {option_text(settings.prior)}{tuned} on coefficients and "
-        f"{option_text(settings.model_prior)} on models, over {option_text(settings.space)}.",
+        f"{on_models} on models, over {option_text(settings.space)}.",
     ]
 
 

@@ -123,7 +123,8 @@ def _leading_models(post: Posterior) -> list[Block]:
 def _on_options(post: Posterior) -> list[str]:
     """What each prior and the space are, in the first paragraph of their own help."""
     settings = post._problem.settings
-    kinds = map(type, (settings.prior, settings.model_prior, settings.space))
+    on_models = [] if settings.lists_probabilities else [settings.model_prior]
+    kinds = map(type, (settings.prior, *on_models, settings.space))
     helps = {kind.__name__: (inspect.getdoc(kind) or "").split("\n\n")[0] for kind in kinds}
     return [f"{name}: {' '.join(text.replace('`', '').split())}" for name, text in helps.items()]
 
