@@ -12,8 +12,11 @@ import pandas as pd
 import pytest
 
 import bayesift as bs
+from bayesift.design import build_design
 from bayesift.methods import Enumerate
+from bayesift.methods.enumeration.layout import walking_order
 from bayesift.model_priors import Uniform
+from bayesift.model_space import resolve_space
 from bayesift.priors import BIC, EmpiricalBayes, GPrior, Robust
 from bayesift.spaces import Subsets
 
@@ -187,6 +190,18 @@ def test_a_dependence_that_no_pivot_shows_keeps_its_digits(monkeypatch):
     monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_MODELS", 2**13)
     one_by_one = bs.fit("y ~ .", data, prior=GPrior())
     assert tree.log_evidence == pytest.approx(one_by_one.log_evidence, abs=1e-7)
+
+
+def test_among_many_rows_correlated_terms_stay_above_the_blocks_and_below_the_regions():
+    data = naive.correlated(0, 200, 26).assign(count=5000)
+    data["x25"] = data["x24"] + 0.05 * data["x25"]
+    data["y"] += data[[f"x{j}" for j in range(3, 15)]].sum(axis=1)
+    design = build_design("y ~ .", data, frequencies="count")
+    space = resolve_space(design, Subsets(), Uniform())
+    plain, order = (walking_order(design, space.rules, size) for size in (1, 2**21))
+    assert {24, 25} <= {*plain[-14:]}
+    assert {24, 25} <= {*order[:-14]}
+    assert order[:5].tolist() == plain[:5].tolist()
 
 
 @pytest.mark.parametrize("noise", [1e-4, 1e-9])

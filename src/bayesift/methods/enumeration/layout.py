@@ -15,13 +15,16 @@ from bayesift.model_space.graph import depth_first, has_children, linked
 
 _FRAGILE = 1e6  # the variance inflation above which a column is decided first
 _BLOCK_ERROR = 1e-8  # A cautious bound on a block's error in log B; it is usually far less.
+_MARGIN = 10.0  # A block's inflation is its columns' times that of the response.
 
 
-def walking_order(design: Design, rules: Rules) -> Ints:
+def walking_order(design: Design, rules: Rules, region_size: float) -> Ints:
     """Parents before children, and at the bottom the largest set that blocks can take.
 
     Otherwise nearly dependent terms come first, where updates are orthogonal, and then the
-    terms that cost most to drop, so that whole subtrees without them can be skipped.
+    terms that cost most to drop, so that whole subtrees without them can be skipped. Among many
+    rows a mild dependence bars a block too. Such terms move up only within the levels that no
+    region decides, so that checkpoints keep their regions.
     """
     factor = design.reduction.factor
     p = factor.shape[1] - 1
@@ -33,7 +36,15 @@ def walking_order(design: Design, rules: Rules) -> Ints:
     ranked = np.argsort(-np.maximum.reduceat(urgency, design.starts[:-1]), kind="stable")
     childless = ~has_children(rules)
     bottom = (childless & (rules.level == np.bincount(rules.level[childless]).argmax()))[ranked]
-    return np.array(depth_first(rules, ranked[~bottom].tolist()) + ranked[bottom].tolist())
+    last = ranked[bottom]
+    deep = last[max(len(last) - int(math.log2(region_size)), 0) :]
+    excess = np.maximum.reduceat(inflation, design.starts[:-1]) * _MARGIN / _max_inflation(design)
+    deep[:] = deep[np.argsort(-excess[deep].clip(min=1), kind="stable")]
+    return np.array(depth_first(rules, ranked[~bottom].tolist()) + last.tolist())
+
+
+def _max_inflation(design: Design) -> float:
+    return max(_BLOCK_ERROR / (1e-16 * design.degrees), 100.0)
 
 
 def lay_out(design: Design, order: Ints, draws: Floats, max_columns: int) -> Tree:
@@ -49,7 +60,7 @@ def lay_out(design: Design, order: Ints, draws: Floats, max_columns: int) -> Tre
         draws=draws,
         max_columns=max_columns,
         degrees=design.degrees,
-        max_inflation=max(_BLOCK_ERROR / (1e-16 * design.degrees), 100.0),
+        max_inflation=_max_inflation(design),
     )
 
 

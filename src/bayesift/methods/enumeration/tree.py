@@ -55,7 +55,7 @@ class TreePlan(Plan[Bools]):
         self.evidence, self.rules, self.keeping = evidence, space.rules, keeping
         affordable = max(_SECONDS_PER_TASK / seconds_per_leaf(evidence.design, space), 1)
         self.region_size = min(max(space.count.total / 32, _LEAST_REGION), _MOST_REGION, affordable)
-        order = walking_order(evidence.design, self.rules)
+        order = walking_order(evidence.design, self.rules, self.region_size)
         most = evidence.most_columns(space.max_columns)
         self.tree = lay_out(evidence.design, order, keeping.draws, most)
         self.table = evidence.table(space.max_columns)
