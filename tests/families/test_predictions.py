@@ -174,3 +174,18 @@ def test_no_limit_exceeds_the_trials(kind):
     post = bs.fit("y ~ x", data, family=naive.FAMILIES[kind])
     limits = post.predict_interval({"x": np.linspace(0, 12, 300)}, kind="observation")
     assert (limits["upper"] == 1).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_limits_of_small_and_large_counts_are_where_their_probabilities_add_up(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    data = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(1.5 + x) * rng.gamma(8, 1 / 8, 400))})
+    post = bs.fit("y ~ x", data, family=family)
+    new, counts = np.linspace(-3, 2.6, 15), np.arange(200)
+    grid = {"x": np.repeat(new, len(counts)), "y": np.tile(counts, len(new))}
+    cdf = np.exp(post.log_predictive_density(grid).to_numpy()).reshape(len(new), -1).cumsum(axis=1)
+    limits = post.predict_interval({"x": new})
+    assert limits["lower"].tolist() == (cdf < 0.025).sum(axis=1).tolist()
+    assert limits["upper"].tolist() == (cdf < 0.975).sum(axis=1).tolist()
+    assert limits["upper"].min() < 5 < 50 < limits["upper"].max()

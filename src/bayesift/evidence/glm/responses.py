@@ -1,6 +1,7 @@
 """The predictive distributions of new responses."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, softmax
@@ -17,6 +18,7 @@ _SCORES = np.linspace(-4.8, 4.8, 13)  # at which the quantiles of a linear predi
 _LEAP = 3  # times the step beside it
 _SHAPE_POINTS = 5
 _LOG_RANGE = 690.0
+_MOST_TRIED = 32  # counts, past which it is quicker to solve for a quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class Responses:
         """Of the mean response: rows by probabilities."""
         return self.likelihood.mean(self.predictors.quantiles(probabilities))
 
+    @cached_property
     def _points(self) -> tuple[Floats, Floats, Floats]:
         """A rule over all models together: rows by means, and each point's shape and weight."""
         scores = np.linspace(_SCORES[0], _SCORES[-1], 49)
@@ -61,26 +64,47 @@ class Responses:
         weights = np.outer(softmax(-(scores**2) / 2), shares).ravel()
         return np.repeat(means, logs.size, axis=1), np.tile(np.exp(logs[0]), len(scores)), weights
 
+    def _cdf(self, response: Floats | float, row: Ints) -> Floats:
+        means, shapes, weights = self._points
+        responses = np.asarray(response)[..., None]
+        return self.likelihood.cdf(responses, means[row], shapes, self.size[row, None]) @ weights
+
+    @cached_property
+    def _middles(self) -> Floats:
+        """Each row's mean response at the median of its linear predictor."""
+        means = self._points[0]
+        return means[:, means.shape[1] // 2] * self.size**self.likelihood.is_proportion
+
     def quantiles(self, probabilities: Floats) -> Floats:
-        """Of the response: rows by probabilities."""
-        (means, shapes, weights), shift = self._points(), float(self.likelihood.is_discrete)
+        """Of the response: rows by probabilities. Small counts are tried one by one."""
+        result = np.full((len(self.size), len(probabilities)), np.nan)
+        rows = np.flatnonzero((self._middles < _MOST_TRIED / 2) & self.likelihood.is_discrete)
+        for count in range(_MOST_TRIED):
+            is_reached = self._cdf(float(count), rows)[:, None] >= probabilities
+            result[rows] = np.fmin(result[rows], np.where(is_reached, count, np.nan))
+            rows = rows[~is_reached.all(axis=1)]
+        rows, places = np.nonzero(np.isnan(result))
+        if len(rows):
+            result[rows, places] = self._roots(rows, probabilities[places])
+        return result
 
-        def excess(x: Floats, row: Ints, probability: Floats) -> Floats:
-            response = np.exp(np.clip(x, -_LOG_RANGE, _LOG_RANGE))[..., None] - shift
-            cdf = self.likelihood.cdf(response, means[row], shapes, self.size[row, None]) @ weights
-            return np.where(np.abs(x) < _LOG_RANGE, cdf - probability, np.sign(x))
-
-        cases = (np.arange(len(means))[:, None], probabilities)
-        middle = means[:, means.shape[1] // 2] * self.size**self.likelihood.is_proportion
-        start = np.log(middle + shift + 1e-290).clip(max=_LOG_RANGE)[:, None]
+    def _roots(self, rows: Ints, probabilities: Floats) -> Floats:
+        """One quantile for each of the rows."""
         from scipy.optimize import elementwise  # Small fits should not wait for this import.
 
+        shift, cases = float(self.likelihood.is_discrete), (rows, probabilities)
+
+        def excess(x: Floats, row: Ints, probability: Floats) -> Floats:
+            cdf = self._cdf(np.exp(np.clip(x, -_LOG_RANGE, _LOG_RANGE)) - shift, row)
+            return np.where(np.abs(x) < _LOG_RANGE, cdf - probability, np.sign(x))
+
+        start = np.log(self._middles[rows] + shift + 1e-290).clip(max=_LOG_RANGE)
         bracket = elementwise.bracket_root(excess, start - 1, start + 1, args=cases).bracket
         found = elementwise.find_root(excess, bracket, args=cases, tolerances={"xatol": 1e-9})
         if not shift:
             return np.exp(found.x)
         # A binomial cdf leaps to 1 at the trials, and a root there may round to either side.
-        most = self.size[:, None] if self.likelihood.is_proportion else np.inf
+        most = self.size[rows] if self.likelihood.is_proportion else np.inf
         return np.minimum(np.ceil(np.exp(found.x)) - 1, most)
 
     def log_density(self, response: Floats) -> Floats:
