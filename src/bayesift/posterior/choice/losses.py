@@ -11,6 +11,7 @@ from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import triangulate
 from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.methods.enumeration.batches import seconds_per_model
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 
@@ -110,7 +111,8 @@ class _MeanRisk(SquaredLoss):
         )
         self.average, self.evidence = average, evidence
         self.rows, (self.target, self.runaways) = rows, average.means_and_runaways(rows)
-        self.seconds_per_model = 3 * self.evidence.seconds_per_model + 2e-7 * len(rows)
+        fit = max(evidence.seconds_per_model, seconds_per_model(average.problem))
+        self.seconds_per_model = 3 * fit + 2e-7 * len(rows)
 
     @property
     def residual_squares(self) -> float:
