@@ -94,3 +94,12 @@ def test_each_absorbed_level_keeps_its_events():
     post = bs.fit("y ~ " + " + ".join(terms), data, family="poisson", always="C(f)", space=only)
     totals = data.assign(found=post.predict()).groupby("f").sum()
     np.testing.assert_allclose(totals["found"], totals["y"], rtol=0.03)
+
+
+def test_rough_moments_for_slight_models_change_no_average(monkeypatch):
+    data = rare(25, 10, rows=600, empty=40).drop(columns=["o", "size"])
+    table = bs.fit("y ~ .", data, family="binomial").coefficients
+    monkeypatch.setattr("bayesift.methods.enumeration.batches._SLIGHT", 1e-300)
+    careful = bs.fit("y ~ .", data, family="binomial").coefficients
+    gaps = (table - careful)[["mean_if_included", "sd_if_included"]].abs().max(axis=1)
+    assert (gaps < 0.002 * careful["sd_if_included"]).all()

@@ -50,6 +50,25 @@ def test_coefficient_intervals_and_signs_match_the_twin(prior):
             )
 
 
+@pytest.mark.parametrize(("between", "tolerance"), [(0, 0.01), (20, 1e-9)])
+def test_many_fixed_effects_keep_their_limits(between, tolerance, monkeypatch):
+    """They get a sample of the models only where the candidates hardly move them."""
+    rng, firm = np.random.default_rng(0), np.arange(1500) % 300
+    data = pd.DataFrame(rng.normal(size=(1500, 12)) + between * rng.normal(size=(300, 12))[firm])
+    data = data.add_prefix("x").assign(firm=firm)
+    data["y"] = 0.06 * (data.x0 + data.x1 + data.x2) + rng.normal(size=1500)
+    whole = {"always": ["x10", "C(firm)", "x11"]}
+    with monkeypatch.context() as patch:
+        patch.setattr("bayesift.posterior.coefficients._MOST_COLUMNS", 101)
+        table = bs.fit("y ~ .", data, **whole).coefficients
+    monkeypatch.setattr("bayesift.evidence.gaussian.mixture._MANY_LEVELS", 300)
+    exact = bs.fit("y ~ .", data, **whole).coefficients
+    gaps = (table - exact)[["lower", "upper"]].abs().max(axis=1) / exact["sd"]
+    is_level = gaps.index.str.contains("firm")
+    assert gaps[is_level].max() < tolerance
+    assert gaps[~is_level].max() < 1e-9
+
+
 def test_moments_if_included_match_the_twin():
     case = small_case()
     row, twin = case.fit().coefficients.loc["x2"], naive.average(case)

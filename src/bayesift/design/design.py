@@ -91,6 +91,12 @@ class Design:
         return float(self.observations) - len(self.base_names)
 
     @property
+    def absorbed_columns(self) -> slice:
+        """Where the factor in `always` with the most levels is among the base's columns."""
+        levels = np.sort(self._layout.base.group_positions)[1:]
+        return slice(levels[0], levels[-1] + 1) if len(levels) else slice(0, 0)
+
+    @property
     def response_name(self) -> str:
         """The response, as written."""
         return self._layout.outcome.response.name

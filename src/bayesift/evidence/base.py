@@ -5,7 +5,7 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
@@ -37,8 +37,8 @@ class Mixture(ABC):
         """Over all design columns."""
 
     @abstractmethod
-    def marginals(self) -> Distributions:
-        """The coefficient of each of `columns`, given that the model holds it."""
+    def marginals(self, chosen: Bools) -> Distributions:
+        """The coefficients of some of `columns`, each given that the model holds it."""
 
     @abstractmethod
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
@@ -95,8 +95,13 @@ class Evidence(ABC):
         """log B against the base model. It is -inf for a model with dependent columns."""
 
     @abstractmethod
-    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
-        """The log Bayes factors, and the moments under the weights P(M)·B(M) (0 if all are 0)."""
+    def average(
+        self, models: ModelList, log_prior: Floats, slight: float = -np.inf
+    ) -> tuple[Floats, Moments]:
+        """The log Bayes factors, and the moments under the weights P(M)·B(M) (0 if all are 0).
+
+        A model whose log weight is under `slight` may get rougher moments.
+        """
 
     @abstractmethod
     def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:

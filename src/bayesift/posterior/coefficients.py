@@ -6,10 +6,11 @@ from scipy.special import ndtr
 
 from bayesift.arrays import Floats
 from bayesift.design import Design
-from bayesift.evidence.base import Mixture
+from bayesift.evidence.base import Distributions, Mixture
 from bayesift.tally import Moments
 
-_TAIL = 0.025
+_TAILS = (0.025, 0.975)
+_MOST_COLUMNS = 1024  # whose distributions are in memory together
 _JUST_ABOVE_ZERO = 1e-280
 
 
@@ -32,30 +33,35 @@ def if_included(moments: Moments, inclusion: Floats) -> Moments:
     return Moments(mean, np.maximum(variance, 0))
 
 
+def _quantile(
+    marginals: Distributions, share: Floats, negative: Floats, probability: float
+) -> Floats:
+    """With a point mass of 1 - share at 0. `negative` is each marginal's own cdf there."""
+    below, above = probability / share, 1 - (1 - probability) / share
+    is_zero = (below >= negative) & (above <= negative)
+    inner = np.where(is_zero, 0.5, np.where(below < negative, below, above))
+    return np.where(is_zero, 0.0, marginals.quantile(inner))
+
+
 def coefficient_table(
     design: Design, mixture: Mixture, inclusion: Floats, moments: Moments, included: Moments
 ) -> pd.DataFrame:
     """One row for each design column. The mixture gives only the shape of the continuous part."""
-    held, marginals = mixture.columns, mixture.marginals()
-    share = np.maximum(inclusion[held], 1e-300)
-    negative = marginals.cdf(np.full(len(held), _JUST_ABOVE_ZERO))
-
-    def quantile(probability: float) -> Floats:
-        below, above = probability / share, 1 - (1 - probability) / share
-        is_zero = (below >= negative) & (above <= negative)
-        result = np.zeros(len(inclusion))
-        inner = np.where(is_zero, 0.5, np.where(below < negative, below, above))
-        result[held] = np.where(is_zero, 0.0, marginals.quantile(inner))
-        return result
-
     # A column that the mixture misses has next to no probability, and a normal shape will do.
     positive = np.nan_to_num(ndtr(included.mean / np.maximum(np.sqrt(included.variance), 1e-300)))
-    positive[held] = 1 - negative
+    lower, upper = np.zeros((2, len(inclusion)))
+    blocks = np.arange(len(mixture.columns)) // _MOST_COLUMNS
+    for block in np.unique(blocks):
+        held, marginals = mixture.columns[blocks == block], mixture.marginals(blocks == block)
+        share = np.maximum(inclusion[held], 1e-300)
+        negative = marginals.cdf(np.full(len(held), _JUST_ABOVE_ZERO))
+        lower[held], upper[held] = (_quantile(marginals, share, negative, p) for p in _TAILS)
+        positive[held] = 1 - negative
     columns = {
         "mean": moments.mean,
         "sd": np.sqrt(moments.variance),
-        "lower": quantile(_TAIL),
-        "upper": quantile(1 - _TAIL),
+        "lower": lower,
+        "upper": upper,
         "inclusion": inclusion,
         "positive": inclusion * positive,
         "mean_if_included": included.mean,

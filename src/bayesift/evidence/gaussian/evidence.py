@@ -54,7 +54,9 @@ class GaussianEvidence(Evidence):
     def log_bayes_factors(self, models: ModelList) -> Floats:
         return _log_bayes_factors(len(models), self.groups(models))
 
-    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
+    def average(
+        self, models: ModelList, log_prior: Floats, slight: float = -np.inf
+    ) -> tuple[Floats, Moments]:
         groups = list(self.groups(models))
         logs = _log_bayes_factors(len(models), iter(groups))
         if not np.isfinite(logs + log_prior).any():

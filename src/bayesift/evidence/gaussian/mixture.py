@@ -13,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, roots_hermitenorm
 
-from bayesift.arrays import Floats, Ints, per_block
+from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
 from bayesift.evidence.student import Joined, StudentMixtures, log_density
+from bayesift.evidence.thinning import thinned_weights
 from bayesift.tally import Moments
 
 _HEAVY_MODELS, _FINE_POINTS, _COARSE_POINTS = 256, 16, 2  # Gauss points for g
+_MANY_LEVELS, _LEVEL_POINTS = 256, 512  # of an absorbed factor, and the components for each
+_MOSTLY = 0.9  # the share of a variance
 _OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g that those miss.
 
 # Where models disagree, a predictive has several modes, and its quantiles leap between them.
@@ -46,10 +49,11 @@ class _Functions:
     direction: Floats  # [function, candidate column that some model holds]
     leverage: Floats
 
+    def __getitem__(self, rows: Ints | slice) -> "_Functions":
+        return _Functions(self.constant[rows], self.direction[rows], self.leverage[rows])
+
     def blocks(self, size: int) -> Iterator["_Functions"]:
-        for start in range(0, len(self.constant), size):
-            rows = slice(start, start + size)
-            yield _Functions(self.constant[rows], self.direction[rows], self.leverage[rows])
+        return (self[start : start + size] for start in range(0, len(self.constant), size))
 
 
 class _Points(NamedTuple):
@@ -60,6 +64,13 @@ class _Points(NamedTuple):
     s: Floats
     noise: Floats
     degrees: Floats
+
+
+def _mixtures(location: Floats, scale: Floats, points: _Points) -> StudentMixtures:
+    count = len(location)
+    starts = np.arange(count + 1) * len(points.weight)
+    tiled = np.tile(points.weight, count), np.tile(points.degrees, count)
+    return StudentMixtures(starts, location.ravel(), scale.ravel(), *tiled)
 
 
 class GaussianMixture(Mixture):
@@ -178,12 +189,6 @@ class GaussianMixture(Mixture):
         for functions in self._row_functions(rows, kind):
             yield from self._students(functions, points)
 
-    def _mixtures(self, location: Floats, scale: Floats) -> StudentMixtures:
-        count, points = len(location), self._points
-        starts = np.arange(count + 1) * len(points.weight)
-        tiled = np.tile(points.weight, count), np.tile(points.degrees, count)
-        return StudentMixtures(starts, location.ravel(), scale.ravel(), *tiled)
-
     def _moments_of(self, functions: _Functions) -> Floats:
         """Each function's mean, and below it its variance."""
         s, s_variance, shrunk_noise, noise = self._shrinkage
@@ -223,27 +228,49 @@ class GaussianMixture(Mixture):
         )
         return Moments(mean, variance)
 
-    def marginals(self) -> Joined:
-        blocks = self._students(self._base_functions(), self._points)
-        base = [self._mixtures(*block) for block in blocks]
+    def marginals(self, chosen: Bools) -> Joined:
+        base, own = np.split(chosen, [self.base])
+        return Joined(
+            [*self._base_marginals(base), *([self._own_marginals(own)] if own.any() else [])]
+        )
+
+    def _base_marginals(self, chosen: Bools) -> Iterator[StudentMixtures]:
+        functions, levels = self._base_functions(), self.design.absorbed_columns
+        places = np.flatnonzero(chosen)
+        parts = np.split(places, np.searchsorted(places, [levels.start, levels.stop]))
+        for part, points in zip(
+            parts, (self._points, self._level_points, self._points), strict=True
+        ):
+            for block in self._students(functions[part], points):
+                yield _mixtures(*block, points)
+
+    @cached_property
+    def _level_points(self) -> _Points:
+        """For many fixed effects a sample will do, if the candidates add little to their doubt."""
+        levels, points = self._base_functions()[self.design.absorbed_columns], self._points
+        noise = self.unit**2 * levels.leverage * (self._shrinkage[3] @ self.weights)
+        if len(noise) <= _MANY_LEVELS or (noise < _MOSTLY * self._moments_of(levels)[1]).any():
+            return points
+        points = points._replace(weight=thinned_weights(points.weight, _LEVEL_POINTS))
+        return _Points._make(field[points.weight > 0] for field in points)
+
+    def _own_marginals(self, chosen: Bools) -> StudentMixtures:
         model, place, estimate, spread = self._entries
-        if not len(place):
-            return Joined(base)
         points, order = self._points, np.argsort(place, kind="stable")
+        order = order[chosen[place[order]]]
         counts = np.bincount(points.model)
         repeats = counts[model[order]]
         entry = np.repeat(order, repeats)
         point = np.arange(len(entry)) + np.repeat(
             np.cumsum(counts)[model[order]] - np.cumsum(repeats), repeats
         )
-        own = StudentMixtures(
-            np.searchsorted(place[entry], np.arange(len(self.held) + 1)),
+        return StudentMixtures(
+            np.searchsorted(place[entry], np.append(np.flatnonzero(chosen), len(chosen))),
             points.s[point] * estimate[entry],
             np.sqrt(points.s[point] * points.noise[point] * spread[entry]),
             points.weight[point],
             points.degrees[point],
         )
-        return Joined([*base, own])
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         models = rng.choice(len(self.weights), count, p=self.weights)
@@ -266,7 +293,7 @@ class GaussianMixture(Mixture):
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         limits = []
         for block in self._predictives(rows, kind, self._points):
-            mixtures = self._mixtures(*block)
+            mixtures = _mixtures(*block, self._points)
             limits.append([mixtures.quantile((1 - level) / 2), mixtures.quantile((1 + level) / 2)])
         lower, upper = np.concatenate(limits, axis=1)
         return lower, upper
@@ -308,7 +335,7 @@ class GaussianMixture(Mixture):
             weights = np.exp(-(scores**2) / 2)
         blocks = []
         for block in self._predictives(rows, "observation", self._points):
-            mixtures = self._mixtures(*block)
+            mixtures = _mixtures(*block, self._points)
             blocks.append(np.column_stack([mixtures.quantile(level) for level in ndtr(scores)]))
         outcomes = np.concatenate(blocks)
         return outcomes, np.broadcast_to(weights / weights.sum(), outcomes.shape)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.evidence.glm.fits import Group, fit
+from bayesift.evidence.glm.fits import ALL_BENDING, Group, fit
 from bayesift.kernels.glm.batch import Posteriors
 from bayesift.kernels.glm.scorer import LaplaceScorer
 from bayesift.kernels.glm.slices import Slicer, sweep
@@ -35,7 +35,7 @@ class Drawn(Group):
 
 def draw(scorer: LaplaceScorer, columns: Ints, count: int, seed: int) -> Posteriors:
     """For a `Drawn`. With a new scorer, a model gets the same draws in any company."""
-    bent = fit(scorer, columns[None], np.zeros(1), math.inf)[1]
+    bent = fit(scorer, columns[None], np.zeros(1), ALL_BENDING)[1]
     data, work, u = scorer.data, scorer.work, float(bent.u[0])
     groups, rng = len(data.mass), np.random.default_rng([seed, *columns])
     shape, own = slice(groups, groups + data.lead), slice(groups + len(data.base), None)

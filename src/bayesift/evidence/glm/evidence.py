@@ -14,7 +14,7 @@ from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.glm import messages
 from bayesift.evidence.glm.cautions import cautions
 from bayesift.evidence.glm.coordinates import Coordinates
-from bayesift.evidence.glm.fits import Group, NoModeError, fit
+from bayesift.evidence.glm.fits import ALL_BENDING, NO_BENDING, Group, NoModeError, fit
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import Linear
 from bayesift.evidence.glm.means import mean_matrix
@@ -24,6 +24,7 @@ from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.glm.sample import Sample, padded
 from bayesift.evidence.glm.shapes import on_shape
 from bayesift.evidence.glm.tangles import Tangles
+from bayesift.kernels.glm.batch import Bending
 from bayesift.kernels.glm.likelihoods import LOGIT
 from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
 from bayesift.kernels.glm.state import Data, Work
@@ -137,7 +138,7 @@ class LaplaceEvidence(Evidence):
         return self._scorer(self.data, self._rule, int(min(max_columns, self.most_columns)))
 
     def _groups(
-        self, models: ModelList, log_prior: Floats | None = None, depth: float = 0.0
+        self, models: ModelList, log_prior: Floats | None = None, bending: Bending = NO_BENDING
     ) -> Iterator[tuple[Floats, Group]]:
         """Fit models of one size at a time. Each call starts cold, so threads change nothing."""
         for rows, columns in models.by_columns(self.design.starts):
@@ -150,7 +151,7 @@ class LaplaceEvidence(Evidence):
                 part = slice(start, start + step)
                 prior = None if log_prior is None else log_prior[rows[part]]
                 try:
-                    logs, posteriors = fit(scorer, columns[part], prior, depth)
+                    logs, posteriors = fit(scorer, columns[part], prior, bending)
                 except NoModeError as error:
                     raise self._no_mode(error.columns) from None
                 yield logs * (count > 0), Group(rows[part], posteriors)
@@ -170,11 +171,14 @@ class LaplaceEvidence(Evidence):
             result[group.rows] = logs
         return result
 
-    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
+    def average(
+        self, models: ModelList, log_prior: Floats, slight: float = -np.inf
+    ) -> tuple[Floats, Moments]:
         result, mass = np.full(len(models), -np.inf), -np.inf
         moments = Moments(*np.zeros((2, self.dimensions.base + self.dimensions.candidates)))
         # Under the other priors, estimates are defined by the maximum of the likelihood.
-        for logs, group in self._groups(models, log_prior, _DEPTH * (self._rule == LAPLACE)):
+        bending = Bending(_DEPTH, slight) if self._rule == LAPLACE else NO_BENDING
+        for logs, group in self._groups(models, log_prior, bending):
             result[group.rows], log_weights = logs, logs + log_prior[group.rows]
             if log_weights.max() > -np.inf:
                 own = self._linear([group])
@@ -188,7 +192,7 @@ class LaplaceEvidence(Evidence):
         return Linear(self.coordinates, self.data.lead, [each for each in groups if len(each.rows)])
 
     def _split(self, models: ModelList) -> Iterator[tuple[Group, Group]]:
-        for _, group in self._groups(models, np.zeros(len(models)), math.inf):
+        for _, group in self._groups(models, np.zeros(len(models)), ALL_BENDING):
             yield self._tangles.split(group)
 
     def mixture(self, models: ModelList, probabilities: Floats) -> LaplaceMixture:

@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.kernels.glm.batch import Batch, Posteriors, fit_batch
+from bayesift.kernels.glm.batch import Batch, Bending, Posteriors, fit_batch
 from bayesift.kernels.glm.bends import BINS
 from bayesift.kernels.glm.scorer import LaplaceScorer
 from bayesift.kernels.glm.survey import Survey
+
+NO_BENDING, ALL_BENDING = Bending(0.0, np.inf), Bending(np.inf, -np.inf)
 
 
 class Group(NamedTuple):
@@ -46,12 +48,12 @@ class NoModeError(ArithmeticError):
 
 
 def fit(
-    scorer: LaplaceScorer, columns: Ints, log_prior: Floats | None = None, depth: float = 0.0
+    scorer: LaplaceScorer,
+    columns: Ints,
+    log_prior: Floats | None = None,
+    bending: Bending = NO_BENDING,
 ) -> tuple[Floats, Posteriors]:
-    """The log Bayes factors of a matrix of columns and, given log priors, the posteriors.
-
-    Models within `depth` of the highest log weight have their axes bent where that is needed.
-    """
+    """The log Bayes factors of a matrix of columns and, given log priors, the posteriors."""
     groups, size = len(scorer.data.mass), len(scorer.data.base) + columns.shape[1]
     count, logs = 0 if log_prior is None else len(columns), np.zeros(len(columns))
     columns = np.ascontiguousarray(columns, np.int64)
@@ -67,10 +69,10 @@ def fit(
         detached=np.zeros(count, np.int64),
         tangle=np.zeros(count),
         doubt=np.zeros(count),
-        bins=np.empty((count, size * (depth > 0), 3, BINS)),
+        bins=np.empty((count, size * (bending.depth > 0), 3, BINS)),
     )
     prior = np.zeros(len(logs)) if log_prior is None else log_prior
-    failed = fit_batch(Batch(scorer, Survey.of(scorer.work), out), columns, prior, depth, logs)
+    failed = fit_batch(Batch(scorer, Survey.of(scorer.work), out), columns, prior, bending, logs)
     if failed >= 0:
         raise NoModeError(columns[failed])
     return logs, out._replace(bins=out.bins[:, : out.bent.max(initial=0)].copy())

@@ -104,11 +104,14 @@ class Linear:
         )
         return per_block(each + len(self.held))
 
-    def base_functions(self) -> Iterator[Functions]:
-        """The coefficients of the base's columns."""
-        count, step = len(self.coordinates.dense), self.block_size()
-        for start in range(0, count, step):
-            block = sparse.eye_array(min(step, count - start), count, k=start, format="csr")
+    def base_functions(self, chosen: Bools | slice = slice(None)) -> Iterator[Functions]:
+        """The coefficients of the base's columns, or of some."""
+        rows, step = (
+            sparse.eye_array(len(self.coordinates.dense), format="csr")[chosen],
+            self.block_size(),
+        )
+        for start in range(0, rows.shape[0], step):
+            block = rows[start : start + step]
             yield self.functions(block, 0.0, np.zeros(block.shape[0]))
 
     def _project(self, p: Posteriors, functions: Functions) -> _Projection:

@@ -18,6 +18,7 @@ from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.responses import Responses
 from bayesift.evidence.glm.runaways import Ceilings
 from bayesift.evidence.student import Joined
+from bayesift.evidence.thinning import thinned_weights
 from bayesift.kernels.glm.special import normal_rule
 from bayesift.tally import Moments
 
@@ -59,16 +60,9 @@ class LaplaceMixture(Mixture):
 
     def thinned(self, most: int) -> tuple[Linear, Floats]:
         """The heavy models, and a systematic sample that carries the weight of the rest."""
-        order = np.argsort(-self.weights, kind="stable")
-        if len(order) <= most:
+        if len(self.weights) <= most:
             return self.linear, self.weights
-        left = np.cumsum(self.weights[order][::-1])[::-1][:most]
-        quota = left / np.arange(most, 0, -1)
-        heavy = min(int((self.weights[order[:most]] > quota).sum()), most - 1)
-        light, weights = np.sort(order[heavy:]), self.weights.copy()
-        weights[light] = quota[heavy] * np.diff(
-            np.floor(np.cumsum(weights[light]) / max(quota[heavy], 1e-300) + 0.5), prepend=0
-        )
+        weights = thinned_weights(self.weights, most)
         return _only(self.linear, weights), weights
 
     @cached_property
@@ -93,11 +87,12 @@ class LaplaceMixture(Mixture):
     def moments(self) -> Moments:
         return self._moments
 
-    def marginals(self) -> Joined:
+    def marginals(self, chosen: Bools) -> Joined:
         linear, weights = self._thinned if self.linear.absorbed else (self.linear, self.weights)
-        parts = [linear.normals(functions, weights) for functions in linear.base_functions()]
-        if len(self.linear.held):
-            parts.append(self.linear.own_normals(self.weights))
+        base, own = np.split(chosen, [len(linear.coordinates.dense)])
+        parts = [linear.normals(each, weights) for each in linear.base_functions(base)]
+        if own.any():
+            parts.append(self.linear.own_normals(self.weights).of(own))
         return Joined([part.mixtures() for part in parts])
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:

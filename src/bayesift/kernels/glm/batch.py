@@ -38,6 +38,13 @@ class Posteriors(NamedTuple):
     bins: Floats  # [model, bent axis, row of its histogram, bin]
 
 
+class Bending(NamedTuple):
+    """Which models have their axes bent where that is needed, by their log weights."""
+
+    depth: float  # They are less than this below the highest so far,
+    floor: float  # and above this.
+
+
 class Batch(NamedTuple):
     """What fits the models, and where their posteriors go."""
 
@@ -152,13 +159,12 @@ def fit_batch(
     batch: Batch,
     columns: Ints,
     log_prior: Floats,
-    depth: float,
+    bending: Bending,
     logs: Floats,
 ) -> int:
     """Put each model's log B in `logs`, and its posterior in batch.out unless that is empty.
 
-    A model is bent if its log weight is within `depth` of the highest so far. Returns the first
-    model that has no mode, or -1.
+    Returns the first model that has no mode, or -1.
     """
     own, highest = reference(batch), -math.inf
     scorer, survey, out = own.scorer, own.survey, own.out
@@ -167,6 +173,9 @@ def fit_batch(
         if math.isnan(logs[model]):
             return model
         if len(out.centre) and logs[model] > -math.inf:
-            highest = max(highest, logs[model] + log_prior[model])
-            _describe(scorer, survey, out, model, logs[model] + log_prior[model] > highest - depth)
+            height = logs[model] + log_prior[model]
+            highest = max(highest, height)
+            _describe(
+                scorer, survey, out, model, height > max(highest - bending.depth, bending.floor)
+            )
     return -1
