@@ -10,8 +10,8 @@ from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design
 from bayesift.errors import ExactFitError, InputError, listing
 from bayesift.evidence.base import Evidence
-from bayesift.evidence.gaussian.fits import Conditionals, Fits, least_squares
-from bayesift.evidence.gaussian.mixture import GaussianMixture, Group
+from bayesift.evidence.gaussian.fits import Conditionals, Fits, Group, least_squares
+from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.model_list import ModelList
 from bayesift.tally import Moments
 

@@ -5,6 +5,7 @@ Everything is in the units of the design's reduction, where each column and y ha
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -130,3 +131,11 @@ class Conditionals:
         s = 1 - self.u
         moments = [self.mean(s), self.mean(s**2), self.mean_variance(s)]
         return np.column_stack([self.log_bayes_factors, *moments])
+
+
+class Group(NamedTuple):
+    """Fitted models of one size, and their rows in the list that they came from."""
+
+    rows: Ints
+    fits: Fits
+    conditionals: Conditionals

@@ -8,7 +8,6 @@ are their least-squares fit to y - Xβ plus independent noise, so such a functio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, ndtr, roots_hermitenorm
@@ -16,12 +15,12 @@ from scipy.special import logsumexp, ndtr, roots_hermitenorm
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
 from bayesift.evidence.base import Mixture
-from bayesift.evidence.gaussian.fits import Conditionals, Fits
+from bayesift.evidence.gaussian.fits import Group
+from bayesift.evidence.gaussian.points import Points
 from bayesift.evidence.student import Joined, StudentMixtures, log_density
-from bayesift.evidence.thinning import thinned_weights
 from bayesift.tally import Moments
 
-_HEAVY_MODELS, _FINE_POINTS, _COARSE_POINTS = 256, 16, 2  # Gauss points for g
+_FINE_POINTS, _COARSE_POINTS = 16, 2  # Gauss points for g
 _MANY_LEVELS, _LEVEL_POINTS = 256, 512  # of an absorbed factor, and the components for each
 _MOSTLY = 0.9  # the share of a variance
 _OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g that those miss.
@@ -31,14 +30,6 @@ _OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g th
 _FEW_ROWS = 20
 
 _Students = tuple[Floats, Floats]  # locations and scales, as functions by points
-
-
-class Group(NamedTuple):
-    """Fitted models of one size, and their rows in the list that they came from."""
-
-    rows: Ints
-    fits: Fits
-    conditionals: Conditionals
 
 
 @dataclass(frozen=True)
@@ -54,23 +45,6 @@ class _Functions:
 
     def blocks(self, size: int) -> Iterator["_Functions"]:
         return (self[start : start + size] for start in range(0, len(self.constant), size))
-
-
-class _Points(NamedTuple):
-    """The mixture's components: each is a model at one value of g."""
-
-    model: Ints
-    weight: Floats
-    s: Floats
-    noise: Floats
-    degrees: Floats
-
-
-def _mixtures(location: Floats, scale: Floats, points: _Points) -> StudentMixtures:
-    count = len(location)
-    starts = np.arange(count + 1) * len(points.weight)
-    tiled = np.tile(points.weight, count), np.tile(points.degrees, count)
-    return StudentMixtures(starts, location.ravel(), scale.ravel(), *tiled)
 
 
 class GaussianMixture(Mixture):
@@ -105,29 +79,8 @@ class GaussianMixture(Mixture):
         )
 
     @cached_property
-    def _points(self) -> _Points:
-        return self._coarsened(_FINE_POINTS, _COARSE_POINTS)
-
-    def _coarsened(self, fine: int, coarse: int) -> _Points:
-        """At most so many points for each of the heavy models, and for each of the rest."""
-        is_heavy = np.zeros(len(self.weights), bool)
-        is_heavy[np.argsort(-self.weights)[:_HEAVY_MODELS]] = True
-        parts = []
-        for rows, _, conditionals in self.groups:
-            for chosen, count in ((is_heavy[rows], fine), (~is_heavy[rows], coarse)):
-                c = conditionals.coarsened(np.flatnonzero(chosen), count)
-                model = rows[chosen, None]
-                fields = (
-                    model,
-                    self.weights[model] * c.probability,
-                    1 - c.u,
-                    c.noise,
-                    c.degrees[:, None],
-                )
-                parts.append([field.ravel() for field in np.broadcast_arrays(*fields)])
-        joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
-        order = np.argsort(joined[0], kind="stable")
-        return _Points(*(field[order] for field in joined))
+    def _points(self) -> Points:
+        return Points.of(self.groups, self.weights, _FINE_POINTS, _COARSE_POINTS)
 
     @cached_property
     def _entries(self) -> tuple[Ints, Ints, Floats, Floats]:
@@ -175,7 +128,7 @@ class GaussianMixture(Mixture):
                 spread[group.rows] = np.einsum("mkf,mkf->mf", whitened, whitened)
             yield block, centre.T, spread.T
 
-    def _students(self, functions: _Functions, points: _Points) -> Iterator[_Students]:
+    def _students(self, functions: _Functions, points: Points) -> Iterator[_Students]:
         step = per_block(len(points.weight))
         for block, centre, spread in self._project(functions):
             for start in range(0, len(centre), step):
@@ -185,7 +138,7 @@ class GaussianMixture(Mixture):
                 variance += self.unit**2 * block.leverage[rows, None]
                 yield location, np.sqrt(points.noise * variance)
 
-    def _predictives(self, rows: Rows, kind: str, points: _Points) -> Iterator[_Students]:
+    def _predictives(self, rows: Rows, kind: str, points: Points) -> Iterator[_Students]:
         for functions in self._row_functions(rows, kind):
             yield from self._students(functions, points)
 
@@ -230,29 +183,26 @@ class GaussianMixture(Mixture):
 
     def marginals(self, chosen: Bools) -> Joined:
         base, own = np.split(chosen, [self.base])
-        return Joined(
-            [*self._base_marginals(base), *([self._own_marginals(own)] if own.any() else [])]
-        )
+        parts = list(self._base_marginals(base))
+        return Joined([*parts, self._own_marginals(own)] if own.any() else parts)
 
     def _base_marginals(self, chosen: Bools) -> Iterator[StudentMixtures]:
         functions, levels = self._base_functions(), self.design.absorbed_columns
         places = np.flatnonzero(chosen)
         parts = np.split(places, np.searchsorted(places, [levels.start, levels.stop]))
-        for part, points in zip(
-            parts, (self._points, self._level_points, self._points), strict=True
-        ):
+        rules = self._points, self._level_points, self._points  # before, in and after that factor
+        for part, points in zip(parts, rules, strict=True):
             for block in self._students(functions[part], points):
-                yield _mixtures(*block, points)
+                yield points.mixtures(*block)
 
     @cached_property
-    def _level_points(self) -> _Points:
+    def _level_points(self) -> Points:
         """For many fixed effects a sample will do, if the candidates add little to their doubt."""
         levels, points = self._base_functions()[self.design.absorbed_columns], self._points
         noise = self.unit**2 * levels.leverage * (self._shrinkage[3] @ self.weights)
         if len(noise) <= _MANY_LEVELS or (noise < _MOSTLY * self._moments_of(levels)[1]).any():
             return points
-        points = points._replace(weight=thinned_weights(points.weight, _LEVEL_POINTS))
-        return _Points._make(field[points.weight > 0] for field in points)
+        return points.thinned(_LEVEL_POINTS)
 
     def _own_marginals(self, chosen: Bools) -> StudentMixtures:
         model, place, estimate, spread = self._entries
@@ -293,7 +243,7 @@ class GaussianMixture(Mixture):
     def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
         limits = []
         for block in self._predictives(rows, kind, self._points):
-            mixtures = _mixtures(*block, self._points)
+            mixtures = self._points.mixtures(*block)
             limits.append([mixtures.quantile((1 - level) / 2), mixtures.quantile((1 + level) / 2)])
         lower, upper = np.concatenate(limits, axis=1)
         return lower, upper
@@ -306,13 +256,11 @@ class GaussianMixture(Mixture):
         logs, peaks = self._log_densities(rows, response, self._points)
         if len(far := np.flatnonzero(logs < peaks - _OUTLYING)):
             most = max(group.conditionals.u.shape[1] for group in self.groups)
-            finest = self._coarsened(most, _FINE_POINTS)
+            finest = Points.of(self.groups, self.weights, most, _FINE_POINTS)
             logs[far], _ = self._log_densities(rows.take(far), response[far], finest)
         return logs.ravel()
 
-    def _log_densities(
-        self, rows: Rows, outcomes: Floats, points: _Points
-    ) -> tuple[Floats, Floats]:
+    def _log_densities(self, rows: Rows, outcomes: Floats, points: Points) -> tuple[Floats, Floats]:
         """Rows by outcomes, and a column of about the most that each row's could be."""
         logs, peaks, start = np.empty(outcomes.shape), np.empty((len(rows), 1)), 0
         for location, scale in self._predictives(rows, "observation", points):
@@ -335,7 +283,7 @@ class GaussianMixture(Mixture):
             weights = np.exp(-(scores**2) / 2)
         blocks = []
         for block in self._predictives(rows, "observation", self._points):
-            mixtures = _mixtures(*block, self._points)
+            mixtures = self._points.mixtures(*block)
             blocks.append(np.column_stack([mixtures.quantile(level) for level in ndtr(scores)]))
         outcomes = np.concatenate(blocks)
         return outcomes, np.broadcast_to(weights / weights.sum(), outcomes.shape)

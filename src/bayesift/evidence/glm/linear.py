@@ -106,10 +106,8 @@ class Linear:
 
     def base_functions(self, chosen: Bools | slice = slice(None)) -> Iterator[Functions]:
         """The coefficients of the base's columns, or of some."""
-        rows, step = (
-            sparse.eye_array(len(self.coordinates.dense), format="csr")[chosen],
-            self.block_size(),
-        )
+        rows = sparse.eye_array(len(self.coordinates.dense), format="csr")[chosen]
+        step = self.block_size()
         for start in range(0, rows.shape[0], step):
             block = rows[start : start + step]
             yield self.functions(block, 0.0, np.zeros(block.shape[0]))
