@@ -1,5 +1,6 @@
 """What a way of enumerating must provide."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
@@ -17,6 +18,7 @@ class Task(NamedTuple, Generic[Part]):
     least_log_mass: float  # of the whole space
     top_floor: float  # see `Keeping.floors`
     sample_floor: float
+    least_term_mass: float = -math.inf  # the log weight that every term's models reach together
 
 
 class Plan(Job[Task[Part], Tally]):
