@@ -12,6 +12,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.model_list import ModelList
 
 SAMPLE_SIZE = 4096
+NEGLIGIBLE = 1e-12  # a probability that changes no answer
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesift.errors import listing
 from bayesift.posterior import Posterior
-from bayesift.posterior.average import HALF, NEGLIGIBLE
+from bayesift.posterior.average import HALF
 from bayesift.posterior.document import (
     Block,
     Document,
@@ -19,6 +19,7 @@ from bayesift.posterior.document import (
     terms_text,
 )
 from bayesift.posterior.summary import notes
+from bayesift.tally import NEGLIGIBLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

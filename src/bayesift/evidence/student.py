@@ -76,16 +76,16 @@ class StudentMixtures:
 
 
 class Joined:
-    """Several sets of mixtures, one after another."""
+    """Any number of sets of mixtures, one after another."""
 
     def __init__(self, sets: Sequence[StudentMixtures]) -> None:
         self._sets, self._ends = sets, np.cumsum([len(each) for each in sets])[:-1]
 
     def cdf(self, x: Floats) -> Floats:
         """Each mixture's probability of at most its own x."""
-        return np.concatenate(list(map(StudentMixtures.cdf, self._sets, np.split(x, self._ends))))
+        return np.concatenate([[], *map(StudentMixtures.cdf, self._sets, np.split(x, self._ends))])
 
     def quantile(self, probability: Floats) -> Floats:
         """Each mixture's quantile at its own probability."""
         parts = np.split(probability, self._ends)
-        return np.concatenate(list(map(StudentMixtures.quantile, self._sets, parts)))
+        return np.concatenate([[], *map(StudentMixtures.quantile, self._sets, parts)])

@@ -119,11 +119,11 @@ def _cdf_on_grid(post: Posterior, columns: Ints) -> tuple[Floats, Floats]:
     edges = moments.mean[columns] + np.sqrt(moments.variance[columns]) * scores
     cdf = np.tile(ndtr(scores), len(columns))
     is_chosen = np.isin(belief.mixture.columns, columns)
-    if len(held := belief.mixture.columns[is_chosen]):
-        marginals, known = belief.mixture.marginals(is_chosen), np.isin(columns, held)
-        places = np.searchsorted(held, columns[known])
-        low, high = (marginals.quantile(np.full(len(held), p)) for p in (_TAIL, 1 - _TAIL))
-        grid = low + (high - low) * steps
-        edges[:, known] = grid[:, places]
-        cdf[:, known] = [marginals.cdf(points)[places] for points in grid]
+    held, marginals = belief.mixture.columns[is_chosen], belief.mixture.marginals(is_chosen)
+    known = np.isin(columns, held)
+    places = np.searchsorted(held, columns[known])
+    low, high = (marginals.quantile(np.full(len(held), p)) for p in (_TAIL, 1 - _TAIL))
+    grid = low + (high - low) * steps
+    edges[:, known] = grid[:, places]
+    cdf[:, known] = [marginals.cdf(points)[places] for points in grid]
     return edges, cdf

@@ -17,9 +17,8 @@ from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.posterior.joining import joined_moments, lack_room
 from bayesift.problem import Problem
-from bayesift.tally import SAMPLE_SIZE, Moments, Outcome, Weighted
+from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE, Moments, Outcome, Weighted
 
-NEGLIGIBLE = 1e-12  # a probability that changes no answer
 HALF = 0.5 - NEGLIGIBLE  # A term is in from this inclusion on, however a tie was rounded.
 _RARE = 0.01
 _MOST_TRIED = 100  # terms that are tried beside the most probable model

@@ -13,7 +13,7 @@ from bayesift.archive import FilePath
 from bayesift.arrays import Floats
 from bayesift.errors import InputError, check_choice
 from bayesift.model_space import term_numbers
-from bayesift.posterior.average import NEGLIGIBLE, Average
+from bayesift.posterior.average import Average
 from bayesift.posterior.choice import LogLoss, Loss, SquaredLoss, least_loss, squared_loss
 from bayesift.posterior.coefficients import by_column, coefficient_table
 from bayesift.posterior.document import Document, terms_text
@@ -24,7 +24,7 @@ from bayesift.posterior.summary import summarise
 from bayesift.posterior.support import own_factors
 from bayesift.running import Runner
 from bayesift.spaces import term_names
-from bayesift.tally import Outcome
+from bayesift.tally import NEGLIGIBLE, Outcome
 
 if TYPE_CHECKING:
     from bayesift.plots.posterior import PosteriorPlots

@@ -27,8 +27,7 @@ def _ratio_text(log: float) -> str:
 def _limits_if_included(belief: Belief, names: "pd.Index[str]") -> list[Floats]:
     """NaN for a column that is too improbable to be in the mixture."""
     held = column_index(belief.problem.design)[belief.mixture.columns]
-    if not (chosen := held.isin(names)).any():
-        return list(np.full((2, len(names)), np.nan))
+    chosen = held.isin(names)
     held, marginals = held[chosen], belief.mixture.marginals(chosen)
     limits = (marginals.quantile(np.full(len(held), tail)) for tail in (0.025, 0.975))
     return [pd.Series(limit, held).reindex(names).to_numpy() for limit in limits]

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from bayesift.arrays import Bools
 from bayesift.errors import check_choice, check_number
 from bayesift.families import Binomial
-from bayesift.posterior.average import NEGLIGIBLE
 from bayesift.sklearn.base import Averaging
+from bayesift.tally import NEGLIGIBLE
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -97,6 +97,7 @@ class GaussianMixture(Mixture):
         model, place, estimate, spread = map(np.concatenate, zip(*parts, strict=True))
         return model, place, estimate * self.units[place], spread * self.units[place] ** 2
 
+    @cached_property
     def _base_functions(self) -> _Functions:
         reduction = self.reduction
         return _Functions(
@@ -164,7 +165,7 @@ class GaussianMixture(Mixture):
     def moments(self) -> Moments:
         s, s_variance, shrunk_noise, _ = self._shrinkage
         mean, variance = np.zeros((2, self.base + len(self.design.candidate_names)))
-        mean[: self.base], variance[: self.base] = self._moments_of(self._base_functions())
+        mean[: self.base], variance[: self.base] = self._moments_of(self._base_functions)
         model, place, estimate, spread = self._entries
 
         def average(values: Floats | float) -> Floats:
@@ -187,7 +188,7 @@ class GaussianMixture(Mixture):
         return Joined([*parts, self._own_marginals(own)] if own.any() else parts)
 
     def _base_marginals(self, chosen: Bools) -> Iterator[StudentMixtures]:
-        functions, levels = self._base_functions(), self.design.absorbed_columns
+        functions, levels = self._base_functions, self.design.absorbed_columns
         places = np.flatnonzero(chosen)
         parts = np.split(places, np.searchsorted(places, [levels.start, levels.stop]))
         rules = self._points, self._level_points, self._points  # before, in and after that factor
@@ -198,7 +199,7 @@ class GaussianMixture(Mixture):
     @cached_property
     def _level_points(self) -> Points:
         """For many fixed effects a sample will do, if the candidates add little to their doubt."""
-        levels, points = self._base_functions()[self.design.absorbed_columns], self._points
+        levels, points = self._base_functions[self.design.absorbed_columns], self._points
         noise = self.unit**2 * levels.leverage * (self._shrinkage[3] @ self.weights)
         if len(noise) <= _MANY_LEVELS or (noise < _MOSTLY * self._moments_of(levels)[1]).any():
             return points

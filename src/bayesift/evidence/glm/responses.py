@@ -80,6 +80,8 @@ class Responses:
         result = np.full((len(self.size), len(probabilities)), np.nan)
         rows = np.flatnonzero((self._middles < _MOST_TRIED / 2) & self.likelihood.is_discrete)
         for count in range(_MOST_TRIED):
+            if not len(rows):
+                break
             is_reached = self._cdf(float(count), rows)[:, None] >= probabilities
             result[rows] = np.fmin(result[rows], np.where(is_reached, count, np.nan))
             rows = rows[~is_reached.all(axis=1)]

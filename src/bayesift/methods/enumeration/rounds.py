@@ -14,10 +14,9 @@ from bayesift.archive import Arrays
 from bayesift.errors import RunError
 from bayesift.methods.enumeration.plan import Plan, Task
 from bayesift.running import Runner
-from bayesift.tally import Keeping, Tally
+from bayesift.tally import NEGLIGIBLE, Keeping, Tally
 
 _FIRST_ROUND, _USUAL_ROUND = 2, 512  # parts
-_LEAST_INCLUSION = 1e-12  # The moments of a rarer term do not come from the tally.
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class _Progress:
         # Workers wait for one another at the end of a round, so a long run has longer rounds.
         length = max(min(8 * done, _USUAL_ROUND), done // 4)
         known = (tally.log_mass, *keeping.floors(tally))
-        rarest = tally.log_mass + math.log(max(tally.inclusion.min(), _LEAST_INCLUSION))
+        # The moments of a negligible term do not come from the tally.
+        rarest = tally.log_mass + math.log(max(tally.inclusion.min(), NEGLIGIBLE))
         return replace(moved, round_end=done + length, known=known, least_term_mass=rarest)
 
     def to_arrays(self) -> Arrays:
