@@ -1,5 +1,6 @@
 """A checked design: its terms, its fitted rows, and the schema that new rows must meet."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from bayesift.design.functions import KNOTS_LEFT_OUT
 from bayesift.design.outcome import check_counts
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.reduction import Reduction
+from bayesift.design.response_scale import ResponseScale, scale_of
 from bayesift.design.rows import Layout, Rows
 from bayesift.design.single import restore_decimals
 from bayesift.design.table import Table, find_incomplete, read_like, recode, shrink
@@ -95,6 +97,27 @@ class Design:
         """Where the factor in `always` with the most levels is among the base's columns."""
         levels = np.sort(self._layout.base.group_positions)[1:]
         return slice(levels[0], levels[-1] + 1) if len(levels) else slice(0, 0)
+
+    @property
+    def fixed_effects(self) -> frozenset[str]:
+        """The `always` terms that are a factor, or the cells of several, with 3 levels or more."""
+        return frozenset(
+            term.name
+            for term in self._layout.base.always.terms
+            if math.prod(len(variable.levels) for variable in term.variables) >= 3
+        )
+
+    @property
+    def fixed_effect_columns(self) -> int:
+        """How many of the base's columns belong to the `fixed_effects`."""
+        names = self.fixed_effects
+        return sum(len(term.columns) for term in self.always if term.name in names)
+
+    @property
+    def response_scale(self) -> ResponseScale:
+        """How the formula transforms the response."""
+        outcome = self._layout.outcome
+        return scale_of(None if outcome.binary else outcome.response.expression.tree)
 
     @property
     def response_name(self) -> str:
