@@ -8,7 +8,7 @@ from bayesift.evidence.base import Evidence
 from bayesift.families.base import Family
 from bayesift.model_priors import ModelPrior
 from bayesift.model_space import ModelSpace, resolve_space
-from bayesift.priors.base import Prior
+from bayesift.priors.base import Dimensions, Prior
 from bayesift.spaces import Listed, Space
 
 
@@ -39,17 +39,24 @@ class Problem:
     tuned: float | None  # the value in use, if the prior has one that maximises the evidence
 
     @classmethod
-    def pose(cls, design: Design, settings: Settings) -> Self:
-        """Apply the settings. A prior that needs tuning starts from its first guess."""
+    def pose(cls, design: Design, settings: Settings, dimensions: Dimensions | None = None) -> Self:
+        """Apply the settings. A prior that needs tuning starts from its first guess.
+
+        A saved result brings its own dimensions, so that its Bayes factors never change.
+        """
+        dimensions = dimensions or settings.family.dimensions(design)
         space = resolve_space(design, settings.space, settings.model_prior)
-        guess = settings.prior.first_guess(design.observations)
-        return cls(design, settings, space, _evidence(design, settings, guess), guess)
+        guess = settings.prior.first_guess(dimensions.observations)
+        return cls(design, settings, space, _evidence(design, dimensions, settings, guess), guess)
 
     def tuned_to(self, value: float) -> Self:
         """The same problem with another value in its prior."""
-        return replace(self, evidence=_evidence(self.design, self.settings, value), tuned=value)
+        evidence = _evidence(self.design, self.evidence.dimensions, self.settings, value)
+        return replace(self, evidence=evidence, tuned=value)
 
 
-def _evidence(design: Design, settings: Settings, tuned: float | None) -> Evidence:
+def _evidence(
+    design: Design, dimensions: Dimensions, settings: Settings, tuned: float | None
+) -> Evidence:
     prior = settings.prior if tuned is None else settings.prior.tuned_to(tuned)
-    return settings.family.evidence(design, prior, settings.seed)
+    return settings.family.evidence(design, dimensions, prior, settings.seed)

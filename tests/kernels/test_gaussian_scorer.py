@@ -15,9 +15,8 @@ def score_each(scorer, members, sizes):
 
 
 def evidence_of(data, prior=None):
-    return bs.families.Gaussian().evidence(
-        build_design("y ~ .", data), prior or bs.priors.GPrior(), 0
-    )
+    family, design = bs.families.Gaussian(), build_design("y ~ .", data)
+    return family.evidence(design, family.dimensions(design), prior or bs.priors.GPrior(), 0)
 
 
 def scores(scorer, models, rng):

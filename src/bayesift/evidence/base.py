@@ -69,17 +69,12 @@ class Evidence(ABC):
     """A family and a prior on coefficients, applied to one design. Safe to share among threads."""
 
     design: Design
+    dimensions: Dimensions
     method: EvidenceMethod
     is_linear = False  # whether the mean response is linear in the coefficients
     default_interval = "observation"
     revision = 0  # A fix that changes the Bayes factors raises it, so that checkpoints start anew.
     moments_revision = 0  # The same for a fix of `average`'s moments, which only enumeration saves.
-
-    @property
-    def dimensions(self) -> Dimensions:
-        """The sizes that priors depend on."""
-        design = self.design
-        return Dimensions(design.observations, len(design.base_names), len(design.candidate_names))
 
     @abstractmethod
     def seconds_to_fit(self, columns: float) -> float:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from bayesift.design import Design
 from bayesift.evidence.base import Evidence
-from bayesift.priors.base import Prior
+from bayesift.priors.base import Dimensions, Prior
 
 
 class Family(ABC):
@@ -28,6 +28,10 @@ class Family(ABC):
         """What exp(coefficient) is called, if it has a meaning."""
         return None
 
+    def dimensions(self, design: Design) -> Dimensions:
+        """The sizes that priors and criteria see."""
+        return Dimensions(design.observations, len(design.base_names), len(design.candidate_names))
+
     @abstractmethod
-    def evidence(self, design: Design, prior: Prior, seed: int) -> Evidence:
+    def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
         """Apply the family and a prior to a design, or refuse them with an InputError."""

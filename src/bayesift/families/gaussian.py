@@ -10,7 +10,7 @@ from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.families.base import Family
 from bayesift.priors import Independent, IntrinsicBayesFactor, Robust
-from bayesift.priors.base import Criterion, GFamily, Prior
+from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,16 @@ class Gaussian(Family):
     def description(self) -> str:
         return "linear regression"
 
-    def evidence(self, design: Design, prior: Prior, seed: int) -> Evidence:
+    def dimensions(self, design: Design) -> Dimensions:
+        """Fixed effects come off n and k₀ alike, so a level of one row changes nothing."""
+        whole, absorbed = super().dimensions(design), design.fixed_effect_columns
+        return Dimensions(whole.observations - absorbed, whole.base - absorbed, whole.candidates)
+
+    def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
         if isinstance(prior, GFamily | Criterion):
-            return SmoothEvidence(design, prior)
+            return SmoothEvidence(design, dimensions, prior)
         if isinstance(prior, Independent):
-            return IndependentEvidence(design, prior)
+            return IndependentEvidence(design, dimensions, prior)
         if isinstance(prior, IntrinsicBayesFactor):
-            return IntrinsicEvidence(design, prior, seed)
+            return IntrinsicEvidence(design, dimensions, prior, seed)
         raise InputError(f"{prior} is not a prior for Gaussian models.")

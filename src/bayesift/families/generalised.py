@@ -10,7 +10,7 @@ from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.families.base import Family
 from bayesift.priors import GPrior
-from bayesift.priors.base import Prior
+from bayesift.priors.base import Dimensions, Prior
 
 
 class Generalised(Family, Likelihood):
@@ -18,5 +18,5 @@ class Generalised(Family, Likelihood):
 
     default_prior = GPrior()
 
-    def evidence(self, design: Design, prior: Prior, seed: int) -> Evidence:
-        return LaplaceEvidence(design, self, prior, seed)
+    def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
+        return LaplaceEvidence(design, dimensions, self, prior, seed)

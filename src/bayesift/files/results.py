@@ -12,24 +12,31 @@ from bayesift.errors import InputError, check_number
 from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
+from bayesift.migrations import upgrade_result
 from bayesift.posterior import Posterior
+from bayesift.priors.base import Dimensions
 from bayesift.problem import Problem
 
-FORMAT = Format("result", version=1)
+FORMAT = Format("result", version=2)
 
 
 def save(post: Posterior, path: FilePath, conventions: Conventions | None = None) -> None:
     """Write a result: all of it, or nothing."""
     problem = post._problem
+    design, dimensions = problem.design, problem.evidence.dimensions
     meta: dict[str, Any] = {
         "release": __version__,
         "settings": store_settings(problem.settings),
+        "absorbed": {
+            "observations": float(design.observations - dimensions.observations),
+            "columns": len(design.base_names) - dimensions.base,
+        },
         "tuned": None if problem.tuned is None else float(problem.tuned),
     }
     if conventions is not None:
         meta["conventions"] = asdict(conventions)
     arrays: Arrays = {}
-    parts = {"design": problem.design.to_stored(), "outcome": store_outcome(post._outcome)}
+    parts = {"design": design.to_stored(), "outcome": store_outcome(post._outcome)}
     for part, (own_meta, own_arrays) in parts.items():
         meta[part] = own_meta
         arrays |= {f"{part}/{name}": array for name, array in own_arrays.items()}
@@ -70,6 +77,7 @@ def load_with_conventions(path: FilePath) -> tuple[Posterior, Conventions]:
     """Read a result, and the conventions of the file that the command fitted it to."""
     contents, shown = FORMAT.read(path), repr(os.fspath(path))
     try:
+        contents = upgrade_result(contents)
         conventions = Conventions.from_stored(contents.meta.get("conventions", {}))
         return _assemble(contents.meta, contents.arrays), conventions
     except UnknownSettingError as error:
@@ -85,7 +93,13 @@ def load_with_conventions(path: FilePath) -> tuple[Posterior, Conventions]:
 
 def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> Posterior:
     settings = load_settings(meta["settings"])
-    problem = Problem.pose(Design.from_stored(meta["design"], _part(arrays, "design")), settings)
+    design, absorbed = Design.from_stored(meta["design"], _part(arrays, "design")), meta["absorbed"]
+    dimensions = Dimensions(
+        design.observations - absorbed["observations"],
+        len(design.base_names) - absorbed["columns"],
+        len(design.candidate_names),
+    )
+    problem = Problem.pose(design, settings, dimensions)
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])

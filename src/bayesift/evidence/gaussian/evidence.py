@@ -13,6 +13,7 @@ from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, Group, least_squares
 from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.model_list import ModelList
+from bayesift.priors.base import Dimensions
 from bayesift.tally import Moments
 
 
@@ -21,8 +22,8 @@ class GaussianEvidence(Evidence):
 
     is_linear = True
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, dimensions: Dimensions) -> None:
+        self.design, self.dimensions = design, dimensions
 
     def __getstate__(self) -> dict[str, object]:
         """Only constructors read the rows, so workers are not sent them."""

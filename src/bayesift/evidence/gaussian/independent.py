@@ -10,6 +10,7 @@ from bayesift.errors import InputError, hint, listing
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, triangulate, workspace
 from bayesift.kernels.refit import IndependentScorer
+from bayesift.priors.base import Dimensions
 from bayesift.priors.independent import Independent
 
 
@@ -18,8 +19,8 @@ class IndependentEvidence(GaussianEvidence):
 
     method = "analytic"
 
-    def __init__(self, design: Design, prior: Independent) -> None:
-        super().__init__(design)
+    def __init__(self, design: Design, dimensions: Dimensions, prior: Independent) -> None:
+        super().__init__(design, dimensions)
         deviations = np.sqrt(design.observations * _variances(design, prior))
         self.band = _standardisers(design) / np.repeat(deviations, np.diff(design.starts))[:, None]
 

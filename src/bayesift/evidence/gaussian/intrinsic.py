@@ -24,6 +24,7 @@ from bayesift.evidence.gaussian.fits import (
     workspace,
 )
 from bayesift.kernels.refit import IntrinsicScorer, score_intrinsic
+from bayesift.priors.base import Dimensions
 from bayesift.priors.intrinsic import IntrinsicBayesFactor
 from bayesift.tally import Weighted
 
@@ -34,8 +35,10 @@ _MOST_ATTEMPTS = 200  # draws for each training sample that is wanted
 class IntrinsicEvidence(GaussianEvidence):
     """Each training sample is reduced once, to the triangular factor of its [candidates | y]."""
 
-    def __init__(self, design: Design, prior: IntrinsicBayesFactor, seed: int) -> None:
-        super().__init__(design)
+    def __init__(
+        self, design: Design, dimensions: Dimensions, prior: IntrinsicBayesFactor, seed: int
+    ) -> None:
+        super().__init__(design, dimensions)
         _check_full_model(design)
         samples, shares, self.is_random = _training_samples(design, prior.samples, seed)
         self.method = "monte_carlo" if self.is_random else "analytic"

@@ -11,15 +11,15 @@ from bayesift.evidence.tabulate import tabulate
 from bayesift.kernels.gaussian_scorer import GaussianScorer
 from bayesift.kernels.table import Table
 from bayesift.priors import GPrior
-from bayesift.priors.base import Criterion, GFamily, Signal
+from bayesift.priors.base import Criterion, Dimensions, GFamily, Signal
 from bayesift.tally import Moments
 
 
 class SmoothEvidence(GaussianEvidence):
     """The g-prior, its mixtures and the information criteria."""
 
-    def __init__(self, design: Design, prior: GFamily | Criterion) -> None:
-        super().__init__(design)
+    def __init__(self, design: Design, dimensions: Dimensions, prior: GFamily | Criterion) -> None:
+        super().__init__(design, dimensions)
         self.prior = prior
         self.method = "criterion" if isinstance(prior, Criterion) else "analytic"
         self._tables: dict[int, Table] = {}

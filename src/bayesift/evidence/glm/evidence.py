@@ -30,7 +30,7 @@ from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceSc
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.model_list import ModelList
 from bayesift.priors import EmpiricalBayes, GPrior, UnitInformation
-from bayesift.priors.base import Criterion, GFamily, Prior
+from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
 from bayesift.tally import Moments
 
 _DEPTH = 9.0  # A model this far below the best in log weight adds too little to need bending.
@@ -42,8 +42,16 @@ _BASE_MODEL = np.empty((1, 0), np.int64)
 class LaplaceEvidence(Evidence):
     """A likelihood under the g-prior, its mixtures, a criterion, or the unit-information prior."""
 
-    def __init__(self, design: Design, likelihood: Likelihood, prior: Prior, seed: int) -> None:
-        self.design, self.likelihood, self.prior = design, likelihood, prior
+    def __init__(
+        self,
+        design: Design,
+        dimensions: Dimensions,
+        likelihood: Likelihood,
+        prior: Prior,
+        seed: int,
+    ) -> None:
+        self.design, self.dimensions = design, dimensions
+        self.likelihood, self.prior = likelihood, prior
         self._rule = self._checked_rule()
         self.method = "criterion" if self._rule == PENALISED else "laplace"
         if likelihood.is_proportion:
@@ -175,7 +183,7 @@ class LaplaceEvidence(Evidence):
         self, models: ModelList, log_prior: Floats, slight: float = -np.inf
     ) -> tuple[Floats, Moments]:
         result, mass = np.full(len(models), -np.inf), -np.inf
-        moments = Moments(*np.zeros((2, self.dimensions.base + self.dimensions.candidates)))
+        moments = Moments(*np.zeros((2, len(self.design.base_names + self.design.candidate_names))))
         # Under the other priors, estimates are defined by the maximum of the likelihood.
         bending = Bending(_DEPTH, slight) if self._rule == LAPLACE else NO_BENDING
         for logs, group in self._groups(models, log_prior, bending):
