@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import bayesift as bs
 from bayesift.model_list import ModelList
-from bayesift.options import pose, settle
+from bayesift.options import build_problem
 from bayesift.problem import Problem
 
 _TRAPS = Path(__file__).parents[1] / "tests" / "data" / "traps40.csv"
@@ -45,9 +45,8 @@ class Case:
 
     def problems(self, seeds: int) -> Iterator[Problem]:
         """The problem under each seed. They share one design."""
-        unused = dict.fromkeys(["weights", "frequencies", "offset", "trials", "event"])
-        settings = settle(**self.options, space=None, seed=0)
-        problem = pose("y ~ .", self.data, settings, always=(), missing="raise", **unused)
+        problem = build_problem("y ~ .", self.data, **self.options)
+        settings = problem.settings
         return (replace(problem, settings=replace(settings, seed=seed)) for seed in range(seeds))
 
     def best_value(self, problem: Problem) -> float:

@@ -10,7 +10,7 @@ from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
 from bayesift.methods.tuning import run_tuned
 from bayesift.model_priors import ModelPrior
-from bayesift.options import check_kind, pose, settle
+from bayesift.options import build_problem, check_kind
 from bayesift.posterior import Posterior
 from bayesift.priors.base import Prior
 from bayesift.running import Call, Runner
@@ -51,9 +51,11 @@ def fit(
     family : str or object from `bayesift.families`
         The distribution of the response.
     prior : object from `bayesift.priors`, optional
-        On the coefficients. The default is `Robust()` for the Gaussian family, else `GPrior()`.
+        On the coefficients. The default is `Robust()` for the Gaussian family, and otherwise
+        `GPrior("effective")`.
     model_prior : object from `bayesift.model_priors`, optional
-        The default is `BetaBinomial()` over subsets, else `Uniform()`.
+        The default over subsets is `BetaBinomial()`, made sparser as the candidates near the rows
+        in number. Otherwise it is `Uniform()`.
     space : object from `bayesift.spaces`, optional
         Which models are admissible. The default is all subsets, with strong heredity.
     always : str or list of str
@@ -101,13 +103,16 @@ def fit(
     >>> post.inclusion.round(2).to_dict()
     {'x1': 0.9, 'x2': 0.69, 'x3': 0.47, 'x4': 0.63}
     """
-    settings = settle(family, prior, model_prior, space, seed)
     if method is not None:
         check_kind("method", method, Method, methods)
-    problem = pose(
+    problem = build_problem(
         formula,
         data,
-        settings,
+        family=family,
+        prior=prior,
+        model_prior=model_prior,
+        space=space,
+        seed=seed,
         always=always,
         weights=weights,
         frequencies=frequencies,

@@ -1,4 +1,4 @@
-"""Check the options that all entry points share, and pose the problem that they describe."""
+"""Check the options that all entry points share, and build the problem that they describe."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -16,6 +16,7 @@ from bayesift.priors.base import Prior
 from bayesift.problem import Problem, Settings
 from bayesift.spaces import Space, Subsets, term_names
 
+_CROWDED = (0.6, 0.8)  # candidate columns for each degree of freedom
 _WIDEST_OFFSET = 50  # No two exposures differ by a factor of e to this power.
 
 
@@ -42,41 +43,32 @@ def _family(family: str | Family) -> Family:
     return chosen
 
 
-def settle(
-    family: str | Family,
-    prior: Prior | None,
-    model_prior: ModelPrior | None,
-    space: Space | None,
-    seed: int,
-) -> Settings:
-    """Fill in the defaults."""
+def build_problem(
+    formula: str,
+    data: Any,
+    *,
+    family: str | Family = "gaussian",
+    prior: Prior | None = None,
+    model_prior: ModelPrior | None = None,
+    space: Space | None = None,
+    seed: int = 0,
+    always: str | Collection[str] = (),
+    weights: str | None = None,
+    frequencies: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+    event: object = None,
+    missing: str = "raise",
+) -> Problem:
+    """Apply the formula and the options to the data, and fill in the defaults."""
     family = _family(family)
     prior = family.default_prior if prior is None else prior
     space = Subsets() if space is None else space
-    if model_prior is None:
-        model_prior = BetaBinomial() if isinstance(space, Subsets) else Uniform()
     check_kind("prior", prior, Prior, priors)
     check_kind("space", space, Space, spaces)
-    check_kind("model_prior", model_prior, ModelPrior, model_priors)
+    if model_prior is not None:
+        check_kind("model_prior", model_prior, ModelPrior, model_priors)
     check_count("seed", seed, least=0)
-    return Settings(family, prior, model_prior, space, int(seed))
-
-
-def pose(
-    formula: str,
-    data: Any,
-    settings: Settings,
-    *,
-    always: str | Collection[str],
-    weights: str | None,
-    frequencies: str | None,
-    offset: str | None,
-    trials: str | None,
-    event: object,
-    missing: str,
-) -> Problem:
-    """Apply the formula and the settings to the data."""
-    family, space = settings.family, settings.space
     if weights is not None and not family.takes_weights:
         raise InputError(
             f"weights are precision weights, which the {family.name} family does not have. For "
@@ -104,10 +96,24 @@ def pose(
     )
     if family.has_log_link and offset is not None:
         _check_offset(design)
-    if family.is_count and _is_saturated_table(design) and space == replace(subsets, max_size=None):
-        # A table of counts is no case of few rows, so it gets a cap that keeps out no model.
-        settings = replace(settings, space=replace(subsets, max_size=len(design.terms)))
-    return Problem.pose(design, settings)
+    # A table of counts is no case of few rows, so it gets a cap that keeps out no model.
+    is_table = family.is_count and _is_saturated_table(design)
+    if is_table and space == replace(subsets, max_size=None):
+        space = replace(subsets, max_size=len(design.terms))
+    if model_prior is None and isinstance(space, Subsets):
+        model_prior = BetaBinomial() if is_table else default_model_prior(design)
+    return Problem.of(design, Settings(family, prior, model_prior or Uniform(), space, int(seed)))
+
+
+def default_model_prior(design: Design) -> BetaBinomial:
+    """Beta(1, b), where b grows from 1 to the number of terms as the columns near the rows.
+
+    Priors on coefficients hardly penalise a model that nearly interpolates the data, so with b = 1
+    such models would win on pure noise.
+    """
+    crowding = len(design.candidate_names) / design.degrees
+    power = float(np.interp(crowding, _CROWDED, (0, 1)))
+    return BetaBinomial(b=round(len(design.terms) ** power, 2) if power else 1)
 
 
 def _is_saturated_table(design: Design) -> bool:

@@ -39,7 +39,7 @@ class Problem:
     tuned: float | None  # the value in use, if the prior has one that maximises the evidence
 
     @classmethod
-    def pose(cls, design: Design, settings: Settings, dimensions: Dimensions | None = None) -> Self:
+    def of(cls, design: Design, settings: Settings, dimensions: Dimensions | None = None) -> Self:
         """Apply the settings. A prior that needs tuning starts from its first guess.
 
         A saved result brings its own dimensions, so that its Bayes factors never change.

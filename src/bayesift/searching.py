@@ -8,7 +8,7 @@ from bayesift.archive import FilePath
 from bayesift.families.base import Family
 from bayesift.methods.search import SearchMethod, is_scored_in_turn, run_search, tuned_by_search
 from bayesift.model_priors import ModelPrior
-from bayesift.options import check_kind, pose, settle
+from bayesift.options import build_problem, check_kind
 from bayesift.posterior.search_result import Effort, SearchResult
 from bayesift.priors.base import Prior
 from bayesift.running import Call, Runner
@@ -67,13 +67,16 @@ def search(
     >>> bs.search("y ~ .", bs.datasets.load("hald")).highest_model.terms
     ('x1', 'x2')
     """
-    settings = settle(family, prior, model_prior, space, seed)
     method = methods.Hybrid() if method is None else method
     check_kind("method", method, SearchMethod, methods)
-    problem = pose(
+    problem = build_problem(
         formula,
         data,
-        settings,
+        family=family,
+        prior=prior,
+        model_prior=model_prior,
+        space=space,
+        seed=seed,
         always=always,
         weights=weights,
         frequencies=frequencies,

@@ -2,11 +2,9 @@ import naive
 import pytest
 
 import bayesift as bs
-from bayesift.design import build_design
 from bayesift.methods import Enumerate, Sample
 from bayesift.methods.default import default_method
-from bayesift.options import settle
-from bayesift.problem import Problem
+from bayesift.options import build_problem
 from bayesift.spaces import Nested, Subsets
 
 
@@ -24,11 +22,8 @@ from bayesift.spaces import Nested, Subsets
 )
 def test_enumeration_is_chosen_while_it_is_quick(family, terms, space, expected):
     data = naive.correlated(0, 200, terms)
-    is_binary = family == "binomial"
-    design = build_design(
-        "y ~ .", data.assign(y=data.y > 1) if is_binary else data, binary=is_binary
-    )
-    assert default_method(Problem.pose(design, settle(family, None, None, space, 0))) == expected
+    data = data.assign(y=data.y > 1) if family == "binomial" else data
+    assert default_method(build_problem("y ~ .", data, family=family, space=space)) == expected
 
 
 def test_a_sampled_default_says_so():

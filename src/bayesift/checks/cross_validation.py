@@ -19,6 +19,7 @@ from bayesift.design.frames import as_frame
 from bayesift.design.plan import make_plan
 from bayesift.errors import InputError, RunError, check_count
 from bayesift.posterior import Model, Posterior
+from bayesift.problem import Settings
 
 _MODELS = ("average", "highest", "median", "best", "full")
 
@@ -87,14 +88,16 @@ class _Sample:
     analysis: Analysis
     frame: pd.DataFrame
     design: Design
+    settings: Settings
     used: Ints
 
     @classmethod
     def of(cls, analysis: Analysis, frame: pd.DataFrame) -> "_Sample":
-        design, used = analysis.pose(frame).design, np.arange(len(frame))
-        if design.dropped_rows:  # The caller's labels are for messages; they need not be distinct.
-            used = analysis.pose(frame.reset_index(drop=True)).design.rows().index.to_numpy()
-        return cls(analysis.but(frequencies=_shares_column(analysis, frame)), frame, design, used)
+        problem, used = analysis.problem(frame), np.arange(len(frame))
+        if problem.design.dropped_rows:  # The caller's labels need not be distinct.
+            used = analysis.problem(frame.reset_index(drop=True)).design.rows().index.to_numpy()
+        analysis = analysis.but(frequencies=_shares_column(analysis, frame))
+        return cls(analysis, frame, problem.design, problem.settings, used)
 
     @cached_property
     def counts(self) -> Ints:
@@ -112,9 +115,8 @@ class _Sample:
         check_count("folds", folds, least=2)
         if folds > (most := int(self.counts.sum())):
             raise InputError(f"folds can be at most the number of rows, {most:,}, not {folds:,}.")
-        settings = self.analysis.settings
-        strata = (self.design.rows().response > 0) & settings.family.is_binary
-        return int(folds), random_folds(self.counts, strata, folds, settings.seed)
+        strata = (self.design.rows().response > 0) & self.settings.family.is_binary
+        return int(folds), random_folds(self.counts, strata, folds, self.settings.seed)
 
     def take(self, counts: Ints) -> pd.DataFrame:
         """Each row so many times."""

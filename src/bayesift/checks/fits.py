@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from bayesift.fitting import fit
-from bayesift.options import pose, settle
+from bayesift.options import build_problem
 from bayesift.posterior import Posterior
-from bayesift.problem import Problem, Settings
+from bayesift.problem import Problem
 from bayesift.running.progress import ProgressBar
 
 
@@ -32,14 +32,10 @@ class Analysis:
         """The same with other values for some keywords."""
         return type(self)(self.formula, {**self.options, **changes})
 
-    @property
-    def settings(self) -> Settings:
-        """The family, priors, space and seed."""
-        return settle(**self._keywords_of(settle))
-
-    def pose(self, data: Any) -> Problem:
+    def problem(self, data: Any) -> Problem:
         """Check the data and the options, without exploring any model."""
-        return pose(self.formula, data, self.settings, **self._keywords_of(pose))
+        names = inspect.signature(build_problem).parameters.keys() & self.options.keys()
+        return build_problem(self.formula, data, **{name: self.options[name] for name in names})
 
     def fit(self, data: Any, part: str) -> Posterior:
         """Fit quietly. A checkpoint belongs to one fit, so each part has a file of its own."""
@@ -54,7 +50,3 @@ class Analysis:
                 bar.update((number - 1) / total, f"{noun} {number} of {total}")
                 yield number
             bar.update(1, f"{noun} {total} of {total}")
-
-    def _keywords_of(self, function: Any) -> dict[str, Any]:
-        names = inspect.signature(function).parameters
-        return {name: value for name, value in self.options.items() if name in names}

@@ -61,7 +61,7 @@ def sensitivity(
     own = _labelled("priors", priors, options.get("prior"), Prior)
     on_models = _labelled("model_priors", model_priors, options.get("model_prior"), ModelPrior)
     if priors is None or model_priors is None:
-        problem = analysis.pose(frame)
+        problem = analysis.but(model_prior=None).problem(frame)
         own = _joined(own, _usual_priors(problem) if priors is None else [])
         on_models = _joined(on_models, _usual_model_priors(problem) if model_priors is None else [])
     pairs = list(itertools.product(on_models, own))
@@ -122,7 +122,7 @@ def _usual_model_priors(problem: Problem) -> list[ModelPrior]:
         return [Uniform()]
     if not isinstance(space, Subsets):
         return [Uniform(), BetaBinomial()]
-    terms = len(design.terms)
+    terms, default = len(design.terms), problem.settings.model_prior
     if terms <= _MOST_UNIFORM_TERMS and len(design.candidate_names) < design.degrees:
-        return [BetaBinomial(), Uniform()]
-    return [BetaBinomial(), BetaBinomial(expected_size=min(_SPARSE_SIZE, terms / 4))]
+        return [default, Uniform()]
+    return [default, BetaBinomial(expected_size=min(_SPARSE_SIZE, terms / 4))]

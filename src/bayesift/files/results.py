@@ -99,7 +99,7 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> Posterior:
         len(design.base_names) - absorbed["columns"],
         len(design.candidate_names),
     )
-    problem = Problem.pose(design, settings, dimensions)
+    problem = Problem.of(design, settings, dimensions)
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])
