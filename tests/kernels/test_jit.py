@@ -1,8 +1,6 @@
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -14,15 +12,14 @@ from bayesift.kernels import jit, simd
 @pytest.fixture
 def run(tmp_path):
     """In a new process, a kernel's value and its cache hits, given what its callee returns."""
-    shutil.copy(Path(jit.__file__), tmp_path)
     (tmp_path / "outer.py").write_text(
-        "import sys\nfrom jit import kernel\nfrom inner import value\n"
+        "import sys\nfrom bayesift.kernels.jit import kernel\nfrom inner import value\n"
         "@kernel\ndef run(): return value()\n"
         "exec(sys.argv[1])\nprint(run(), len(run.stats.cache_hits))"
     )
 
     def run(value, first=""):
-        source = f"from jit import routine\n@routine\ndef value(): return {value}"
+        source = f"from bayesift.kernels.jit import routine\n@routine\ndef value(): return {value}"
         (tmp_path / "inner.py").write_text(source)
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": ""}
         command = [sys.executable, tmp_path / "outer.py", first]
@@ -31,8 +28,11 @@ def run(tmp_path):
     return run
 
 
-def test_the_cache_is_used_until_any_kernel_source_changes(run, tmp_path):
+def test_the_cache_is_used_until_a_callee_changes(run, tmp_path):
     assert [run(1), run(1), run(2)] == ["1 0", "1 1", "2 0"]
+    for path in tmp_path.rglob("*.nbc"):
+        os.utime(path, (0, 0))
+    assert run(3) == "3 0"
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
 
 

@@ -15,26 +15,28 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):  # type: ignore[misc]
+    """The type of a pointer to a NamedTuple."""
+
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"Reference({target})")
 
 
-register_model(_Reference)(models.OpaqueModel)
+register_model(Reference)(models.OpaqueModel)
 
 
 @infer_getattr
 class _Fields(AttributeTemplate):  # type: ignore[misc]
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:
         field = kind.target[kind.target.fields.index(name)]
-        return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
+        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 
 
-@lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]
-def _read(context: Any, builder: Any, kind: _Reference, pointer: Any, name: str) -> Any:
+@lower_getattr_generic(Reference)  # type: ignore[untyped-decorator]
+def _read(context: Any, builder: Any, kind: Reference, pointer: Any, name: str) -> Any:
     whole = builder.bitcast(pointer, context.get_value_type(kind.target).as_pointer())
     place = kind.target.fields.index(name)
     address, field = cgutils.gep_inbounds(builder, whole, 0, place), kind.target[place]
@@ -49,7 +51,7 @@ def _reference(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(cgutils.alloca_once_value(builder, values[0]), cgutils.voidptr_t)
 
-    return _Reference(value)(value), generate
+    return Reference(value)(value), generate
 
 
 reference = intrinsic(_reference)
