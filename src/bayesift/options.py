@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesift import families, model_priors, priors, spaces
+from bayesift.copies import merge_copies
 from bayesift.design import Design, build_design
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.families.base import Family
@@ -102,7 +103,8 @@ def build_problem(
         space = replace(subsets, max_size=len(design.terms))
     if model_prior is None and isinstance(space, Subsets):
         model_prior = BetaBinomial() if is_table else default_model_prior(design)
-    return Problem.of(design, Settings(family, prior, model_prior or Uniform(), space, int(seed)))
+    settings = Settings(family, prior, model_prior or Uniform(), space, int(seed))
+    return Problem.of(design, merge_copies(settings, design))
 
 
 def default_model_prior(design: Design) -> BetaBinomial:

@@ -21,13 +21,13 @@ from bayesift.errors import InputError, RunError, check_count
 from bayesift.posterior import Model, Posterior
 from bayesift.problem import Settings
 
-_MODELS = ("average", "highest", "median", "best", "full")
+_MODELS = ("average", "highest", "median", "best", "full", "recommended")
 
 
 def cross_validate(
     formula: str, data: Any, *, folds: int | Collection[Any] = 10, **options: Any
 ) -> pd.DataFrame:
-    """The held-out squared error and log score of the average, and of four single models.
+    """The held-out squared error and log score of the average, and of five single models.
 
     All is done afresh without each fold: knots, centres, the posterior and the choice of models.
 
@@ -44,9 +44,9 @@ def cross_validate(
     Returns
     -------
     pandas.DataFrame
-        A row for the "average", and for the "highest", "median", "best" and "full" models. It is
-        NaN for a model that some fold does not have. The columns are `squared_error` (lower is
-        better) and `log_score` (higher is better); `squared_error_difference` and
+        A row for the "average", and for the "highest", "median", "best", "full" and "recommended"
+        models. It is NaN for a model that some fold does not have. The columns are `squared_error`
+        (lower is better) and `log_score` (higher is better); `squared_error_difference` and
         `log_score_difference`, from the average's; each of these with its standard error, under
         `_se`; the mean `size` in terms; and the number of `observations` that were scored.
 
@@ -55,7 +55,7 @@ def cross_validate(
     >>> import bayesift as bs
     >>> scores = bs.cross_validate("y ~ .", bs.datasets.load("hald"), folds=4)
     >>> scores.index.tolist()
-    ['average', 'highest', 'median', 'best', 'full']
+    ['average', 'highest', 'median', 'best', 'full', 'recommended']
     >>> float(scores.loc["full", "size"])
     4.0
     """
@@ -172,6 +172,7 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
 
     average = scores(post, float(post.inclusion.sum()))
     models = {"highest": post.highest_model, "median": post.median_model, "best": post.best_model}
+    models["recommended"] = post.recommended_model
     models["full"] = _full_model(post) if "full" in records else None
     by_model = {each: scores(each, len(each.terms)) for each in {*models.values()} if each}
     found = {name: by_model[model] for name, model in models.items() if model}

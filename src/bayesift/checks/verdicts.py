@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bayesift.plots.names import Selection
 
 _MOST_ROWS = 50
-_CHOICES = ("highest", "median", "best")
+_CHOICES = ("recommended", "highest", "median", "best")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,7 @@ class Finding:
             "size": float(post.inclusion.sum()),
             "exactness": post.exactness,
             "converged": post.converged,
+            "recommended": post.recommended_model.terms,
         }
         error = post.inclusion_error
         leeway = error if post.exactness == "certified" else 2 * error
@@ -87,10 +88,10 @@ class Sensitivity(Printable):
 
     @property
     def models(self) -> pd.DataFrame:
-        """By setting: the terms of the `highest`, `median` and `best` models, and the fit's facts.
+        """By setting: the terms of the chosen models, and the fit's facts.
 
-        Those are the posterior mean `size`, `exactness` and `converged`. `median` is None where
-        it is not admissible.
+        The models are `highest`, `median` (None where it is not admissible), `best` and
+        `recommended`. The facts are the posterior mean `size`, `exactness` and `converged`.
         """
         labels = pd.Index([each.label for each in self._findings], name="setting")
         return pd.DataFrame([each.facts for each in self._findings], labels)

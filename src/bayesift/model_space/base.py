@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesift.arrays import Floats
 from bayesift.model_list import ModelList
 
@@ -64,6 +66,10 @@ class ModelSpace(ABC):
     @abstractmethod
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
         """For each term, the probability of those models that hold the parents it needs."""
+
+    def odds_given_others(self, inclusion: Floats, eligibility: Floats | float) -> Floats:
+        """Each term's prior odds if the others are in that often, up to a factor of its own."""
+        return np.ones(len(inclusion))
 
     @abstractmethod
     def objection(self, model: Sequence[int]) -> str | None:

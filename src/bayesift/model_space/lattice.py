@@ -58,6 +58,15 @@ class Lattice(ModelSpace):
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
         return self._is_free + probabilities @ self._unlocked(models.incidence(len(self.names)))
 
+    def odds_given_others(self, inclusion: Floats, eligibility: Floats | float) -> Floats:
+        prior, level = self.rules.prior, self.rules.level
+        chosen, passed = (
+            np.bincount(level, own)[level] - own for own in (inclusion, eligibility - inclusion)
+        )
+        odds = _step(prior.by_chosen, chosen) / _step(prior.by_passed, passed)
+        # Where terms have parents, the size of the rest says little of one term's odds.
+        return odds if level.any() else odds * _step(prior.by_size, chosen)
+
     def is_crowded(self, models: ModelList) -> Bools:
         """Whether the cap on columns alone keeps some term from joining each model."""
         widths, held = self.rules.width, models.incidence(len(self.names))
@@ -126,6 +135,14 @@ class Lattice(ModelSpace):
         return ModelList.of(
             each.union(model) if fit else each for each, fit in zip(needed, fits, strict=True)
         )
+
+
+def _step(logs: Floats, counts: Floats) -> Floats:
+    """The factor by which one more multiplies a weight, interpolated between whole counts."""
+    known = np.flatnonzero(np.isfinite(logs[:-1]) & np.isfinite(logs[1:]))
+    if not len(known):
+        return np.ones(len(counts))
+    return np.interp(counts, known, np.exp(logs[known + 1] - logs[known]))
 
 
 def _count_held(parents: Links, held: Ints, terms: Ints) -> Ints:

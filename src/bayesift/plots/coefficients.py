@@ -18,6 +18,7 @@ from bayesift.plots.chart import BLUE, PLAIN, RED, WIDTH, Chart, new_figure
 from bayesift.plots.names import Selection, select, short_names
 from bayesift.posterior import Posterior
 from bayesift.posterior.document import probability_text
+from bayesift.posterior.labels import labelled
 
 _CELLS, _TAIL = 120, 0.001
 _PANELS, _ACROSS = 9, 3
@@ -68,7 +69,8 @@ class CoefficientGrid:
         numbers = table.index.get_indexer_for(pd.Index(names))
         edges, cdf = _cdf_on_grid(post, numbers)
         middles, densities = (edges[1:] + edges[:-1]) / 2, np.diff(cdf.T) / np.diff(edges.T)
-        labels = np.array(short_names(table.index, 24 if len(names) > 1 else 60))[numbers].tolist()
+        shown = labelled(post._problem.design, table).index
+        labels = np.array(short_names(shown, 24 if len(names) > 1 else 60))[numbers].tolist()
         inclusion = table.loc[names, "inclusion"]
         return cls(list(map(CoefficientChart, labels, middles.T, densities, inclusion)))
 

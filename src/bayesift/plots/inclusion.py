@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from bayesift.plots.chart import BLUE, GREY, ORANGE, Chart, legend_above, name_rows, size_for_rows
 from bayesift.plots.names import Selection, select, share_shown
 from bayesift.posterior import Posterior
+from bayesift.posterior.labels import labelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class InclusionChart(Chart):
         }
         shown = select(inclusion, terms)
         return cls(
-            pd.DataFrame(columns).loc[shown],
+            labelled(post._problem.design, pd.DataFrame(columns).loc[shown]),
             "prior (estimate)" if prior.attrs["estimate"] else "prior",
             "proven bounds" if is_bound else "± 2 standard errors",
             share_shown(inclusion, shown),

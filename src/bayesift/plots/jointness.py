@@ -12,6 +12,7 @@ from bayesift.errors import InputError, check_choice
 from bayesift.plots.chart import GREY, PLAIN, WIDTH, Chart, name_rows
 from bayesift.plots.names import Selection, select, share_shown, short_names
 from bayesift.posterior import Posterior
+from bayesift.posterior.labels import labelled
 from bayesift.tally import SAMPLE_SIZE
 
 _TERMS = 20
@@ -55,7 +56,7 @@ class JointnessChart(Chart):
             support = draws[names].clip(upper=SAMPLE_SIZE).to_numpy()
             rarest = np.outer(doubt[names], doubt[names]) * np.minimum.outer(support, support)
             matrix = matrix.mask(rarest < _FEW)
-        return cls(matrix, measure, share_shown(inclusion, names))
+        return cls(labelled(post._problem.design, matrix), measure, share_shown(inclusion, names))
 
     @property
     def size(self) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from bayesift.model_list import ModelList
 from bayesift.plots.chart import BLUE, GREY, ORANGE, Chart, legend_above, name_rows, size_for_rows
 from bayesift.plots.names import Selection, select, share_shown
 from bayesift.posterior import Posterior
+from bayesift.posterior.labels import labelled
 from bayesift.problem import Problem
 
 
@@ -46,7 +47,7 @@ class ModelMap(Chart):
         roles = np.column_stack([_roles(post._problem, model) for model in top.models])
         shown = select(inclusion, terms)
         return cls(
-            pd.DataFrame(roles, inclusion.index).loc[shown],
+            labelled(post._problem.design, pd.DataFrame(roles, inclusion.index).loc[shown]),
             np.exp(np.minimum(top.log_weights - post.log_evidence, 0)),
             share_shown(inclusion, shown),
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bayesift.plots.chart import BLUE, GREEN, GREY, RED, Chart, legend_above
+from bayesift.plots.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, legend_above
 from bayesift.posterior import Posterior
 
 _RANGE = 1e-6  # Models this much less probable than the first would only stretch the axis.
@@ -16,6 +16,7 @@ _MARKS = {
     "highest probability": ("o", BLUE, 9),
     "median probability": ("s", GREEN, 13),
     "best for prediction": ("D", RED, 15),
+    "recommended": ("*", ORANGE, 17),
 }
 
 
@@ -29,11 +30,10 @@ class RiskChart(Chart):
     @classmethod
     def of(cls, post: Posterior) -> Self:
         models = post.models[["probability", "risk"]]
+        marked = post.highest_model, post.median_model, *post._quick_choices
         chosen = {
             name: (model.probability, model.risk)
-            for name, model in zip(
-                _MARKS, (post.highest_model, post.median_model, post._recommended), strict=True
-            )
+            for name, model in zip(_MARKS, marked, strict=True)
             if model is not None
         }
         return cls(

@@ -12,7 +12,8 @@ from bayesift.model_list import ModelList
 from bayesift.posterior.average import Single
 from bayesift.posterior.choice import Choice
 from bayesift.posterior.coefficients import coefficient_table
-from bayesift.posterior.document import Document
+from bayesift.posterior.document import Document, terms_text
+from bayesift.posterior.labels import labels
 from bayesift.posterior.predictor import Predictor
 from bayesift.posterior.summary import summarise_model
 
@@ -27,8 +28,8 @@ class Model(Predictor):
     Attributes
     ----------
     choice : Choice or None
-        For a result of `best_model` or `choose`: its expected loss, and whether that is proven
-        the least of all models.
+        For a result of `recommended_model`, `best_model` or `choose`: its expected loss, and
+        whether the choice is proven.
 
     Examples
     --------
@@ -80,6 +81,10 @@ class Model(Predictor):
         inclusion = np.isin(np.arange(len(moments.mean)), mixture.columns) * 1.0
         table = coefficient_table(design, mixture, inclusion, moments, moments)
         return table.iloc[mixture.columns]
+
+    def _text(self, most: int = 60) -> str:
+        """At most so many of its terms, with their copies."""
+        return terms_text(labels(self._problem.design, self.terms), most)
 
     @cached_property
     def _belief(self) -> Single:

@@ -14,17 +14,25 @@ from bayesift.arrays import Floats
 from bayesift.errors import InputError, check_choice
 from bayesift.model_space import term_numbers
 from bayesift.posterior.average import Average
-from bayesift.posterior.choice import LogLoss, Loss, SquaredLoss, least_loss, squared_loss
+from bayesift.posterior.choice import (
+    LogLoss,
+    Loss,
+    SquaredLoss,
+    least_loss,
+    recommend,
+    squared_loss,
+)
 from bayesift.posterior.coefficients import by_column, coefficient_table
 from bayesift.posterior.document import Document, terms_text
-from bayesift.posterior.jointness import any_of, leading_terms, pair_table
+from bayesift.posterior.jointness import Groups, any_of, leading_terms, pair_table, stand_in_groups
+from bayesift.posterior.labels import copies_by_term
 from bayesift.posterior.model import Model
 from bayesift.posterior.predictor import Predictor, check_weights
 from bayesift.posterior.summary import summarise
-from bayesift.posterior.support import own_factors
+from bayesift.posterior.support import inclusion_factors
 from bayesift.running import Runner
 from bayesift.spaces import term_names
-from bayesift.tally import NEGLIGIBLE, Outcome
+from bayesift.tally import Outcome
 
 if TYPE_CHECKING:
     from bayesift.plots.posterior import PosteriorPlots
@@ -64,10 +72,24 @@ class Posterior(Predictor):
 
     @property
     def inclusion_bayes_factor(self) -> "pd.Series[float]":
-        """By how much the data multiplied each term's odds of inclusion."""
-        after, before = self.inclusion, self.prior_inclusion
-        before = before.where(before.between(1e-300, 1 - NEGLIGIBLE) & ~self._belief.unscored)
-        return (after / (1 - after) * (1 - before) / before).rename("inclusion_bayes_factor")
+        """By how much the data multiplied each term's odds of inclusion, given the other terms.
+
+        So it credits a term neither with its parents' evidence, nor with how many others are in.
+        """
+        return pd.Series(self._factors.copy(), self.inclusion.index, name="inclusion_bayes_factor")
+
+    @property
+    def copies(self) -> dict[str, tuple[str, ...]]:
+        """For each term that has any, the copies that were left out. Its figures are theirs too.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> hald = bs.datasets.load("hald")
+        >>> bs.fit("y ~ .", hald.assign(percent=100 * hald.x1)).copies
+        {'x1': ('percent',)}
+        """
+        return copies_by_term(self._problem.design)
 
     @property
     def inclusion_error(self) -> "pd.Series[float]":
@@ -146,9 +168,25 @@ class Posterior(Predictor):
         terms = self._belief.median_terms
         return None if self._objection(terms) else self._model(terms)
 
+    @property
+    def recommended_model(self) -> Model:
+        """The model to report: the smallest that predicts within 2% as well as `best_model`.
+
+        That is in expected squared error for new responses. Of several, it has the least `risk`.
+        Its `choice.is_exact` is false where a proof would take over about a second.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> post = bs.fit("y ~ .", bs.datasets.load("uscrime_log"))
+        >>> len(post.recommended_model.terms) < len(post.best_model.terms)
+        True
+        """
+        return self._quick_choices[1]
+
     @cached_property
     def best_model(self) -> Model:
-        """The model to predict with: the one of least `risk`. See `choose`."""
+        """The model that predicts most like the average: the one of least `risk`. See `choose`."""
         return self._least(self._risk)
 
     def choose(self, loss: str = "squared", at: Any = None) -> Model:
@@ -269,7 +307,7 @@ class Posterior(Predictor):
         Parameters
         ----------
         table : {"inclusion", "models", "coefficients", "size_distribution"}
-            "inclusion" comes with its prior, its Bayes factor and its error.
+            "inclusion" comes with its prior, its Bayes factor, its error and any copies.
         path : str or path
             A name that ends in ".csv" or ".tex".
 
@@ -288,7 +326,10 @@ class Posterior(Predictor):
         if name != "inclusion":
             return pd.DataFrame(getattr(self, name))
         beside = [self.prior_inclusion, self.inclusion_bayes_factor, self.inclusion_error]
-        return pd.concat([self.inclusion, *beside], axis=1)
+        table = pd.concat([self.inclusion, *beside], axis=1)
+        if copies := self.copies:
+            table["copies"] = [", ".join(copies.get(term, ())) for term in table.index]
+        return table
 
     def _summary(self) -> Document:
         return summarise(self)
@@ -310,9 +351,9 @@ class Posterior(Predictor):
     def _numbers(self, terms: str | Collection[str]) -> list[int]:
         return term_numbers(self._problem.design, term_names("terms", terms), "The list of terms")
 
-    def _least(self, loss: Loss, quick: bool = False) -> Model:
-        with Runner(self._threads, False if quick or self._is_quiet else None) as runner:
-            numbers, choice = least_loss(self._belief, loss, runner, quick)
+    def _least(self, loss: Loss) -> Model:
+        with Runner(self._threads, False if self._is_quiet else None) as runner:
+            numbers, choice = least_loss(self._belief, loss, runner)
         return Model(self._problem, numbers, self, choice)
 
     @property
@@ -324,8 +365,12 @@ class Posterior(Predictor):
         return Average(self._problem, self._outcome)
 
     @cached_property
-    def _own_factors(self) -> "pd.Series[float]":
-        return own_factors(self)
+    def _factors(self) -> Floats:
+        return inclusion_factors(self._belief)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return stand_in_groups(self._belief)
 
     @cached_property
     def _risk(self) -> SquaredLoss:
@@ -336,9 +381,11 @@ class Posterior(Predictor):
         return self._risk(self._outcome.tally.top.models)
 
     @cached_property
-    def _recommended(self) -> Model:
-        """`best_model`, or the best of a search where a proof would keep a summary waiting."""
-        return self._least(self._risk, quick=True)
+    def _quick_choices(self) -> tuple[Model, ...]:
+        """The best model as far as a summary can wait for it, and the recommended one."""
+        with Runner(self._threads, False) as runner:
+            chosen = recommend(self._belief, self._risk, runner)
+        return tuple(Model(self._problem, numbers, self, choice) for numbers, choice in chosen)
 
     @cached_property
     def _coefficients(self) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Sentences that warn the reader of a summary where its numbers could mislead."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from bayesift.errors import listing
 from bayesift.model_space import Lattice
 from bayesift.posterior.document import probability_text, terms_text
-from bayesift.posterior.jointness import Groups, stand_in_groups
-from bayesift.posterior.support import EVIDENT, shut_out
+from bayesift.posterior.labels import MOST_INLINE, labels
+from bayesift.posterior.support import EVIDENT
+from bayesift.posterior.verdicts import in_needed_group, shut_out
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
@@ -17,13 +19,14 @@ if TYPE_CHECKING:
     from bayesift.posterior.posterior import Posterior
 
 _PRESSURE = 0.05  # the posterior probability at a cap from which it is mentioned
+_SURE = 0.95
+_MOST_COPIES = 100
 _MUCH_WORSE = 1.25  # a ratio of squared errors
 
 
 def on_terms(post: "Posterior") -> list[str]:
     """Where the inclusion probabilities could mislead."""
-    groups = stand_in_groups(post._belief)
-    return [*on_untested(post), *_on_information(post, groups), *_on_groups(post, groups)]
+    return [*on_untested(post), *_on_information(post), *_on_groups(post)]
 
 
 def on_untested(post: "Posterior") -> list[str]:
@@ -31,11 +34,10 @@ def on_untested(post: "Posterior") -> list[str]:
     return [*_on_unscored(post), *_on_shut_out(post)]
 
 
-def _on_information(post: "Posterior", groups: Groups) -> list[str]:
+def _on_information(post: "Posterior") -> list[str]:
     """Whether the inclusion probabilities mostly repeat the prior."""
     factors = post.inclusion_bayes_factor.dropna()
-    grouped = [post._problem.space.names[term] for group, _ in groups for term in group]
-    is_explained = factors.index.isin([*grouped, *shut_out(post)])
+    is_explained = factors.index.isin([*in_needed_group(post), *shut_out(post)])
     undecided = int((factors.between(1 / EVIDENT, EVIDENT) & ~is_explained).sum())
     if not undecided or undecided < 0.75 * len(factors):
         return []
@@ -99,14 +101,15 @@ def _on_shut_out(post: "Posterior") -> list[str]:
     ]
 
 
-def _on_groups(post: "Posterior", groups: Groups) -> list[str]:
+def _on_groups(post: "Posterior") -> list[str]:
     """The correlated terms that are needed as a group."""
-    inclusion = post.inclusion
+    inclusion, design = post.inclusion, post._problem.design
     return [
-        f"{listing(inclusion.index[group])} are correlated and stand in for each other. None "
+        f"{listing(labels(design, inclusion.index[group]))} are correlated and stand in for each "
+        "other. None "
         f"{'reaches one half' if inclusion.iloc[group].max() < 0.5 else 'is sure'}, but the group "
         f"is needed: at least one belongs with probability {probability_text(probability)}."
-        for group, probability in groups
+        for group, probability in post._groups
     ]
 
 
@@ -115,12 +118,41 @@ def on_choice(model: "Model") -> str:
     if model.choice is None:
         return ""
     choice, loss = model.choice, "risk"
+    if choice.tolerance:
+        found = "" if choice.is_exact else " that a search found"
+        return (
+            f"It is the smallest model{found} whose expected squared error for new responses is "
+            f"within {choice.tolerance:.0%} of the least."
+        )
     if choice.loss == "log" or not choice.at_fitted_rows:
         where = "" if choice.at_fitted_rows else " at the given rows"
         loss = f"expected {choice.loss} loss{where} ({choice.expected_loss:.4g})"
     if choice.is_exact:
         return f"No admissible model has a lower {loss}."
     return f"Its {loss} is the lowest that a search found, and not proven the lowest."
+
+
+def on_omissions(post: "Posterior") -> list[str]:
+    """The terms that surely belong, and yet are not recommended."""
+    sure = post.inclusion.index[post.inclusion >= _SURE].drop(
+        list(post.recommended_model.terms), errors="ignore"
+    )
+    if sure.empty:
+        return []
+    return [
+        f"It leaves out {listing(sure)}, which almost certainly {'belong' + 's' * (len(sure) == 1)}"
+        f" but add{'s' * (len(sure) == 1)} little to predictions."
+    ]
+
+
+def on_copies(post: "Posterior", shown: Iterable[str]) -> list[str]:
+    """The copies of the shown terms, where they are too many to stand beside their term."""
+    copies = post.copies
+    return [
+        f"{term!r} also stands for its copies {listing(copies[term], most=_MOST_COPIES)}."
+        for term in shown
+        if len(copies.get(term, ())) > MOST_INLINE
+    ]
 
 
 def on_median(post: "Posterior") -> list[str]:
@@ -132,10 +164,7 @@ def on_median(post: "Posterior") -> list[str]:
             f"There is no median model. The terms with inclusion of at least one half, {terms}, "
             f"are not an admissible model: {post._objection(numbers)}."
         ]
-    least, error = post._recommended.risk, post._risk.residual_squares
-    if error + median.risk >= _MUCH_WORSE * (error + least):
-        # Residuals are quick to find, but understate the error where rows are few.
-        error = post._risk.predictive_squares
+    least, error = post._quick_choices[0].risk, post._risk.predictive_squares
     if (ratio := (error + median.risk) / (error + least)) < _MUCH_WORSE:
         return []
     return [

@@ -4,6 +4,7 @@ import dataclasses
 import reprlib
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pandas as pd
 
 from bayesift.posterior.document import (
@@ -15,9 +16,17 @@ from bayesift.posterior.document import (
     probability_text,
     terms_text,
 )
+from bayesift.posterior.labels import labels
 from bayesift.posterior.ratios import ratios
-from bayesift.posterior.remarks import on_cap, on_choice, on_median, on_terms
-from bayesift.posterior.support import factor_text, verdicts
+from bayesift.posterior.remarks import (
+    on_cap,
+    on_choice,
+    on_copies,
+    on_median,
+    on_omissions,
+    on_terms,
+)
+from bayesift.posterior.verdicts import factor_text, verdicts
 from bayesift.problem import Problem
 
 if TYPE_CHECKING:
@@ -41,6 +50,8 @@ def summarise(post: "Posterior") -> Document:
         Heading(f"Bayesian model averaging: {problem.design.formula}"),
         *describe(problem),
         result(post),
+        Heading("Recommended model"),
+        recommendation(post),
         *term_blocks(post),
         *model_blocks(post),
         *coefficient_blocks(post),
@@ -70,13 +81,11 @@ def notes(post: "Posterior") -> list[str]:
     return [*problem.design.notes, *on_cap(post), *problem.evidence.notes(post._belief.mixture)]
 
 
-def recommendation(post: "Posterior", most: int = 12) -> str:
-    """The one model to predict with, by at most `most` of its terms."""
-    best = post._recommended
-    return (
-        f"Recommended, if you need one model to predict with: {terms_text(best.terms, most)}. "
-        + on_choice(best)
-    )
+def recommendation(post: "Posterior") -> str:
+    """The one model to report."""
+    model = post.recommended_model
+    lead = f"Recommended, if you need one model: {model._text()}."
+    return " ".join([lead, on_choice(model), *on_omissions(post)])
 
 
 def describe(problem: Problem) -> list[str]:
@@ -121,9 +130,8 @@ def _leading(table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, list[Block]]
 def term_blocks(post: "Posterior") -> list[Block]:
     """The table of inclusion, with remarks on it."""
     table, cut = _leading(post._table("inclusion"), "terms")
-    cells = pd.DataFrame(
-        {"term": table.index, "inclusion": table["inclusion"].map(probability_text)}
-    )
+    names = labels(post._problem.design, table.index)
+    cells = pd.DataFrame({"term": names, "inclusion": table["inclusion"].map(probability_text)})
     if post.exactness != "exact" or post.evidence_method == "monte_carlo":
         name = "± bound" if post.exactness == "certified" else "± std. error"
         cells[name] = table["inclusion_error"].map("{:.2g}".format)
@@ -135,6 +143,8 @@ def term_blocks(post: "Posterior") -> list[Block]:
         Heading("Which terms matter (inclusion is the probability that a term belongs)"),
         Table(cells, left=("term", "the data give")),
         *cut,
+        "The Bayes factor is given the other terms, so it need not match the prior shown.",
+        *on_copies(post, table.index),
         *on_terms(post),
     ]
 
@@ -142,16 +152,17 @@ def term_blocks(post: "Posterior") -> list[Block]:
 def model_blocks(post: "Posterior", most: int = 12) -> list[Block]:
     """The table of the chosen models, naming at most `most` terms of each, with remarks."""
     chosen = {
+        "recommended": post.recommended_model,
         "highest probability": post.highest_model,
         "median probability": post.median_model,
-        "best for prediction": post._recommended,
+        "best for prediction": post._quick_choices[0],
     }
     rows = [
         (
             name,
             probability_text(model.probability),
             number_text(model.risk),
-            terms_text(model.terms, most),
+            model._text(most),
         )
         for name, model in chosen.items()
         if model is not None
@@ -160,31 +171,36 @@ def model_blocks(post: "Posterior", most: int = 12) -> list[Block]:
     return [
         Heading("Single models (risk is the squared distance from the averaged predictions)"),
         Table(cells, left=("model", "terms")),
-        recommendation(post, most),
         *on_median(post),
     ]
 
 
-def _coefficient_cells(table: pd.DataFrame) -> pd.DataFrame:
+def _coefficient_cells(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
     cells = table[["mean", "sd", "lower", "upper"]].map(number_text)
-    cells.insert(0, "column", table.index)
+    cells.insert(0, "column", list(labels(problem.design, table.index)))
     cells["P(>0)"] = table["positive"].map(probability_text)
     return cells.rename(columns={"lower": "2.5%", "upper": "97.5%"})
 
 
 def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataFrame, list[Block]]:
-    """Fixed effects would crowd out the candidates, so a large base shows only its intercept."""
-    base = len(problem.design.base_names)
+    """Many fixed effects would crowd out the other terms, so they are folded away."""
+    design, base = problem.design, len(problem.design.base_names)
     own, cut = _leading(table.iloc[base:], "columns")
-    if base > _MOST_ROWS // 2:
-        cut.append(f"The other {base - 1:,} columns of the base model are in `coefficients`.")
-    return pd.concat([table.iloc[: 1 if base > _MOST_ROWS // 2 else base], own]), cut
+    is_shown = np.ones(base, bool)
+    if design.fixed_effect_columns >= _MOST_ROWS // 2:
+        folded = [term for term in design.always if term.name in design.fixed_effects]
+        is_shown[[column for term in folded for column in term.columns]] = False
+        cut.append(
+            f"The {design.fixed_effect_columns:,} columns of the fixed effects "
+            f"{terms_text(tuple(term.name for term in folded))} are in `coefficients`."
+        )
+    return pd.concat([table.iloc[:base][is_shown], own]), cut
 
 
 def coefficient_blocks(post: "Posterior") -> list[Block]:
     """The table of averaged coefficients."""
     table, cut = _shown_coefficients(post._problem, post.coefficients)
-    cells = _coefficient_cells(table)
+    cells = _coefficient_cells(post._problem, table)
     cells["mean if included"] = table["mean_if_included"].map(number_text)
     cells["sd if included"] = table["sd_if_included"].map(number_text)
     heading = Heading("Coefficients, averaged over models (0 where a model lacks the term)")
@@ -200,10 +216,10 @@ def summarise_model(model: "Model") -> Document:
         standing += f" Risk: {number_text(model.risk)}. {on_choice(model)}"
     return Document(
         [
-            Heading(f"Model for {model._problem.design.response_name}: {terms_text(model.terms)}"),
+            Heading(f"Model for {model._problem.design.response_name}: {model._text()}"),
             standing,
             Heading("Coefficients, if this model is the true one"),
-            Table(_coefficient_cells(table), left=("column",)),
+            Table(_coefficient_cells(model._problem, table), left=("column",)),
             *cut,
             *ratios(model._belief, table),
         ]

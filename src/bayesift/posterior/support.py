@@ -1,65 +1,40 @@
 """How strongly the data speak for each term."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
-import pandas as pd
 
 from bayesift.arrays import Floats
-
-if TYPE_CHECKING:
-    from bayesift.posterior.posterior import Posterior
+from bayesift.posterior.average import Average
+from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE
 
 EVIDENT = 3  # the Bayes factor from which the data, and not just the prior, speak
-_STRENGTHS = ((150, "very strong"), (20, "strong"), (EVIDENT, "some"))  # Kass and Raftery (1995)
 _UNSEEN = 1e-9  # Too little probability to divide by.
 
 
-def own_factors(post: "Posterior") -> "pd.Series[float]":
-    """The Bayes factors for inclusion, without what a term owes to the evidence for its parents.
+def inclusion_factors(average: Average) -> Floats:
+    """Each term's posterior odds over its prior odds, both given the other terms.
 
-    Among the models that hold the parents, the odds for a term are its odds among all models,
-    divided by the share of the models without it in which it is eligible.
+    Odds among the models that hold a term's parents are its odds among all models, divided by the
+    share of the models without it in which it is eligible. The prior's odds also follow how many
+    of the other terms are in, if it learns a rate from them.
     """
-    space, sample = post._problem.space, post._belief.stand_ins
+    space, sample = average.problem.space, average.stand_ins
+    prior, posterior = space.prior.inclusion.clip(0, 1), average.outcome.tally.inclusion.clip(0, 1)
     eligibility = space.eligibility(sample.models, np.exp(sample.log_weights))
-    before = _share_eligible(space.prior.inclusion, space.prior_eligibility)
-    after = _share_eligible(post._belief.shares, eligibility)
-    is_optional = before > _UNSEEN * space.prior.inclusion  # Allowed sizes may force it in.
-    ratio = np.divide(before, after, out=np.ones(len(after)), where=is_optional & (after > before))
-    return post.inclusion_bayes_factor * ratio
+    before = _share_eligible(prior, space.prior_eligibility, 1.0, NEGLIGIBLE)
+    before[before <= _UNSEEN * prior] = np.nan  # The allowed sizes force it in beside its parents.
+    resolution = NEGLIGIBLE if average.is_whole else 1 / SAMPLE_SIZE
+    after = _share_eligible(average.shares, eligibility, before, resolution)
+    shift = space.odds_given_others(posterior, posterior + (1 - posterior) * np.nan_to_num(after))
+    shift /= space.odds_given_others(prior, space.prior_eligibility)
+    is_open = (prior >= 1e-300) & (prior <= 1 - NEGLIGIBLE) & ~average.unscored
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        factors = posterior / (1 - posterior) * (1 - prior) / prior
+        return np.where(is_open, factors * np.nan_to_num(before / after, nan=1) / shift, np.nan)
 
 
-def _share_eligible(inclusion: Floats, eligibility: Floats | float) -> Floats:
-    """Of the models that lack each term; 1 if there are none."""
-    out = 1 - inclusion
-    return np.divide(eligibility - inclusion, out, out=np.ones(len(out)), where=out > _UNSEEN)
-
-
-def shut_out(post: "Posterior") -> list[str]:
-    """The terms that lack support, but have no room beside the most probable model's."""
-    enough = np.where(post.inclusion < 0.5, EVIDENT, 1 / EVIDENT)
-    lacks_support = (post._own_factors < enough) | (post.prior_inclusion == 0)
-    return list(post.inclusion.index[lacks_support & post._belief.without_room])
-
-
-def verdicts(post: "Posterior", terms: "pd.Index[str]") -> "pd.Series[str]":
-    """What the data give for each of some terms, in words."""
-    own = post._own_factors[terms]
-    words, plain = own.map(_verdict), post.inclusion_bayes_factor[terms].map(_verdict)
-    words = words.where(words == plain, words + " (" + own.map(factor_text) + " given its parents)")
-    return words.mask(terms.isin(shut_out(post)), "no verdict: it has no room")
-
-
-def _verdict(factor: float) -> str:
-    for least, strength in _STRENGTHS:
-        if max(factor, 1 / max(factor, 1e-300)) >= least:
-            return f"{strength} evidence {'for' if factor > 1 else 'against'}"
-    return "inconclusive" if np.isfinite(factor) else "nothing"
-
-
-def factor_text(factor: float) -> str:
-    """A Bayes factor, to the digits that matter."""
-    if np.isnan(factor):
-        return ""
-    return ">1,000" if factor > 1000 else "<0.001" if factor < 0.001 else f"{factor:.3g}"
+def _share_eligible(
+    inclusion: Floats, eligibility: Floats | float, usual: Floats | float, resolution: float
+) -> Floats:
+    """Of the models that lack each term. Where those are too rare to tell, it is the usual one."""
+    eligible, lacking = (eligibility - inclusion).clip(0), (1 - inclusion).clip(0)
+    return (eligible + resolution * usual) / (lacking + resolution)

@@ -3,10 +3,12 @@
 import pandas as pd
 
 from bayesift.posterior import Posterior
-from bayesift.posterior.document import probability_text, terms_text
+from bayesift.posterior.document import probability_text
+from bayesift.posterior.labels import labels
 from bayesift.posterior.remarks import on_median, on_terms
-from bayesift.posterior.summary import notes, recommendation
-from bayesift.posterior.support import EVIDENT, shut_out
+from bayesift.posterior.summary import notes
+from bayesift.posterior.support import EVIDENT
+from bayesift.posterior.verdicts import in_needed_group, shut_out
 
 MODEL_TERMS = 60  # A page has room to spell out a model that a terminal would cut short.
 _MOST_NAMED = 15
@@ -16,7 +18,6 @@ _BANDS = (
     (0.95, "Almost certainly in the model"),
     (0.75, "Probably in the model"),
     (0.25, "Undecided"),
-    (0.0, "Probably not in the model"),
 )
 
 
@@ -24,12 +25,16 @@ def verdicts(post: Posterior) -> dict[str, str]:
     """The terms under each verdict that any has, with their probabilities."""
     rest, factors = post.inclusion.sort_values(ascending=False, kind="stable"), _evidence(post)
     untested = [*post.inclusion.index[post._belief.unscored], *shut_out(post)]
-    found, rest = {}, rest.drop(untested)
-    for least, verdict in _BANDS:
-        band, rest = rest[rest >= least], rest[rest < least]
+    found, rest, design = {}, rest.drop(untested), post._problem.design
+    members = {verdict: list(rest.index[rest >= least]) for least, verdict in _BANDS}
+    members["Unlikely alone, but in a group that is needed"] = in_needed_group(post)
+    members["Probably not in the model"] = list(rest.index)
+    for verdict, terms in members.items():
+        band, rest = rest[rest.index.isin(terms)], rest[~rest.index.isin(terms)]
+        shown = band.index[:_MOST_NAMED]
         named = [
-            f"{term} ({probability_text(probability)}{factors[str(term)]})"
-            for term, probability in band[:_MOST_NAMED].items()
+            f"{label} ({probability_text(band[term])}{factors[term]})"
+            for term, label in zip(shown, labels(design, shown), strict=True)
         ]
         more = f" and {len(band) - len(named):,} more" if len(band) > len(named) else ""
         if named:
@@ -41,7 +46,7 @@ def verdicts(post: Posterior) -> dict[str, str]:
 
 def _evidence(post: Posterior) -> "pd.Series[str]":
     """A caveat for each term that is probable though the data hardly favour it."""
-    is_assumed = (post.inclusion >= _BANDS[1][0]) & ~(post._own_factors >= EVIDENT)
+    is_assumed = (post.inclusion >= _BANDS[1][0]) & ~(post.inclusion_bayes_factor >= EVIDENT)
     return is_assumed.map({True: ", mainly by its prior", False: ""})
 
 
@@ -51,7 +56,6 @@ def conclusions(post: Posterior) -> list[str]:
         *on_terms(post),
         *_directions(post),
         _on_highest(post),
-        recommendation(post, MODEL_TERMS),
         *on_median(post),
         *notes(post),
     ]
@@ -99,7 +103,7 @@ def _joined(names: list[str]) -> str:
 def _on_highest(post: Posterior) -> str:
     model = post.highest_model
     sentence = (
-        f"The most probable model is {terms_text(model.terms, MODEL_TERMS)}, with probability "
+        f"The most probable model is {model._text(MODEL_TERMS)}, with probability "
         f"{probability_text(model.probability)}."
     )
     if model.probability >= 0.5:

@@ -25,6 +25,7 @@ from bayesift.posterior.document import (
     probability_text,
     terms_text,
 )
+from bayesift.posterior.labels import labels
 from bayesift.report.conclusions import MODEL_TERMS, conclusions, verdicts
 from bayesift.report.figures import pictures
 
@@ -73,6 +74,7 @@ def render(post: Posterior) -> str:
         design=problem.design,
         warning=summary.not_converged(post),
         data=data,
+        recommendation=summary.recommendation(post),
         verdicts=verdicts(post),
         conclusions=said,
         tables=[block for block in tables if not (isinstance(block, str) and block in said)],
@@ -106,12 +108,12 @@ def _template() -> jinja2.Template:
 
 
 def _leading_models(post: Posterior) -> list[Block]:
-    models = post.models[:_MODELS]
+    models, design = post.models[:_MODELS], post._problem.design
     cells = {
         "probability": models["probability"].map(probability_text),
         "log Bayes factor": models["log_bayes_factor"].map("{:,.2f}".format),
         "risk": models["risk"].map(number_text),
-        "terms": [terms_text(terms, MODEL_TERMS) for terms in models["terms"]],
+        "terms": [terms_text(labels(design, terms), MODEL_TERMS) for terms in models["terms"]],
     }
     total = probability_text(models["probability"].sum())
     return [

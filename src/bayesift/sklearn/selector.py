@@ -22,9 +22,9 @@ class BayesianSelector(SelectorMixin, Averaging):  # type: ignore[misc]
 
     Parameters
     ----------
-    rule : {"inclusion", "highest", "best"}
+    rule : {"inclusion", "highest", "best", "recommended"}
         Choose the terms whose inclusion reaches the threshold, or those of the most probable
-        model, or those of the best model for prediction.
+        model, of the best model for prediction, or of the recommended one.
     threshold : float
         The least inclusion. The default gives the median model's terms.
     family : str or object from `bayesift.families`, optional
@@ -59,7 +59,7 @@ class BayesianSelector(SelectorMixin, Averaging):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, **options: Any) -> Self:
         """Weigh the models, and choose. `options` are further keywords of `bayesift.fit`."""
-        check_choice("rule", self.rule, ("inclusion", "highest", "best"))
+        check_choice("rule", self.rule, ("inclusion", "highest", "best", "recommended"))
         check_number("threshold", self.threshold, below=1)
         frame, y = self._read(X, y)
         codes, values = pd.factorize(y, sort=True)
@@ -81,7 +81,7 @@ class BayesianSelector(SelectorMixin, Averaging):  # type: ignore[misc]
         post = self.posterior_
         if self.rule == "inclusion":
             return tuple(post.inclusion.index[post.inclusion >= self.threshold - NEGLIGIBLE])
-        return (post.highest_model if self.rule == "highest" else post.best_model).terms
+        return getattr(post, f"{self.rule}_model").terms
 
     def _inputs(self) -> dict[str, tuple[str, ...]]:
         """The kept features, each with its levels if it has any."""

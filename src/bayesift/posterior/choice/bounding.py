@@ -1,25 +1,44 @@
 """The least risk of all Gaussian models, by branch and bound."""
 
+from typing import Self
+
 import numpy as np
 from scipy.linalg import solve_triangular, svdvals
 
 from bayesift.arrays import Bools, Floats
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.kernels.risk import Goal, least_risk, new_path
+from bayesift.methods.enumeration import suits_tree
 from bayesift.methods.enumeration.layout import Regions, lay_out
 from bayesift.model_space import Lattice
 from bayesift.model_space.graph import depth_first
-from bayesift.posterior.choice.losses import LinearRisk
+from bayesift.posterior.average import Average
+from bayesift.posterior.choice.descent import Scored
+from bayesift.posterior.choice.losses import LinearRisk, Loss
 from bayesift.running import Job, Runner
 
-Found = tuple[float, tuple[int, ...], bool]  # a risk, its model, and whether the walk finished
+Found = tuple[Scored, bool]  # and whether the walk finished
 
 _REGIONS = 32
 _NO_LIMIT = 2**62
 
 
-class RiskWalk(Job[tuple[Bools, float], Found]):
-    """A task is a region and the risk to beat. `nodes` limits the work of all regions together."""
+class RiskWalk(Job[tuple[Bools, float, int], Found]):
+    """A task is a region, the risk to beat and the most terms that a model may have."""
+
+    @classmethod
+    def of(cls, average: Average, loss: Loss, nodes: int | None) -> Self | None:
+        """None unless the tree enumerated the models. `nodes` limits the work of each walk."""
+        evidence, space = average.problem.evidence, average.problem.space
+        if (
+            average.outcome.exactness == "exact"
+            and suits_tree(average.problem)
+            and isinstance(loss, LinearRisk)
+            and isinstance(evidence, SmoothEvidence)
+            and isinstance(space, Lattice)
+        ):
+            return cls(evidence, space, loss, average.outcome.tally.inclusion, nodes)
+        return None
 
     def __init__(
         self,
@@ -55,28 +74,25 @@ class RiskWalk(Job[tuple[Bools, float], Found]):
         return float(svdvals(solve_triangular(own, self.other_rows))[-1] ** 2 * (1 - 1e-6))
 
     def warm_up(self) -> None:
-        self((np.zeros(0, np.bool_), 0.0), np.ones(1, np.bool_))
+        self((np.zeros(0, np.bool_), 0.0, 0), np.ones(1, np.bool_))
 
-    def __call__(self, task: tuple[Bools, float], stop: Bools) -> Found:
-        (region, least), best = task, np.zeros(len(self.tree.order), np.bool_)
-        path = new_path(self.tree, self.rules, self.fit, self.other_rows)
-        shared = self.tree, self.rules, self.table, self.goal
+    def __call__(self, task: tuple[Bools, float, int], stop: Bools) -> Found:
+        (region, least, most_terms), best = task, np.zeros(len(self.tree.order), np.bool_)
+        rules = self.rules._replace(max_terms=most_terms)
+        path = new_path(self.tree, rules, self.fit, self.other_rows)
+        shared = self.tree, rules, self.table, self.goal
         risk, finished = least_risk(
             *shared, region, path, least / self.unit, best, self.budget, stop
         )
-        is_better = risk < least / self.unit
-        return (
-            risk * self.unit if is_better else np.inf,
-            tuple(np.flatnonzero(best).tolist()),
-            finished,
-        )
+        risk = risk * self.unit if risk < least / self.unit else np.inf
+        return (float(risk), tuple(np.flatnonzero(best).tolist())), finished
 
-    def improve(self, risk: float, model: tuple[int, ...], runner: Runner) -> Found:
-        """The best of a known model and all others."""
+    def improve(self, best: Scored, most_terms: float, runner: Runner) -> Found:
+        """The best of a known model and all others of at most so many terms."""
         regions = self.regions if self.budget == _NO_LIMIT else [(np.zeros(0, np.bool_), 1.0)]
-        tasks, done, finished = [(region, risk) for region, _ in regions], 0.0, True
-        for (_, share), found in zip(regions, runner.map(self, tasks), strict=True):
-            risk, model = min((risk, model), found[:2])
-            finished &= found[2]
+        most = int(min(most_terms, self.rules.max_terms))
+        tasks, done, finished = [(region, best[0], most) for region, _ in regions], 0.0, True
+        for (_, share), (found, ended) in zip(regions, runner.map(self, tasks), strict=True):
+            best, finished = min(best, found), finished and ended
             runner.report(done := done + share, "Choosing a model")
-        return risk, model, finished
+        return best, finished

@@ -1,27 +1,20 @@
 """Find the model of least loss: among all where that is possible, else by a search."""
 
-import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayesift.arrays import Bools, Floats
-from bayesift.evidence.gaussian.smooth import SmoothEvidence
-from bayesift.methods.enumeration import suits_tree
+from bayesift.arrays import Bools
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice
 from bayesift.posterior.average import Average
 from bayesift.posterior.choice.bounding import RiskWalk
-from bayesift.posterior.choice.losses import LinearRisk, LogLoss, Loss
+from bayesift.posterior.choice.descent import NOTHING, Descent, Scored
+from bayesift.posterior.choice.losses import LogLoss, Loss, SquaredLoss
 from bayesift.running import Job, Runner
 
-Scored = tuple[float, tuple[int, ...]]
+TOLERANCE = 0.02  # the share that the recommended model may add to the least squared error
 
 _QUICK_SECONDS, _QUICK_NODES = 1.0, 3_000_000  # what a summary may spend on a proof
 _PATIENT_SECONDS = 10.0  # what a search may spend
-_MOVABLE_TERMS = 64  # A search adds only the terms with the highest inclusion.
 
 
 @dataclass(frozen=True)
@@ -38,92 +31,104 @@ class Choice:
         Whether no admissible model does better. If not, it is the best that a search found.
     at_fitted_rows : bool
         False if it was chosen for given rows.
+    tolerance : float
+        The share of the least squared error that was given up for fewer terms: 0, except for
+        `recommended_model`.
     """
 
     loss: str
     expected_loss: float
     is_exact: bool
     at_fitted_rows: bool
+    tolerance: float = 0.0
 
 
-def least_loss(
-    average: Average, loss: Loss, runner: Runner, quick: bool = False
-) -> tuple[tuple[int, ...], Choice]:
-    """The best model's terms. `quick` settles for a search where a proof would take long."""
-    problem = average.problem
-    evidence, space = problem.evidence, problem.space
-    seconds = _QUICK_SECONDS if quick else _PATIENT_SECONDS
-    is_exact = average.outcome.exactness == "exact" and not (
-        isinstance(loss, LogLoss) and loss.is_sampled
-    )
-    must_prove = is_exact and not quick and loss.name == "squared"
-    if (
-        is_exact
-        and suits_tree(problem)
-        and isinstance(loss, LinearRisk)
-        and isinstance(evidence, SmoothEvidence)
-        and isinstance(space, Lattice)
-    ):
-        inclusion = average.outcome.tally.inclusion
-        walk = RiskWalk(evidence, space, loss, inclusion, _QUICK_NODES if quick else None)
-        value, model, is_exact = walk.improve(*_search(average, loss, _QUICK_SECONDS / 10), runner)
-    elif must_prove or space.count.total * loss.seconds_per_model < seconds:
-        value, model = _scan(average, loss, runner)
-    else:
-        (value, model), is_exact = _search(average, loss, seconds), False
-    return model, Choice(loss.name, float(value), is_exact, loss.at_fitted_rows)
+Chosen = tuple[tuple[int, ...], Choice]
 
 
-def _best(models: ModelList, losses: Floats) -> Scored:
-    return min(zip(losses.tolist(), models, strict=True), default=(math.inf, ()))
+def least_loss(average: Average, loss: Loss, runner: Runner) -> Chosen:
+    """The best model's terms."""
+    return _Chooser(average, loss, runner, is_quick=False).least()
+
+
+def recommend(average: Average, risk: SquaredLoss, runner: Runner) -> tuple[Chosen, Chosen]:
+    """The best model, and the least-risk model of the smallest size that is nearly as good.
+
+    A summary waits for both, so they come from a search where a proof would take long.
+    """
+    chooser = _Chooser(average, risk, runner, is_quick=True)
+    best = chooser.least()
+    least = best[1].expected_loss
+    return best, chooser.smallest_within(least + TOLERANCE * (least + risk.predictive_squares))
+
+
+class _Chooser:
+    """By branch and bound if there is a bound, else by a scan if that is affordable."""
+
+    def __init__(self, average: Average, loss: Loss, runner: Runner, is_quick: bool) -> None:
+        self._average, self._loss, self._runner = average, loss, runner
+        self._descent, self._seconds = Descent(average, loss), _QUICK_SECONDS / 10
+        self._walk = RiskWalk.of(average, loss, _QUICK_NODES if is_quick else None)
+        self._by_size: dict[int, Scored] = {}
+        self._best = NOTHING
+        self._is_exact = average.outcome.exactness == "exact" and not (
+            isinstance(loss, LogLoss) and loss.is_sampled
+        )
+        if self._walk is None:
+            self._seconds = _QUICK_SECONDS if is_quick else _PATIENT_SECONDS
+            must_prove = self._is_exact and not is_quick and loss.name == "squared"
+            cost = average.problem.space.count.total * loss.seconds_per_model
+            if must_prove or cost < self._seconds:
+                self._scan()
+            else:
+                self._is_exact = False
+
+    def least(self) -> Chosen:
+        if self._by_size:
+            self._best = min(self._by_size.values())
+        else:
+            self._best = self._improved(self._descent.least(self._seconds), math.inf)
+        return self._chosen(self._best, 0.0)
+
+    def smallest_within(self, limit: float) -> Chosen:
+        if self._by_size:
+            within = (each for _, each in sorted(self._by_size.items()) if each[0] <= limit)
+            return self._chosen(next(within), TOLERANCE)
+        self._descent.add(self._best)
+        best = self._descent.smallest_within(limit, self._seconds)
+        best = self._improved(best, len(best[1]))
+        while best[1] and (found := self._improved((limit, ()), len(best[1]) - 1))[0] < limit:
+            best = found
+        return self._chosen(best, TOLERANCE)
+
+    def _chosen(self, scored: Scored, tolerance: float) -> Chosen:
+        loss, (value, model) = self._loss, scored
+        return model, Choice(loss.name, value, self._is_exact, loss.at_fitted_rows, tolerance)
+
+    def _improved(self, known: Scored, most_terms: float) -> Scored:
+        """The best of a known model and, if there is a bound, all others of at most some size."""
+        if self._walk is None:
+            return known
+        best, finished = self._walk.improve(known, most_terms, self._runner)
+        self._is_exact &= finished
+        return best
+
+    def _scan(self) -> None:
+        space, done = self._average.problem.space, 0
+        batches = space.batches(math.ceil(0.1 / self._loss.seconds_per_model))
+        for found, count in self._runner.map(_Scan(self._loss), batches):
+            for size, best in found.items():
+                self._by_size[size] = min(best, self._by_size.get(size, best))
+            done += count
+            self._runner.report(done / space.count.total, "Choosing a model")
 
 
 @dataclass(frozen=True)
-class _Scan(Job[ModelList, tuple[Scored, int]]):
+class _Scan(Job[ModelList, tuple[dict[int, Scored], int]]):
+    """A batch's best model of each size, and its length."""
+
     loss: Loss
 
-    def __call__(self, task: ModelList, stop: Bools) -> tuple[Scored, int]:
-        return _best(task, self.loss(task)), len(task)
-
-
-def _scan(average: Average, loss: Loss, runner: Runner) -> Scored:
-    space, best, done = average.problem.space, (math.inf, tuple[int, ...]()), 0
-    for found, count in runner.map(
-        _Scan(loss), space.batches(math.ceil(0.1 / loss.seconds_per_model))
-    ):
-        best, done = min(best, found), done + count
-        runner.report(done / space.count.total, "Choosing a model")
-    return best
-
-
-def _search(average: Average, loss: Loss, seconds: float) -> Scored:
-    """Descend by flips and swaps from the best of the likely models, within a count of models."""
-    tally, space = average.outcome.tally, average.problem.space
-    allowance = max(int(seconds / loss.seconds_per_model), 8)
-    ranked = np.argsort(-tally.inclusion, kind="stable")[:_MOVABLE_TERMS].tolist()
-    known: dict[tuple[int, ...], float] = {}
-
-    def best_of(models: Iterable[Iterable[int]]) -> Scored:
-        fresh = ModelList.of(
-            m for m in dict.fromkeys(tuple(sorted(m)) for m in models) if m not in known
-        )
-        fresh = fresh[np.isfinite(space.log_prior(fresh))][: max(allowance - len(known), 0)]
-        losses = loss(fresh)
-        known.update(zip(fresh, losses.tolist(), strict=True))
-        return _best(fresh, losses)
-
-    leading = [
-        ranked[:size] for size in range(len(ranked) + 1) if tally.sizes[: size + 1].sum() > 1e-3
-    ]
-    likely = list(tally.top.models[: min(allowance // 4, 200)])
-    best = best_of([likely[0], average.median_terms, *likely, *leading[: allowance // 4]])
-    while True:
-        held = {*best[1]}
-        found = best_of(held ^ {term} for term in [*held, *ranked])
-        if found >= best:
-            found = best_of(
-                held ^ {old, new} for new, old in itertools.product(ranked, held) if new not in held
-            )
-        if found >= best:
-            return best
-        best = found
+    def __call__(self, task: ModelList, stop: Bools) -> tuple[dict[int, Scored], int]:
+        worst_first = sorted(zip(self.loss(task).tolist(), task, strict=True), reverse=True)
+        return {len(model): (loss, model) for loss, model in worst_first}, len(task)
