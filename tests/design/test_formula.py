@@ -16,16 +16,20 @@ def names(terms):
         ("y ~ .", "a b c g h k"),
         ("y ~ k + .", "k a b c g h"),
         ("y ~ . - b - g", "a c h k"),
-        ("y ~ . + log(b) + C(k)", "a c g h log(b) C(k)"),
+        ("y ~ . + log(b) + C(k)", "a b c g h log(b) C(k)"),
+        ("y ~ . + I(a^2) + a:b", "a b c g h k I(a^2) a:b"),
+        ("y ~ . + bs(b, df=4) + C(k):a", "a b c g h bs(b,df=4) C(k):a"),
+        ("y ~ . + a*b", "c g h k a b a:b"),
+        ("y ~ (. - g - h - k)^2 + I(a^2) + a", "a b c a:b a:c b:c I(a^2)"),
         ("y ~ . + log(b) - b - y - a*c - a", "g h k log(b)"),
         ("I(y - a) ~ .", "b c g h k"),
         ("y ~ a:b + c + a", "a:b c a"),
         ("y ~ 1 + a*b*c", "a b c a:b a:c b:c a:b:c"),
         ("y ~ (a + b + c)^2 - b:a", "a b c a:c b:c"),
         ("y ~ (. - g - h - k)**2 - a:b", "a b c a:c b:c"),
-        ("y ~ (. - g - h - k)*a", "b c a b:a c:a"),
+        ("y ~ (. - g - h - k)*a", "a b c b:a c:a"),
         ("y ~ g/a", "g g:a"),
-        ("y ~ (. + a - g - h - k)*a", "b c a b:a c:a"),
+        ("y ~ (. + a - g - h - k)*a", "a b c b:a c:a"),
         ("y ~ a:b + b:a + log(b) + np.log( b )", "a:b log(b)"),
         ("y ~ {a + b} +\n `c`", "{a+b} c"),
     ],
@@ -41,8 +45,21 @@ def test_the_dot_leaves_out_the_options_columns(data):
 
 
 def test_a_column_that_the_dot_passed_over_is_noted(data):
-    assert "no plain term for 'a'" in build_design("y ~ . + I(a**2)", data).notes[0]
-    assert not build_design("y ~ . + a*b + C(k)", data).notes
+    assert "no plain term for 'a'" in build_design("y ~ .", data, always="I(a**2)").notes[0]
+    assert "no plain term for 'a'" in build_design("y ~ . + C(a > 0)", data).notes[0]
+    assert not build_design("y ~ . + a:b + log(b) + C(k)", data).notes
+
+
+def test_a_term_that_the_base_requires_takes_no_column_from_the_dot(data):
+    design = build_design("y ~ . + I(a^2)", data, always="b", requires={"b": ["I(a^2)"]})
+    assert names(design.terms) == ["a", "c", "g", "h", "k"]
+
+
+def test_an_identifier_is_swept_in_unless_it_is_named(data):
+    data["id"] = range(60)
+    assert "id" in names(build_design("y ~ . + id:a", data).terms)
+    with pytest.raises(InputError, match="identifier"):
+        build_design("y ~ . + I(id > 30)", data)
 
 
 ODD = [

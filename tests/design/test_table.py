@@ -82,14 +82,35 @@ def test_the_design_keeps_its_own_copy():
 
 def test_missing_values_are_refused_or_dropped_by_column(data):
     data.loc[[102, 104], "a"], data.loc[[104, 110], "b"], data["c"] = np.nan, np.nan, np.nan
-    with pytest.raises(InputError, match=r"first at row 102: 'a' \(2 rows\), 'b' \(1 row\)"):
+    with pytest.raises(
+        InputError, match=r"first at row 102: 'a' \(2 rows\), 'b' \(2 rows\).* 57 rows"
+    ):
         build_design("y ~ a + b", data)
     design = build_design("y ~ a + b", data, missing="drop")
-    assert (design.observations, design.dropped_rows) == (57, {"a": 2, "b": 1})
+    assert (design.observations, design.dropped_rows) == (57, {"a": 2, "b": 2})
     assert design.rows().index.equals(data.index.drop([102, 104, 110]))
-    assert "3 rows" in design.notes[0]
-    with pytest.raises(InputError, match=r"too few rows: 0.*'c'"):
-        build_design("y ~ .", data, missing="drop")
+    assert design.notes[0] == "Dropped 3 rows for missing values in 'a' (2 rows), 'b' (2 rows)."
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop"])
+def test_gaps_that_leave_no_rows_are_counted_in_full(data, missing):
+    data.loc[:134, "a"], data.loc[110:, "b"] = np.nan, np.nan
+    with pytest.raises(InputError, match=r"'b' \(50 rows\), 'a' \(35 rows\).*too few") as caught:
+        build_design("y ~ .", data, missing=missing)
+    assert "drop" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "decimal", [pa.decimal128(10, 1), pa.decimal128(38, 18), pa.decimal32(5, 1)]
+)
+@pytest.mark.parametrize(
+    "kind", [pa.table, pl.from_arrow, lambda table: table.to_pandas(types_mapper=pd.ArrowDtype)]
+)
+def test_decimals_are_the_numbers_that_they_spell(data, kind, decimal):
+    doses = pa.array([Decimal("0.1"), Decimal("0.3"), Decimal("0.5")] * 20, decimal)
+    table = kind(pa.table({"y": data.y, "dose": doses}))
+    assert build_design("y ~ I(dose > 0.3)", table).rows().candidates()[:3, 0].tolist() == [0, 0, 1]
+    assert len(build_design("y ~ C(dose)", table).candidate_names) == 2
 
 
 def test_a_row_of_zero_weight_is_no_observation(data):

@@ -1,5 +1,6 @@
 """The way from a table and a formula to a design."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -11,10 +12,11 @@ from bayesift.design.base import Base
 from bayesift.design.coding import code_terms
 from bayesift.design.columns import variables_of
 from bayesift.design.design import Design, make_design
-from bayesift.design.frames import as_frame, single_precision
+from bayesift.design.frames import as_frame, boolean_columns, single_precision
+from bayesift.design.leaks import refuse_leaks
 from bayesift.design.outcome import check_counts, read_outcome, repeats
 from bayesift.design.overlaps import Overlaps
-from bayesift.design.phrases import by_column, which_rows
+from bayesift.design.phrases import by_column, count_rows, which_rows
 from bayesift.design.plan import Plan, check_distinct, make_plan
 from bayesift.design.projection import Projection, project, reduce
 from bayesift.design.rows import Layout
@@ -77,16 +79,20 @@ def build_design(
         hereditary=hereditary,
         requires=requires,
     )
-    table, zeros, incomplete = _read_rows(frame, plan, missing)
+    table, dropped_rows, row_notes = _read_rows(frame, plan, missing)
     single = single_precision(frame, table.positions)
+    booleans = boolean_columns(frame, table.positions)
     del frame  # a converted table is a whole copy of the data
     restore_decimals(table, single, ((each, []) for each in plan.variables()))
-    row_notes = notes.on_rows(zeros, incomplete)
     counts = repeats(plan.counts, table)
     observations = float(len(table) if counts is None else counts.sum())
     _check_rows(observations, 1, row_notes)
     outcome = read_outcome(plan, table, binary, event)
-    fixed, offered = code_terms(plan, table, counts)
+    if trials is not None:
+        read = {name: None for each in plan.expressions() for name in each.inputs}
+        names = [name for name in read if name in table.positions and name != plan.counts["trials"]]
+        refuse_leaks(table, names, outcome.responses(table), outcome.count("trials", table))
+    fixed, offered = code_terms(plan, table, counts, booleans)
     whole = Base.of(fixed)
 
     projection, in_base = project(table, Layout(outcome, whole, offered), single)
@@ -112,16 +118,16 @@ def build_design(
     reduction, dependent = reduce(projection.select(screened.keep), table, layout)
     # Once the columns outnumber the rows, dependence is the rule and no news.
     dependent &= len(base) + len(candidates) <= len(table)
+    in_use = {term.name for term in base.always.terms}
     design = make_design(
         layout,
         parents,
         formula=formula,
         missing=missing,
         observations=observations,
-        dropped_rows={
-            key: zeros.get(key, 0) + incomplete.get(key, 0) for key in zeros | incomplete
-        },
+        dropped_rows=dropped_rows,
         not_estimable=tuple(not_estimable),
+        dropped_always=tuple(term.name for term in fixed.terms if term.name not in in_use),
         copies=screened.copies,
         notes=(
             *row_notes,
@@ -142,23 +148,31 @@ def build_design(
 
 def _read_rows(
     frame: pd.DataFrame, plan: Plan, missing: str
-) -> tuple[Table, dict[str, int], dict[str, int]]:
-    """The rows to fit, and the numbers dropped for zeros and for missing values."""
+) -> tuple[Table, dict[str, int], list[str]]:
+    """The rows to fit, how many each column ruled out, and notes on those."""
     table = read_table(frame, *plan.inputs())
     check_counts(plan.counts, table)
-    counted, zeros = np.ones(len(table), dtype=bool), {}
+    counted, zeros = np.ones(len(table), dtype=bool), Counter[str]()
     for name in plan.counts.values():
-        if count := int((zero := counted & (table.column(name) == 0)).sum()):
-            zeros[name] = count
-            counted &= ~zero
-    used, incomplete = find_incomplete(table, counted)
-    if incomplete and missing == "raise":
-        raise InputError(
-            f"Values are missing in {which_rows(table.index, counted & ~used)}: "
-            f"{by_column(incomplete)}. "
-            "Fill them in, or pass missing='drop' to use the complete rows."
-        )
-    return shrink(table, used), zeros, incomplete
+        zeros[name] = int((table.column(name) == 0).sum())
+        counted &= table.column(name) != 0
+    used, gaps = find_incomplete(table, counted)
+    if gaps:
+        counts, left = repeats(plan.counts, table), int(used.sum())
+        least = 1 + len(plan.always) + _LEAST_FREEDOM
+        too_few = (left if counts is None else counts[used].sum()) < least
+        if too_few or missing == "raise":
+            advice = (
+                f"That leaves too few rows: {left}. Fill the gaps in, or leave out the columns "
+                "that have the most."
+                if too_few
+                else f"Fill them in, or pass missing='drop' to use the other {count_rows(left)}."
+            )
+            where = which_rows(table.index, counted & ~used)
+            raise InputError(f"Values are missing in {where}: {by_column(gaps)}. {advice}")
+    row_notes = notes.on_rows(int((~counted).sum()), "a zero", +zeros)
+    row_notes += notes.on_rows(int((counted & ~used).sum()), "missing values", gaps)
+    return shrink(table, used), dict(zeros + Counter(gaps)), row_notes
 
 
 def _check_rows(observations: float, base_width: int, row_notes: list[str]) -> None:

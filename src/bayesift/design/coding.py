@@ -1,6 +1,8 @@
 """Choose each term's columns, and refuse terms that would expand beyond reason."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from bayesift.design.formula import Product, Terms, term_name
 from bayesift.design.limits import check_limit
 from bayesift.design.plan import Plan
 from bayesift.design.table import Table
-from bayesift.design.variables import Variable, learn
+from bayesift.design.variables import BOOLEAN, Variable, learn
 from bayesift.errors import InputError
 
 _IDENTIFIER_NAME = re.compile(r"(?i:|id|index|row|rownames|unnamed: 0|.*[_. ]id)|.*[a-z]I[dD]")
@@ -21,12 +23,23 @@ _MOST_SWEPT_LEVELS = 100
 _FEW_LEVELS = 20
 
 
-def code_terms(plan: Plan, table: Table, counts: Floats | None) -> tuple[Columns, Columns]:
+def code_terms(
+    plan: Plan, table: Table, counts: Floats | None, booleans: Collection[str]
+) -> tuple[Columns, Columns]:
     """The columns of the `always` terms and of the candidates, before any is dropped."""
     variables = {each: learn(each, table, counts) for each in plan.expressions()}
+    crossed = variables | {
+        each: replace(variable, levels=("False", "True"), coding=BOOLEAN)
+        for each, variable in variables.items()
+        if (each.is_condition if each.tree else each.name in booleans)
+    }
     present = plan.candidates | plan.always
     always, candidates = (
-        Columns(tuple(_code(product, variables, present) for product in terms.values()))
+        Columns(
+            tuple(
+                _code(each, crossed if each[1:] else variables, present) for each in terms.values()
+            )
+        )
         for terms in (plan.always, plan.candidates)
     )
     observations = len(table) if counts is None else float(counts.sum())

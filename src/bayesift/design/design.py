@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bayesift.arrays import Ints
 from bayesift.design import storage
+from bayesift.design.cells import warn_of_empty_cells
 from bayesift.design.columns import variables_of
 from bayesift.design.frames import as_frame, categorical, single_precision
 from bayesift.design.functions import KNOTS_LEFT_OUT
@@ -22,7 +23,7 @@ from bayesift.design.response_scale import ResponseScale, scale_of
 from bayesift.design.rows import Layout, Rows
 from bayesift.design.single import restore_decimals
 from bayesift.design.table import Table, find_incomplete, read_like, recode, shrink
-from bayesift.design.variables import Variable
+from bayesift.design.variables import BOOLEAN, Variable
 from bayesift.errors import InputError
 
 
@@ -61,9 +62,9 @@ class Design:
     observations : float
         The number of rows, counting frequencies and trials.
     dropped_rows : dict
-        How many rows were left out, by the column that caused it.
-    not_estimable : tuple of str
-        The candidates that were left with no column.
+        For each column, how many rows its gaps or zeros ruled out. A row may count twice.
+    not_estimable, dropped_always : tuple of str
+        The candidates, and the `always` terms, that were left with no column.
     copies : dict
         The term that was kept for each that was dropped as its copy.
     notes : tuple of str
@@ -81,6 +82,7 @@ class Design:
     observations: float
     dropped_rows: dict[str, int]
     not_estimable: tuple[str, ...]
+    dropped_always: tuple[str, ...]
     copies: dict[str, str]
     notes: tuple[str, ...]
     reduction: Reduction
@@ -185,6 +187,7 @@ class Design:
         names = dict.fromkeys([*self.inputs(), *self._layout.outcome.response.expression.inputs])
         read = [self._table.labels[name].codes for name in names if name in self._table.labels]
         computed = [each for each in self._variables(None) if each.levels and each.expression.tree]
+        computed = [each for each in computed if each.coding != BOOLEAN]
         return [*read, *(variable.value(self._table) for variable in computed)]
 
     def _variables(self, terms: Iterable[int] | None) -> list[Variable]:
@@ -228,10 +231,10 @@ class Design:
         check_counts(outcome.counts, table, pooled)
         complete, incomplete = find_incomplete(table, np.ones(len(table), dtype=bool))
         if incomplete and self.missing == "raise":
+            drop = ", or fit with missing='drop' to get NaN for those rows" * bool(complete.any())
             raise InputError(
                 f"The new data has missing values in {which_rows(table.index, ~complete)}: "
-                f"{by_column(incomplete)}. "
-                "Fill them in, or fit with missing='drop' to get NaN for those rows."
+                f"{by_column(incomplete)}. Fill them in{drop}."
             )
         table = self._with_fitted_levels(shrink(table, complete))
         if self._layout.restores_decimals and len(table):
@@ -243,7 +246,16 @@ class Design:
                 variable.value(table)
         if response:
             outcome.responses(table)
+        if len(table):
+            warn_of_empty_cells(self._reduced_terms, variables, self._table, table)
         return Rows(frame.index, complete, table, self._layout)
+
+    @property
+    def _reduced_terms(self) -> list[str]:
+        """The terms that lost some or all of their columns."""
+        terms = self._layout.base.always.terms + self._layout.candidates.terms
+        partly = [term.name for term in terms if term.kept is not None]
+        return [*partly, *self.not_estimable, *self.dropped_always, *self.copies]
 
     def _with_fitted_levels(self, table: Table) -> Table:
         labels = {}
@@ -275,6 +287,8 @@ class Design:
             "table": storage.store_table(self._table, arrays),
             "layout": storage.store_layout(self._layout),
         }
+        if self.dropped_always:
+            meta["dropped_always"] = list(self.dropped_always)
         return meta, arrays | storage.store_reduction(self.reduction)
 
     @classmethod
@@ -292,6 +306,7 @@ class Design:
                 observations=float(meta["observations"]),
                 dropped_rows=dict(meta["dropped_rows"]),
                 not_estimable=tuple(meta["not_estimable"]),
+                dropped_always=tuple(map(str, meta.get("dropped_always", ()))),
                 copies=dict(meta["copies"]),
                 notes=tuple(meta["notes"]),
                 reduction=storage.load_reduction(arrays, layout),

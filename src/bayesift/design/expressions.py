@@ -65,6 +65,22 @@ class Expression:
                 return name
         return None
 
+    @property
+    def replaced_columns(self) -> list[str]:
+        """The columns inside C(), which `.` leaves out."""
+        nodes = ast.walk(self.tree) if self.tree else ()
+        calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "C"]
+        inside = (node for call in calls for each in call.args[:1] for node in ast.walk(each))
+        return [n.id for n in inside if isinstance(n, ast.Name) and n.id in self.inputs]
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether the value is true or false."""
+        match self.tree:
+            case ast.Call(func=ast.Name(id="I"), args=[node]) | node:
+                negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+                return negated or isinstance(node, ast.Compare | ast.BoolOp)
+
 
 def column_expression(name: str) -> Expression:
     """The expression that is just a column."""

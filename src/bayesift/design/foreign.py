@@ -29,7 +29,11 @@ def replace_arrow_columns(frame: pd.DataFrame) -> None:
     """Convert, in place, the Arrow-backed columns that pandas cannot sort, or sorts wrongly."""
     for position, dtype in enumerate(frame.dtypes):
         kind = getattr(dtype, "pyarrow_dtype", None)
-        if kind is not None and (pa.types.is_string_view(kind) or getattr(kind, "ordered", False)):
+        if kind is not None and (
+            pa.types.is_string_view(kind)
+            or pa.types.is_decimal(kind)
+            or getattr(kind, "ordered", False)
+        ):
             frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
 
 

@@ -100,30 +100,38 @@ class Vocabulary:
 
 
 def expand(text: str, vocabulary: Vocabulary, taken: Collection[str]) -> tuple[Terms, list[str]]:
-    """The terms of a right-hand side, and the columns that `.` stood for.
+    """The terms of a right-hand side, and the columns that only `.` brought in.
 
-    `.` stands for the columns that are neither in `taken` nor used by a term that is added.
+    `.` stands for the columns that are neither in `taken` nor inside C() in a term that is added.
     """
     tokens = [token for token, _ in _tokens(text)]
     if "." not in tokens:
         return _Parser(tokens, vocabulary, None).read(), []
     check_limit(tokens.count("."), limits.MAX_DOTS, "uses of '.' in the formula", "Use brackets.")
-    # A first reading, with a stand-in for the dot, finds the columns that are used elsewhere.
-    rehearsal = _Parser(tokens, vocabulary, _terms((Expression(".", ()),) for _ in range(2)))
-    rehearsal.read()
-    swept = [name for name in vocabulary.columns if not (name in taken or name in rehearsal.used)]
-    dot = _terms((vocabulary.column(name),) for name in swept)
-    return _Parser(tokens, vocabulary, dot).read(), swept
+    # A first reading, with a placeholder for the dot, finds what is written out.
+    first = _Parser(tokens, vocabulary, _terms((Expression(".", ()),) for _ in range(2)))
+    written = first.read()
+    taken = {*taken, *(name for each in first.added for name in each.replaced_columns)}
+    columns = [vocabulary.column(name) for name in vocabulary.columns if name not in taken]
+    terms = _Parser(tokens, vocabulary, _terms((each,) for each in columns), written).read()
+    return terms, [each.name for each in columns if each not in first.added]
 
 
 class _Parser:
     """Recursive descent, from the loosest operators to the tightest: + -, * /, :, ^."""
 
-    def __init__(self, tokens: list[str], vocabulary: Vocabulary, dot: Terms | None) -> None:
+    def __init__(
+        self,
+        tokens: list[str],
+        vocabulary: Vocabulary,
+        dot: Terms | None,
+        written: Terms | None = None,
+    ) -> None:
         self.tokens, self.vocabulary, self.dot = [*tokens, ""], vocabulary, dot
+        self.written = written or {}
         self.position = self.depth = self.formed = 0
         self.removing = False
-        self.used: set[str] = set()
+        self.added: set[Expression] = set()
 
     def read(self) -> Terms:
         terms = self._sum()
@@ -161,7 +169,7 @@ class _Parser:
         self.removing = outer
         if absent and self.dot is None:
             raise _not_there(absent[0], "For a difference of columns, write I(a - b).")
-        # A dot lacks the columns that are used elsewhere, and it is no mistake to remove those.
+        # A dot lacks the columns that the options use, and it is no mistake to remove those.
         for product in absent if len(absent) == len(unwanted) else ():
             names = dict.fromkeys(name for each in product for name in each.inputs)
             if all(frozenset([self.vocabulary.column(name)]) in terms for name in names):
@@ -222,10 +230,13 @@ class _Parser:
             self.depth -= 1
             return terms
         if token == ".":
-            return self.dot or {}
+            # Among summands, a term that is also written out takes the place where it is written.
+            beside = {self.tokens[self.position - 2], self.tokens[self.position]}
+            is_summand = not (self.depth or self.removing) and beside <= {"+", "-", ""}
+            return _new(self.dot or {}, self.written if is_summand else {})
         expression = self._expression(token)
         if not self.removing:
-            self.used.update(expression.inputs)
+            self.added.add(expression)
         return _terms([(expression,)])
 
     def _expression(self, token: str) -> Expression:

@@ -72,6 +72,15 @@ def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
     }
 
 
+def boolean_columns(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
+    """Those of some columns that hold true and false, whatever type stores them."""
+    return {
+        name
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
+        if name in among and dtype.kind in "bO" and infer_dtype(frame[name]) == "boolean"
+    }
+
+
 def as_printed(values: Floats) -> Floats:
     """The shortest decimals that are the same numbers in single precision."""
     return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))

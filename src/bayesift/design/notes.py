@@ -16,13 +16,9 @@ from bayesift.errors import listing
 _MOST_SENTENCES = 8
 
 
-def on_rows(zeros: dict[str, int], missing: dict[str, int]) -> list[str]:
-    """The rows that were left out."""
-    return [
-        f"Dropped {count_rows(sum(counts.values()))} {cause} {by_column(counts)}."
-        for counts, cause in ((zeros, "for a zero in"), (missing, "for missing values in"))
-        if counts
-    ]
+def on_rows(count: int, cause: str, columns: dict[str, int]) -> list[str]:
+    """The rows that were left out for one cause. A row may count under several columns."""
+    return [f"Dropped {count_rows(count)} for {cause} in {by_column(columns)}."] if count else []
 
 
 def on_spellings(table: Table) -> list[str]:

@@ -57,16 +57,17 @@ class Plan:
         return parents
 
     def notes(self) -> list[str]:
-        """A word for users who expect `.` to hold every column, as it does in R."""
+        """A word for users who expect `.` to hold every column."""
         if not self.swept:
             return []
         terms = (self.candidates | self.always).values()
         alone = {term[0].declared_factor or term[0].name for term in terms if len(term) == 1}
-        used = dict.fromkeys(name for each in self.expressions() for name in each.inputs)
-        if not (absent := [name for name in used if name not in alone and name not in self.swept]):
+        used = [name for term in self.always.values() for each in term for name in each.inputs]
+        used += [name for each in self.expressions() for name in each.replaced_columns]
+        if not (absent := [name for name in dict.fromkeys(used) if name not in alone]):
             return []
         return [
-            "'.' leaves out the columns that are used elsewhere, so there is no plain term for "
+            "'.' leaves out the columns inside always and C(), so there is no plain term for "
             f"{listing(absent)}."
         ]
 
@@ -99,8 +100,14 @@ def make_plan(
     shift = None if offset is None else vocabulary.expression(_text("offset", offset))
     taken = {*response.inputs, *given.values(), *(shift.inputs if shift else ())}
     names = _always_names(always)
+    for product in _read_always(names, vocabulary).values():
+        # Under heredity the columns of an interaction stay in '.', to join the base as parents.
+        left_in = hereditary and len(product) > 1
+        for each in product:
+            taken.update(each.inputs if each.tree or not left_in else ())
+    written, swept = expand(right, vocabulary, taken)
     while True:
-        fixed, written, swept = _read_terms(right, names, vocabulary, taken, hereditary)
+        fixed = _base_terms(_read_always(names, vocabulary), written, hereditary)
         held = [*names, *map(term_name, fixed.values())]
         if not (more := [of for name in held for of in requires.get(name, ()) if of not in held]):
             break
@@ -111,21 +118,11 @@ def make_plan(
     return Plan(response, shift, given, fixed, candidates, frozenset(swept))
 
 
-def _read_terms(
-    right: str, always: list[str], vocabulary: Vocabulary, taken: set[str], hereditary: bool
-) -> tuple[Terms, Terms, list[str]]:
-    """The terms that are always in, the formula's terms, and the columns that `.` stood for."""
-    fixed, taken = _read_always(always, vocabulary), {*taken}
-    for product in fixed.values():
-        # Under heredity the columns of an interaction stay in '.', to join the base as parents.
-        left_in = hereditary and len(product) > 1
-        taken.update(name for each in product if each.tree or not left_in for name in each.inputs)
-    written, swept = expand(right, vocabulary, taken)
-    fixed = {key: written.get(key, product) for key, product in fixed.items()}
-    if hereditary:
-        margins = [margin for product in fixed.values() for margin in _margins(product)]
-        fixed |= {margin: written[margin] for margin in margins if margin in written}
-    return fixed, written, swept
+def _base_terms(always: Terms, written: Terms, hereditary: bool) -> Terms:
+    """The terms as the formula spells them, and under heredity their parents in the formula."""
+    fixed = {key: written.get(key, product) for key, product in always.items()}
+    margins = [margin for product in fixed.values() for margin in _margins(product)] * hereditary
+    return fixed | {margin: written[margin] for margin in margins if margin in written}
 
 
 def _text(option: str, value: object) -> str:

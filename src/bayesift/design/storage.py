@@ -24,7 +24,7 @@ from bayesift.design.reduction import Reduction
 from bayesift.design.row_labels import load_index, store_index
 from bayesift.design.rows import Layout
 from bayesift.design.table import Table, find_incomplete
-from bayesift.design.variables import Variable
+from bayesift.design.variables import BOOLEAN, Variable
 
 Stored = Mapping[str, NDArray[Any]]
 
@@ -151,7 +151,8 @@ def _load_variable(meta: Mapping[str, Any], columns: set[str]) -> Variable:
     _expect(columns.issuperset(expression.inputs), "variables")
     state, levels = deepcopy(meta["state"]), tuple(meta["levels"])
     basis, coding, reference = meta["basis"], meta["coding"], meta["reference"]
-    _expect(_are_below([basis], 2 * MAX_BASIS + 2) and coding in CODINGS.values(), "variables")
+    _expect(_are_below([basis], 2 * MAX_BASIS + 2), "variables")
+    _expect(coding in (BOOLEAN, *CODINGS.values()), "variables")
     _expect(_are_text(levels) and len({*levels}) == len(levels), "levels")
     _expect(_are_below([reference], len(levels) or 1), "levels")
     return Variable(expression, state, basis, levels, coding, reference)

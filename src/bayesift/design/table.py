@@ -1,6 +1,7 @@
 """Our own checked copy of the columns in use: one matrix of numbers, and coded labels."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -117,8 +118,15 @@ def _locate(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, int]:
 
 
 def find_incomplete(table: Table, among: Bools) -> tuple[Bools, dict[str, int]]:
-    """Which of some rows are complete, and how many each column was the first to spoil."""
-    complete, counts = among.copy(), {}
+    """Which of some rows are complete, and how many of them each column lacks, the most first."""
+    complete, counts = among.copy(), Counter[str]()
+    for name, absent in _gaps(table, among):
+        counts[name] = int((among & absent).sum())
+        complete &= ~absent
+    return complete, dict((+counts).most_common())
+
+
+def _gaps(table: Table, among: Bools) -> Iterator[tuple[str, Bools]]:
     names = list(table.positions)
     for piece in pieces(len(names), len(table)):
         for position in piece.start + np.flatnonzero(~np.isfinite(table.numbers[:, piece]).all(0)):
@@ -128,16 +136,9 @@ def find_incomplete(table: Table, among: Bools) -> tuple[Bools, dict[str, int]]:
                     f"Column {names[position]!r} is infinite in "
                     f"{which_rows(table.index, infinite)}. Correct or remove such values."
                 )
-            counts[names[position]] = _strike(complete, np.isnan(values))
+            yield names[position], np.isnan(values)
     for name, labels in table.labels.items():
-        counts[name] = _strike(complete, labels.codes < 0)
-    return complete, {name: count for name, count in counts.items() if count}
-
-
-def _strike(complete: Bools, absent: Bools) -> int:
-    count = int((complete & absent).sum())
-    complete &= ~absent
-    return count
+        yield name, labels.codes < 0
 
 
 def shrink(table: Table, keep: Bools) -> Table:

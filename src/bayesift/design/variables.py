@@ -13,10 +13,15 @@ from bayesift.design.functions import contrast_matrix
 from bayesift.design.table import Table, recode
 from bayesift.errors import InputError, hint, listing
 
+BOOLEAN = "boolean"
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Variable:
-    """A factor if it has `levels`; else one column of numbers, or a `basis` of several."""
+    """A factor if it has `levels`; else one column of numbers, or a `basis` of several.
+
+    A boolean in an interaction is a factor whose values stay numbers, under the `BOOLEAN` coding.
+    """
 
     expression: Expression
     state: State
@@ -38,7 +43,7 @@ class Variable:
     def value(self, table: Table, dtype: Any = np.float64) -> Any:
         """Numbers, or for a factor each row's position among the levels."""
         value = evaluate(self.expression, table, self.state, dtype)
-        return recode(value.labels, self.levels, self.name) if self.levels else value
+        return recode(value.labels, self.levels, self.name) if isinstance(value, Factor) else value
 
     def width(self, full: bool) -> int:
         """The number of columns. A `full` factor has one for every level."""
@@ -50,6 +55,8 @@ class Variable:
             return [f"{self.name}[{k + 1}]" for k in range(self.basis)] or [self.name]
         if full:
             return [f"{self.name}[{level}]" for level in self.levels]
+        if self.coding == BOOLEAN:
+            return [self.name]
         if self.coding != "treatment":
             return [self.name + suffix for suffix in contrast_matrix(self.coding, self.levels)[1]]
         others = self.levels[: self.reference] + self.levels[self.reference + 1 :]
@@ -60,6 +67,8 @@ class Variable:
         value = self.value(table, dtype)
         if not self.levels:
             return value.reshape(len(table), -1)[:, chosen]
+        if self.coding == BOOLEAN:
+            return np.where(chosen == full, value[:, None], 1 - value[:, None])
         if full:
             return value[:, None] == chosen
         if self.coding != "treatment":
