@@ -39,7 +39,7 @@ def _leaks(
             yield parts, meaning
     head = table.take(slice(_FIRST_ROWS)).matrix(names)
     for meaning, form in _forms(successes, failures):
-        if np.isfinite(form).all() and (spread := np.ptp(form)):
+        if np.isfinite(form).all() and (spread := float(np.ptp(form))):
             for j in np.flatnonzero(_is_rounding(head, form[:_FIRST_ROWS], spread)):
                 if _is_rounding(table.matrix([names[j]]), form, spread)[0]:
                     yield [names[j]], meaning
