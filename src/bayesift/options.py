@@ -17,7 +17,7 @@ from bayesift.priors.base import Prior
 from bayesift.problem import Problem, Settings
 from bayesift.spaces import Space, Subsets, term_names
 
-_CROWDED = (0.6, 0.8)  # candidate columns for each degree of freedom
+_CROWDED = (0.6, 0.7)  # candidate columns for each degree of freedom
 _WIDEST_OFFSET = 50  # No two exposures differ by a factor of e to this power.
 
 
