@@ -12,6 +12,19 @@ import bayesift as bs
 from bayesift import model_priors, priors
 
 NEGLIGIBLE = 1e-18  # Values of g with less probability are dropped, for speed.
+EVERY_PRIOR = [
+    priors.GPrior(),
+    priors.Robust(),
+    priors.HyperG(),
+    priors.HyperGN(),
+    priors.ZellnerSiow(),
+    priors.EmpiricalBayes("local"),
+    priors.EmpiricalBayes("global"),
+    priors.BIC(),
+    priors.AIC(),
+    priors.Independent(1),
+    priors.IntrinsicBayesFactor(100),
+]
 
 
 def log_density_of_g(prior, g, n, k, k0):

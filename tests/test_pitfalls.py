@@ -12,20 +12,6 @@ from bayesift import priors
 from bayesift.model_priors import Bernoulli, BetaBinomial, BySize, Uniform
 from bayesift.spaces import Subsets
 
-EVERY_PRIOR = [
-    priors.GPrior(),
-    priors.Robust(),
-    priors.HyperG(),
-    priors.HyperGN(),
-    priors.ZellnerSiow(),
-    priors.EmpiricalBayes("local"),
-    priors.EmpiricalBayes("global"),
-    priors.BIC(),
-    priors.AIC(),
-    priors.Independent(1),
-    priors.IntrinsicBayesFactor(100),
-]
-
 
 def assert_finite(post):
     for table in (post.coefficients, post.predict_interval(), post.models.drop(columns="terms")):
@@ -85,7 +71,7 @@ def test_a_level_seen_once_and_an_empty_cell():
     assert_finite(post)
 
 
-@pytest.mark.parametrize("prior", EVERY_PRIOR, ids=str)
+@pytest.mark.parametrize("prior", naive.EVERY_PRIOR, ids=str)
 def test_units_change_nothing(prior):
     data = naive.correlated(0, 40, 4)
     other = data.assign(
@@ -94,7 +80,7 @@ def test_units_change_nothing(prior):
     assert_same(bs.fit("y ~ .", data, prior=prior), bs.fit("y ~ .", other, prior=prior), 1e-7)
 
 
-@pytest.mark.parametrize("prior", EVERY_PRIOR, ids=str)
+@pytest.mark.parametrize("prior", naive.EVERY_PRIOR, ids=str)
 def test_huge_bayes_factors_stay_finite(prior, each_plan):
     post = bs.fit("y ~ .", naive.correlated(0, 5000, 4, noise=0.3), prior=prior)
     assert 710 < post.log_evidence < np.inf

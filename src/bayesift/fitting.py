@@ -10,10 +10,9 @@ from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
 from bayesift.methods.tuning import run_tuned
 from bayesift.model_priors import ModelPrior
-from bayesift.options import build_problem, check_kind
+from bayesift.options import build_problem, check_kind, open_runner
 from bayesift.posterior import Posterior
 from bayesift.priors.base import Prior
-from bayesift.running import Call, Runner
 from bayesift.spaces import Space
 
 
@@ -122,10 +121,9 @@ def fit(
         missing=missing,
     )
     method = default_method(problem) if method is None else method
-    call = Call(
-        "fit", problem.design, problem.evidence.revision, method=method, **vars(problem.settings)
-    )
-    with Runner(threads, progress, executor=executor, checkpoint=checkpoint, call=call) as runner:
+    given = {"prior": prior, "model_prior": model_prior}
+    running = {"threads": threads, "progress": progress, "executor": executor}
+    with open_runner("fit", problem, method, given, **running, checkpoint=checkpoint) as runner:
         if problem.tuned is None:
             outcome = method.run(problem, runner)
         else:

@@ -1,8 +1,14 @@
 """Bring what an earlier release stored to the present format. No other module knows old ones."""
 
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from bayesift.archive import Contents
+from bayesift.problem import Problem
+from bayesift.running.checkpoint import Saved
+
+_TERMS = "the list of candidate terms"
 
 
 def upgrade_result(contents: Contents) -> Contents:
@@ -11,3 +17,45 @@ def upgrade_result(contents: Contents) -> Contents:
         absorbed = {"observations": 0, "columns": 0}
         contents = replace(contents, version=2, meta=contents.meta | {"absorbed": absorbed})
     return contents
+
+
+def upgrade_checkpoint(
+    saved: Saved, fingerprint: Mapping[str, str], problem: Problem, defaults: Collection[str]
+) -> Saved:
+    """A checkpoint of any format, as this release would describe the call that wrote it.
+
+    `fingerprint` and `problem` are the present call's, and `defaults` the options that it left out.
+    """
+    if saved.version >= 2:
+        return saved
+    call, reasons = dict(saved.call), []
+    for names, reason in _changes_since_format_1(saved.call, fingerprint, problem, defaults):
+        call |= {name: fingerprint[name] for name in names}
+        reasons.append(reason)
+    stages = {
+        re.sub(r"^revision \d+|/moments \d+", "", name): state
+        for name, state in saved.stages.items()
+    }
+    return Saved(2, call, stages, next(iter(reasons), None))
+
+
+def _changes_since_format_1(
+    then: Mapping[str, str], now: Mapping[str, str], problem: Problem, defaults: Collection[str]
+) -> Iterator[tuple[list[str], str]]:
+    """Why the same call gives another posterior now, with the entries that differ for it."""
+    design = problem.design
+    differ = {name for name in now.keys() & then.keys() if then[name] != now[name]}
+    for option, name, old in (("prior", "prior.g", "'n'"), ("model_prior", "model_prior.b", "1")):
+        if option in defaults and name in differ and then[name] == old:
+            yield [name], f"the default {option} has changed"
+    by_term = differ & {"prior.variance", "model_prior.probability", "space.requires"}
+    if by_term and design.copies:
+        yield [*by_term], "what the options say of a copy now holds for the kept term"
+    has_dot = re.search(r"(?<![\w.])\.(?![\w.])", design.formula)
+    if _TERMS in differ and has_dot and len(design.separate_terms()) < len(design.terms):
+        yield [_TERMS, "data"], "'.' now keeps the columns that other terms use"
+    has_both_slopes = any("[False]" in name for name in design.base_names + design.candidate_names)
+    if (columns := differ & {_TERMS, "always"}) and has_both_slopes:
+        yield [*columns], "a boolean in an interaction now counts as a factor"
+    if problem.evidence.dimensions.observations < design.observations:
+        yield [], "priors no longer count the rows that fixed effects take"

@@ -1,6 +1,6 @@
 """Check the options that all entry points share, and build the problem that they describe."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -12,9 +12,12 @@ from bayesift.copies import merge_copies
 from bayesift.design import Design, build_design
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.families.base import Family
+from bayesift.migrations import upgrade_checkpoint
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.priors.base import Prior
 from bayesift.problem import Problem, Settings
+from bayesift.running import Call, Runner
+from bayesift.running.checkpoint import Saved
 from bayesift.spaces import Space, Subsets, term_names
 
 _CROWDED = (0.6, 0.7)  # candidate columns for each degree of freedom
@@ -105,6 +108,19 @@ def build_problem(
         model_prior = BetaBinomial() if is_table else default_model_prior(design)
     settings = Settings(family, prior, model_prior or Uniform(), space, int(seed))
     return Problem.of(design, merge_copies(settings, design))
+
+
+def open_runner(
+    command: str, problem: Problem, method: object, given: Mapping[str, object], **running: Any
+) -> Runner:
+    """The runner of a call, which had these priors as `given`. `running` is as for `Runner`."""
+    call = Call(command, problem.design, method=method, **vars(problem.settings))
+    defaults = [option for option, value in given.items() if value is None]
+
+    def upgrade(saved: Saved) -> Saved:
+        return upgrade_checkpoint(saved, call.fingerprint, problem, defaults)
+
+    return Runner(**running, call=call, upgrade=upgrade)
 
 
 def default_model_prior(design: Design) -> BetaBinomial:

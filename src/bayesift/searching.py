@@ -8,10 +8,9 @@ from bayesift.archive import FilePath
 from bayesift.families.base import Family
 from bayesift.methods.search import SearchMethod, is_scored_in_turn, run_search, tuned_by_search
 from bayesift.model_priors import ModelPrior
-from bayesift.options import build_problem, check_kind
+from bayesift.options import build_problem, check_kind, open_runner
 from bayesift.posterior.search_result import Effort, SearchResult
 from bayesift.priors.base import Prior
-from bayesift.running import Call, Runner
 from bayesift.spaces import Space
 from bayesift.tally import Weighted
 
@@ -85,10 +84,9 @@ def search(
         event=event,
         missing=missing,
     )
-    call = Call(
-        "search", problem.design, problem.evidence.revision, method=method, **vars(problem.settings)
-    )
-    with Runner(threads, progress, executor=executor, checkpoint=checkpoint, call=call) as runner:
+    given = {"prior": prior, "model_prior": model_prior}
+    running = {"threads": threads, "progress": progress, "executor": executor}
+    with open_runner("search", problem, method, given, **running, checkpoint=checkpoint) as runner:
         if problem.tuned is not None:
             problem = tuned_by_search(problem, runner)
         found = run_search(method, problem, runner)

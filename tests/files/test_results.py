@@ -1,6 +1,5 @@
 import copy
 import dataclasses
-import json
 import re
 import zipfile
 from pathlib import Path
@@ -17,10 +16,12 @@ from bayesift.archive import Format
 from bayesift.files.results import FORMAT
 from bayesift.methods.mc3 import MC3
 from bayesift.methods.sampling import Sample
+from bayesift.migrations import upgrade_result
 from bayesift.problem import Problem, Settings
 from bayesift.tally import Outcome
 
 DATA = Path(__file__).parents[1] / "data"
+STORED = DATA / "0.1.0" / "gaussian.bayesift"
 
 
 @pytest.fixture
@@ -138,34 +139,6 @@ def test_a_new_field_of_a_result_needs_a_place_in_the_file():
         assert [field.name for field in dataclasses.fields(kind)] == names.split()
 
 
-@pytest.mark.parametrize("name", ["gaussian", "poisson"])
-def test_files_of_format_1_still_open(name):
-    post = bs.load(DATA / f"trial-{name}.v1.bayesift")
-    expected = json.loads((DATA / "trial.v1.json").read_text())
-    new, own = pd.DataFrame(expected["new"]), expected[name]
-    assert post.inclusion.to_dict() == own["inclusion"]
-    assert list(post.highest_model.terms) == own["highest_model"]
-    assert post.highest_model.probability == pytest.approx(own["probability"], rel=1e-6)
-    assert_frame_equal(post.predict_interval(new), pd.DataFrame(own["predictions"]), rtol=1e-6)
-    assert post.log_predictive_density(new).tolist() == pytest.approx(own["log_density"], rel=1e-6)
-    assert post.coefficients["mean"].to_dict() == pytest.approx(own["coefficients"])
-    assert post.predict().index[:2].tolist() == ["row 0", "row 2"]
-    assert "Which terms matter" in str(post)
-
-
-def test_a_saved_gamma_fit_opens_whole_though_it_is_exact():
-    post = bs.load(DATA / "exact-gamma.v1.bayesift")
-    assert "l" in post.best_model.terms
-    assert post.models["risk"][0] < 1e-12
-    assert post.predict({"x": [0.0], "l": [1.0]}).iloc[0] == pytest.approx(np.e)
-    assert "The shape is about" in str(post)
-
-
-def test_so_does_one_whose_base_is_exact_even_when_saved_again(path):
-    bs.load(DATA / "exact-gamma-base.v1.bayesift").save(path)
-    assert bs.load(path).predict({"a": [2.0], "b": [0.0]}).iloc[0] == pytest.approx(12)
-
-
 def test_a_term_that_is_kept_out_and_fits_exactly_comes_back_unscored(path):
     data = trial().assign(y=lambda d: np.exp(d.a))
     post = bs.fit("y ~ a + b", data, family="gamma", space=spaces.Listed([[], ["b"]]))
@@ -174,7 +147,7 @@ def test_a_term_that_is_kept_out_and_fits_exactly_comes_back_unscored(path):
 
 
 def test_a_loaded_result_saves_to_the_same_bytes(path, tmp_path):
-    bs.load(DATA / "trial-gaussian.v1.bayesift").save(path)
+    bs.load(STORED).save(path)
     bs.load(path).save(again := tmp_path / "again")
     assert again.read_bytes() == path.read_bytes()
 
@@ -214,7 +187,7 @@ def opened(path):
 
 @pytest.fixture(scope="module")
 def contents():
-    return FORMAT.read(DATA / "trial-gaussian.v1.bayesift")
+    return upgrade_result(FORMAT.read(STORED))
 
 
 def test_other_kinds_and_later_formats_are_named(contents, path):
@@ -222,7 +195,7 @@ def test_other_kinds_and_later_formats_are_named(contents, path):
     with pytest.raises(bs.InputError, match="Upgrade bayesift"):
         bs.load(path)
     with pytest.raises(bs.InputError, match="checkpoint, not a result"):
-        bs.load(DATA / "hald-finished.v1.checkpoint")
+        bs.load(STORED.with_name("hald.checkpoint"))
     with pytest.raises(bs.InputError, match="not a bayesift result"):
         bs.load(DATA / "longley.csv")
 
@@ -245,7 +218,7 @@ def test_only_public_classes_are_looked_up(contents, path, change, named):
 
 
 def test_a_pickled_array_is_refused(path):
-    with zipfile.ZipFile(DATA / "trial-gaussian.v1.bayesift") as old:
+    with zipfile.ZipFile(STORED) as old:
         members = {name: old.read(name) for name in old.namelist()}
     del members["outcome/mean.npy"]
     with zipfile.ZipFile(path, "w") as new:

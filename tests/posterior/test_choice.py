@@ -10,8 +10,10 @@ import pytest
 from scipy import integrate, stats
 
 import bayesift as bs
+from bayesift.model_list import ModelList
 from bayesift.model_priors import Bernoulli, Uniform
 from bayesift.posterior import posterior
+from bayesift.posterior.choice.descent import Descent
 from bayesift.priors import BIC, GPrior, Independent, IntrinsicBayesFactor
 from bayesift.running import Runner
 from bayesift.spaces import Listed, Nested, Subsets
@@ -33,6 +35,7 @@ def test_hald_gives_the_table_of_barbieri(hald):
         assert model.probability == pytest.approx(row["probability"], abs=0.003)
         assert model.risk == pytest.approx(row["risk"], abs=0.2)
     assert post.median_model.terms == post.best_model.terms == ("x1", "x2", "x4")
+    assert post.recommended_model.terms == ("x1", "x2", "x4")
     assert post.highest_model.terms == ("x1", "x2")
 
 
@@ -58,13 +61,59 @@ def test_best_model_matches_brute_force(seed, each_plan):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_branch_and_bound_needs_no_head_start(seed, monkeypatch):
-    monkeypatch.setattr("bayesift.posterior.choice.choose._search", lambda *_: (np.inf, ()))
+    monkeypatch.setattr(Descent, "least", lambda *_: (np.inf, ()))
     data = naive.correlated(seed, 40, 13, signals=seed, correlation=0.8, noise=2)
     prior = [GPrior(), bs.priors.Robust(), bs.priors.HyperG(), bs.priors.EmpiricalBayes()][seed % 4]
     post = bs.fit("y ~ .", data, prior=prior, method=bs.methods.Enumerate(keep=2**13))
     assert post.best_model.risk == pytest.approx(post.models["risk"].min(), rel=1e-9, abs=1e-12)
     at_rows = post.choose(at=data)
     assert at_rows.risk == pytest.approx(post.best_model.risk, rel=1e-9, abs=1e-12)
+
+
+def by_definition(risks, error):
+    """The least-risk model of the smallest size within 2% of the best."""
+    most = 1.02 * (error + min(risks.values()))
+    return min((len(m), risk, m) for m, risk in risks.items() if error + risk <= most)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_recommended_model_matches_brute_force(seed, each_plan):
+    case = naive.plain_case(naive.correlated(seed, 40, 7, signals=seed % 7, correlation=0.7))
+    prior = [GPrior(), bs.priors.Robust(), BIC()][seed % 3]
+    post, twin = case.fit(prior=prior), naive.average(case, prior)
+    rows, error = np.hstack([case.base, *case.terms.values()]), 0.0
+    for model, fit in twin.fits.items():  # the variance of new responses, by its three parts
+        x, gaps = rows[:, fit.columns], rows[:, fit.columns] @ fit.location.T
+        within = np.einsum("ij,gjk,ik->g", x, fit.scale, x) + len(rows) * fit.noise
+        between = ((gaps.T - rows @ twin.mean) ** 2).sum(axis=1)
+        each = within * fit.degrees / (fit.degrees - 2) + between
+        error += twin.probability[model] * fit.probability @ each
+    expected = by_definition(twin_risks(twin, rows, np.ones(len(rows))), error)
+    assert post.recommended_model.terms == expected[2]
+    assert post.recommended_model.choice.is_exact
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_search_finds_the_recommended_model_of_a_sampled_posterior(seed):
+    data = naive.correlated(seed, 60, 15, signals=8, correlation=0.7, noise=2)
+    post = bs.fit("y ~ .", data, method=bs.methods.Sample(tolerance=0.02))
+    models = ModelList.concatenate(list(post._problem.space.batches(4096)))
+    risks = dict(zip(models, post._risk(models), strict=True))
+    size, risk, _ = by_definition(risks, post._risk.predictive_squares)
+    assert (len(post.recommended_model.terms), post.recommended_model.risk) == (
+        size,
+        pytest.approx(risk),
+    )
+
+
+def test_a_diffuse_posterior_recommends_far_fewer_terms_than_the_best_model():
+    post = bs.fit("y ~ .", bs.datasets.load("fls"), method=bs.methods.Sample(tolerance=0.02))
+    model, best, error = post.recommended_model, post.best_model, post._risk.predictive_squares
+    assert len(model.terms) < 0.7 * len(best.terms)
+    assert error + model.risk <= 1.02 * (error + best.risk)
+    assert f"Recommended, if you need one model: {' + '.join(model.terms)}." in " ".join(
+        str(post).split()
+    )
 
 
 def test_log_loss_matches_quadrature():

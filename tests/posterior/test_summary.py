@@ -4,8 +4,8 @@ import pytest
 
 import bayesift as bs
 from bayesift.model_priors import Uniform
-from bayesift.posterior.support import own_factors
 from bayesift.report.conclusions import verdicts
+from bayesift.report.page import render
 from bayesift.spaces import Listed, Nested, Subsets
 
 
@@ -23,13 +23,35 @@ def test_says_what_was_fitted_how_exactly_and_what_to_conclude(hald):
         "Recommended",
     ):
         assert phrase in text
-    assert "x1 0.976 0.500 41 strong evidence for" in text  # BayesVarSel's 0.97618, as odds
+    # BayesVarSel's 0.97618 as odds, over (1 + 1.434) / (4 - 1.434), as the others' sum is 1.434.
+    assert "x1 0.976 0.500 43.2 strong evidence for" in text
+    assert text.index("Recommended") < text.index("Which terms matter")
 
 
 def test_names_the_offset_and_the_weights(hald):
     post = bs.fit("y ~ x1", hald, offset="log(x2)", weights="x3", frequencies="x4")
     expected = "390 observations (offset = log(x2), weights = x3, frequencies = x4)"
     assert expected in " ".join(str(post).split())
+
+
+def test_only_fixed_effects_are_folded_away():
+    number = np.arange(400)
+    data = naive.correlated(0, 400, 3).assign(state=number // 10, year=number % 10)
+    data["law"] = 1.0 * (data["year"] > data["state"] % 11)
+    post = bs.fit("y ~ .", data, always=["law", "C(state)", "C(year)"])
+    row = f"law {post.coefficients.loc['law', 'mean']:.4g}"
+    assert row in words(post)
+    assert "\n  law " in str(post.highest_model)
+    assert ">law</td>" in render(post)
+    assert "C(state)[" not in words(post)
+    assert "The 48 columns of the fixed effects C(state) + C(year)" in words(post)
+
+
+def test_says_which_sure_terms_the_recommended_model_leaves_out():
+    data = naive.correlated(0, 20_000, 3, signals=0, correlation=0)
+    post = bs.fit("y ~ .", data.eval("y = y + x0 + 0.06 * x1"))
+    assert post.recommended_model.terms == ("x0",)
+    assert "It leaves out 'x1', which almost certainly belongs but adds little" in words(post)
 
 
 def test_names_degenerate_columns():
@@ -67,16 +89,15 @@ def test_a_term_that_others_shut_out_gets_no_verdict():
 def test_an_interaction_gets_no_credit_for_its_parents(settings):
     data = naive.correlated(0, 60, 3, signals=0).eval("y = y + x0 + x1")
     formula, pairs = "y ~ x0 * x1 + x2 + x0:x2", {"x0:x1": {"x0", "x1"}, "x0:x2": {"x0", "x2"}}
-    post = bs.fit(formula, data, **settings)
+    post = bs.fit(formula, data, **{"model_prior": bs.model_priors.Bernoulli(0.3)} | settings)
     models, weak = post.models, settings.get("space") == Subsets("weak")
     for term, parents in pairs.items():
         held = models["terms"].map(lambda terms, of=parents: len(of & {*terms}))
         eligible = models[held >= 2 - weak].assign(prior=lambda m: np.exp(m.log_prior))
         sums = eligible.groupby([term in terms for terms in eligible["terms"]]).sum(True)
         ratios = sums["probability"] / sums["prior"]
-        expected = min(ratios[True] / ratios[False], post.inclusion_bayes_factor[term])
-        assert own_factors(post)[term] == pytest.approx(expected, rel=1e-9)
-    assert own_factors(post)["x0:x1"] < post.inclusion_bayes_factor["x0:x1"]
+        expected = ratios[True] / ratios[False]
+        assert post.inclusion_bayes_factor[term] == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -88,15 +109,16 @@ def test_the_verdict_on_an_interaction_is_given_its_parents(space):
     post = bs.fit("y ~ x0 * x1", data, space=space)
     with_it, without = (post.model(terms) for terms in (["x0", "x1", "x0:x1"], ["x0", "x1"]))
     factor = np.exp(with_it.log_bayes_factor - without.log_bayes_factor)
-    assert own_factors(post)["x0:x1"] == pytest.approx(factor, rel=1e-6)
-    if space != Nested():  # There the plain factor is inconclusive too.
-        assert f"inconclusive ({factor:.3g} given its parents)" in words(post)
+    assert post.inclusion_bayes_factor["x0:x1"] == pytest.approx(factor, rel=1e-6)
+    assert f"{factor:.3g} inconclusive" in words(post)
 
 
 def test_a_term_that_the_sizes_force_in_with_its_parents_keeps_its_factor():
     data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 2 * x0 + 2 * x1")
     post = bs.fit("y ~ x0 * x1", data, model_prior=bs.model_priors.BySize([0.5, 0, 0, 0.5]))
-    assert own_factors(post).equals(post.inclusion_bayes_factor)
+    assert post.inclusion_bayes_factor.tolist() == pytest.approx(
+        [np.exp(post.model(["x0", "x1", "x0:x1"]).log_bayes_factor)] * 3, rel=1e-3
+    )
 
 
 def test_a_term_without_room_is_not_called_inconclusive():
@@ -195,4 +217,4 @@ def test_listed_terms_that_enter_together_share_a_factor_given_the_rest():
     listed = [[], ["x0"], ["x1"], ["x0", "x1"], ["x0", "x1", "x2", "x3"]]
     post = bs.fit("y ~ .", data, space=Listed(listed))
     gain = post.model(listed[4]).log_bayes_factor - post.model(listed[3]).log_bayes_factor
-    np.testing.assert_allclose(own_factors(post)[["x2", "x3"]], np.exp(gain), rtol=1e-6)
+    np.testing.assert_allclose(post.inclusion_bayes_factor[["x2", "x3"]], np.exp(gain), rtol=1e-6)

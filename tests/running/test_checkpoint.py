@@ -1,11 +1,10 @@
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 import naive
 import numpy as np
 import pandas as pd
 import pytest
+import released
 
 import bayesift as bs
 from bayesift.archive import Format
@@ -17,7 +16,6 @@ from bayesift.priors import GPrior
 from bayesift.running import Call, Runner, checkpoint
 from bayesift.spaces import Subsets
 
-DATA = Path(__file__).parents[1] / "data"
 # BayesVarSel 2.4.5 on Hald's data, with g = n and beta-binomial models.
 INCLUSION = [0.90192448, 0.68958311, 0.46527614, 0.63292646]
 
@@ -143,20 +141,11 @@ def test_a_call_that_did_no_work_leaves_no_file_in_the_way(path):
     assert list(path.parent.iterdir()) == []
 
 
-@pytest.mark.parametrize("name", ["midway", "finished"])
-def test_format_1_is_read_for_good(path, hald, monkeypatch, name):
-    monkeypatch.setattr(batches, "_SECONDS_PER_TASK", 1e-9)  # One model a part, as it was written.
-    shutil.copy(DATA / f"hald-{name}.v1.checkpoint", path)
-    scored, score = [], batches.BatchPlan.__call__
-    monkeypatch.setattr(batches.BatchPlan, "__call__", lambda *a: scored.append(a) or score(*a))
-    post = bs.fit("y ~ .", hald, prior=GPrior(), method=Enumerate(), checkpoint=path)
-    np.testing.assert_allclose(post.inclusion, INCLUSION, atol=1e-7)
-    assert len(scored) == {"midway": 16 - 7, "finished": 0}[name]
-
-
-def test_a_space_that_is_now_cut_otherwise_is_refused(path, hald):
-    shutil.copy(DATA / "hald-midway.v1.checkpoint", path)
+def test_a_space_that_is_now_cut_otherwise_is_refused(path, hald, monkeypatch):
     arguments = {"formula": "y ~ .", "data": hald, "prior": GPrior(), "method": Enumerate()}
+    with monkeypatch.context() as patch:
+        patch.setattr(batches, "_SECONDS_PER_TASK", 1e-9)  # one model a part
+        released.interrupted(lambda **more: bs.fit(**arguments, **more), path)
     assert_refused(path, "divides these models in another way", **arguments)
 
 

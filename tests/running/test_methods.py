@@ -7,14 +7,10 @@ import subprocess
 import sys
 
 import naive
-import numpy as np
 import pytest
 from running_jobs import wait_until
 
 import bayesift as bs
-from bayesift.design import Design, functions
-from bayesift.evidence.glm import evidence
-from bayesift.evidence.glm.rules import shrinkage_table
 from bayesift.methods import Enumerate
 from bayesift.methods.certify import Certify
 from bayesift.priors import EmpiricalBayes, GPrior, Independent, IntrinsicBayesFactor, Robust
@@ -180,60 +176,3 @@ def test_a_logistic_model_runs_elsewhere_and_resumes(processes, tmp_path):
 def test_a_pickled_result_keeps_its_rows(hald):
     post = bs.fit("y ~ .", hald)
     assert pickle.loads(pickle.dumps(post)).predict().equals(post.predict())
-
-
-def test_work_from_before_a_fix_is_done_again(tmp_path, monkeypatch):
-    data = naive.correlated(1, 60, 3).eval("y = y > 0")
-    options = {"family": "binomial", "prior": EmpiricalBayes()}
-    with monkeypatch.context() as faulty:  # It scores with another prior, at revision 0.
-        faulty.setattr(evidence, "EmpiricalBayes", lambda scope: None)
-        faulty.setattr(
-            evidence, "shrinkage_table", lambda _, *rest: shrinkage_table(Robust(), *rest)
-        )
-        wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
-    resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
-    assert (
-        resumed.log_evidence == bs.fit("y ~ .", data, **options).log_evidence != wrong.log_evidence
-    )
-
-
-def test_work_under_a_shape_prior_that_ignored_the_weights_is_done_again(tmp_path, monkeypatch):
-    data = naive.correlated(1, 30, 3).eval("y = exp(y)").assign(w=1000.0)
-    options = {"family": "gamma", "weights": "w"}
-    with monkeypatch.context() as faulty:
-        faulty.setattr(Design, "usual_weight", 1.0)
-        wrong = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
-    resumed = bs.fit("y ~ .", data, checkpoint=tmp_path / "run", **options)
-    assert (
-        resumed.log_evidence == bs.fit("y ~ .", data, **options).log_evidence != wrong.log_evidence
-    )
-
-
-def test_moments_saved_before_a_fix_are_summed_again(tmp_path, monkeypatch):
-    data = naive.correlated(1, 30, 3).eval("y = exp(y)")
-    prepare = evidence.LaplaceEvidence.__init__
-
-    def at_the_joint_mode(self, *given):
-        prepare(self, *given)
-        self.moments_revision, self._rule = 0, evidence.PENALISED
-
-    with monkeypatch.context() as faulty:
-        faulty.setattr(evidence.LaplaceEvidence, "__init__", at_the_joint_mode)
-        wrong = bs.fit("y ~ .", data, family="gamma", checkpoint=tmp_path / "run").coefficients
-    resumed = bs.fit("y ~ .", data, family="gamma", checkpoint=tmp_path / "run").coefficients
-    assert resumed.equals(bs.fit("y ~ .", data, family="gamma").coefficients)
-    assert not resumed["sd"].equals(wrong["sd"])
-
-
-def test_work_on_a_spline_with_knots_on_its_bound_is_done_again(tmp_path, monkeypatch):
-    x, noise = np.random.default_rng(0).normal(size=(2, 120))
-    data, path = {"x": x.clip(0), "y": x + x**2 + noise}, tmp_path / "run"
-
-    def with_every_knot(x, df, *, state):
-        return functions._spline(functions.transforms.basis_spline, x, df, None, _state=state)
-
-    with monkeypatch.context() as faulty:
-        faulty.setitem(functions.STATEFUL, "bs", with_every_knot)
-        bs.fit("y ~ bs(x, df=6)", data, checkpoint=path)
-    resumed = bs.fit("y ~ bs(x, df=6)", data, checkpoint=path)
-    np.testing.assert_allclose(resumed.predict(), bs.fit("y ~ bs(x, df=6)", data).predict())

@@ -27,12 +27,11 @@ class Call:
     """The data and every option that decides the result. It costs nothing until it is compared.
 
     Options are plain values, or dataclasses of them. Checkpoints hold their names and
-    descriptions, so neither may change. Work saved under another `revision` is done again.
+    descriptions, so neither may change.
     """
 
-    def __init__(self, command: str, design: Design, revision: int = 0, **options: object) -> None:
+    def __init__(self, command: str, design: Design, **options: object) -> None:
         self._command, self._design, self._options = command, design, options
-        self.revision = revision + design.revision
 
     @property
     def fingerprint(self) -> dict[str, str]:

@@ -3,7 +3,8 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,29 @@ from bayesift.archive import Arrays, FilePath, Format, check_writable, exists
 from bayesift.errors import InputError, RunError
 from bayesift.running.call import Call
 
-_FORMAT = Format("checkpoint", version=1)
+_FORMAT = Format("checkpoint", version=2)
 _SECONDS_BETWEEN_WRITES = 2.0
 _WORK_PER_WRITING = 50  # On a slow disk, writes are spaced to take 2% of the time.
 _REMEDY = "It was left as it is: name another file, or delete this one to start again."
 
 
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """What a checkpoint holds: its call's fingerprint, and each stage's state."""
+
+    version: int
+    call: Mapping[str, str]
+    stages: dict[str, Arrays]
+    outdated: str | None = None  # why its work is no longer valid
+
+
+Upgrade = Callable[[Saved], Saved]
+
+
 class Checkpoint:
     """Opening one refuses a file that is not this call's, or a path that cannot be written."""
 
-    def __init__(self, path: FilePath, call: Call) -> None:
+    def __init__(self, path: FilePath, call: Call, upgrade: Upgrade | None = None) -> None:
         if not isinstance(path, str | os.PathLike):
             raise RunError(f"checkpoint must be the path of a file, not {path!r}.")
         try:
@@ -30,7 +44,7 @@ class Checkpoint:
         except InputError as error:
             raise RunError(str(error)) from error
         self._path, self._call = path, call
-        self._stages = self._read() if exists(path) else {}
+        self._stages = self._read(upgrade) if exists(path) else {}
         self._is_written = True
         self._due = time.monotonic()
 
@@ -64,23 +78,32 @@ class Checkpoint:
         end = time.monotonic()
         self._due = end + max(_SECONDS_BETWEEN_WRITES, _WORK_PER_WRITING * (end - start))
 
-    def _read(self) -> dict[str, Arrays]:
+    def _read(self, upgrade: Upgrade | None) -> dict[str, Arrays]:
         shown = repr(os.fspath(self._path))
         try:
             contents = _FORMAT.read(self._path)
         except InputError as error:
             raise RunError(f"{error} {_REMEDY}") from error
         try:
-            saved = {name: str(text) for name, text in contents.meta["call"].items()}
+            call = {name: str(text) for name, text in contents.meta["call"].items()}
             stages = {
                 stage: {name: contents.arrays[f"{number}/{name}"] for name in names}
                 for number, (stage, names) in enumerate(contents.meta["stages"].items())
             }
         except (AttributeError, KeyError, TypeError) as error:
             raise RunError(f"The checkpoint {shown} is damaged. {_REMEDY}") from error
-        if difference := self._call.difference(saved):
+        saved = Saved(contents.version, call, stages)
+        saved = upgrade(saved) if upgrade else saved
+        if difference := self._call.difference(saved.call):
             raise RunError(f"The checkpoint {shown} is from another call: {difference}. {_REMEDY}")
-        return stages
+        if saved.outdated is None:
+            return saved.stages
+        warnings.warn(
+            f"The checkpoint {shown} is from an earlier release, and its work will be done again: "
+            f"{saved.outdated}.",
+            stacklevel=1,
+        )
+        return {}
 
 
 def _copy(state: Mapping[str, NDArray[Any]]) -> Arrays:

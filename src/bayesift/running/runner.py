@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bayesift.archive import Arrays, FilePath
 from bayesift.running.call import Call
-from bayesift.running.checkpoint import Checkpoint
+from bayesift.running.checkpoint import Checkpoint, Upgrade
 from bayesift.running.executors import choose_workers
 from bayesift.running.job import Job, Result, Task
 from bayesift.running.progress import ProgressBar
@@ -20,7 +20,8 @@ class Runner:
     """The workers, checkpoint and progress bar of one call.
 
     Leaving its `with` block, by an error or Ctrl-C too, cancels the tasks that are left and
-    writes the last saved state. A checkpoint needs the `call` that it belongs to.
+    writes the last saved state. A checkpoint needs the `call` that it belongs to, and
+    `upgrade` if an earlier release may have written it.
     """
 
     def __init__(
@@ -31,16 +32,17 @@ class Runner:
         executor: object = None,
         checkpoint: FilePath | None = None,
         call: Call | None = None,
+        upgrade: Upgrade | None = None,
     ) -> None:
         self._workers = choose_workers(threads, executor)
         self._checkpoint = None
         if checkpoint is not None:
             assert call is not None
-            self._checkpoint = Checkpoint(checkpoint, call)
+            self._checkpoint = Checkpoint(checkpoint, call, upgrade)
         self._bar = ProgressBar(progress)
         self._maps: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
         self._warm: weakref.WeakValueDictionary[int, Job[Any, Any]] = weakref.WeakValueDictionary()
-        self._stage = f"revision {call.revision}" if call and call.revision else ""
+        self._stage = ""
         self._has_restored = False
 
     def __enter__(self) -> Self:

@@ -62,8 +62,6 @@ class Enumerate(Method):
         top = int(min(self.keep, 2 * space.count.total))
         keeping = Keeping.seeded(top, len(space.names), problem.settings.seed)
         plan = (cuda_plan if self.device == "cuda" else _plan)(problem, keeping)
-        if revision := problem.evidence.moments_revision:
-            runner = runner.stage(f"moments {revision}")
         tally = sum_parts(plan, keeping, runner)
         if tally.log_mass == -np.inf:
             raise InputError("Every model in the space has dependent columns or too many of them.")
