@@ -116,9 +116,9 @@ CHECKPOINTS = {
 }
 
 
-def interrupted(run, path):
-    """Stop a call once it has reported its first progress."""
-    stop = mock.patch.object(Runner, "report", side_effect=KeyboardInterrupt)
+def interrupted(run, path, after=0):
+    """Stop a call when it reports its progress."""
+    stop = mock.patch.object(Runner, "report", side_effect=[*[None] * after, KeyboardInterrupt])
     with stop, suppress(KeyboardInterrupt):
         run(checkpoint=path)
 

@@ -3,9 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from bayesift.arrays import Floats
 from bayesift.design import Design
 from bayesift.evidence.base import Evidence
 from bayesift.families.base import Family
+from bayesift.model_list import ModelList
 from bayesift.model_priors import ModelPrior
 from bayesift.model_space import ModelSpace, resolve_space
 from bayesift.priors.base import Dimensions, Prior
@@ -48,6 +52,13 @@ class Problem:
         space = resolve_space(design, settings.space, settings.model_prior)
         guess = settings.prior.first_guess(dimensions.observations)
         return cls(design, settings, space, _evidence(design, dimensions, settings, guess), guess)
+
+    def log_posterior(self, models: ModelList) -> Floats:
+        """log P(M) + log B(M). Subsets that are not models are not fitted."""
+        logs = self.space.log_prior(models)
+        rows = np.flatnonzero(logs > -np.inf)
+        logs[rows] += self.evidence.log_bayes_factors(models[rows])
+        return logs
 
     def tuned_to(self, value: float) -> Self:
         """The same problem with another value in its prior."""

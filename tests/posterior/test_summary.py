@@ -114,10 +114,10 @@ def test_the_verdict_on_an_interaction_is_given_its_parents(space):
 
 
 def test_a_term_that_the_sizes_force_in_with_its_parents_keeps_its_factor():
-    data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 2 * x0 + 2 * x1")
+    data = naive.correlated(0, 60, 2, signals=0).eval("y = y + 0.4 * x0 + 0.4 * x1")
     post = bs.fit("y ~ x0 * x1", data, model_prior=bs.model_priors.BySize([0.5, 0, 0, 0.5]))
     assert post.inclusion_bayes_factor.tolist() == pytest.approx(
-        [np.exp(post.model(["x0", "x1", "x0:x1"]).log_bayes_factor)] * 3, rel=1e-3
+        [np.exp(post.model(["x0", "x1", "x0:x1"]).log_bayes_factor)] * 3, rel=1e-9
     )
 
 
@@ -125,7 +125,7 @@ def test_a_term_without_room_is_not_called_inconclusive():
     first = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]  # Student's (1908) sleep data
     second = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
     data = {"drug": [0] * 10 + [1] * 10, "person": [*range(10)] * 2, "sleep": first + second}
-    post = bs.fit("sleep ~ drug * C(person)", data)
+    post = bs.fit("sleep ~ drug * C(person)", data, model_prior=bs.model_priors.BetaBinomial())
     assert 1 / 3 < post.inclusion_bayes_factor["drug"] < 3
     assert verdicts(post)["No verdict, for lack of room"] == "drug and drug:C(person)"
     assert "tell little" not in words(post)

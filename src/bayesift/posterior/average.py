@@ -12,7 +12,6 @@ from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.mixture import LaplaceMixture
-from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.posterior.joining import joined_moments, lack_room
@@ -152,7 +151,7 @@ class Average(Belief):
 
     def probabilities(self, models: ModelList) -> Floats:
         """Of any models. It is 0 only where B or the prior is."""
-        logs = heights_of(self.problem, models) - self.outcome.tally.log_mass
+        logs = self.problem.log_posterior(models) - self.outcome.tally.log_mass
         return np.where(logs > -np.inf, np.exp(logs.clip(-700, 0)), 0.0)
 
     @cached_property

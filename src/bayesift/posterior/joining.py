@@ -8,7 +8,6 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.rank import find_dependence
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
-from bayesift.methods.roaming import heights_of
 from bayesift.model_list import ModelList
 from bayesift.model_space import Lattice
 from bayesift.model_space.graph import ancestry
@@ -69,19 +68,19 @@ def _models_with(problem: Problem, model: tuple[int, ...], terms: Ints) -> tuple
     best, logs = list(joined), _score_any(evidence, joined)
     if not isinstance(space, Lattice):
         return joined, logs
-    heights = logs + space.log_prior(joined)
-    is_placed = _holds(joined, model) & np.isfinite(heights) | (space.prior.inclusion[terms] == 0)
+    values = logs + space.log_prior(joined)
+    is_placed = _holds(joined, model) & np.isfinite(values) | (space.prior.inclusion[terms] == 0)
     while model and len(waiting := np.flatnonzero(~is_placed)):
         smaller = ModelList.of({*model} - {term} for term in model)
-        ranked = list(smaller[np.argsort(-heights_of(problem, smaller), kind="stable")])
+        ranked = list(smaller[np.argsort(-problem.log_posterior(smaller), kind="stable")])
         affordable = int(_SECONDS / (len(waiting) * evidence.seconds_to_fit(len(model))))
         for rest in ranked[: max(affordable, 1)]:
             tried = space.smallest_with(rest, terms[waiting].tolist())
-            found, prior = heights_of(problem, tried), space.log_prior(tried)
+            found, prior = problem.log_posterior(tried), space.log_prior(tried)
             is_placed[waiting] |= _holds(tried, rest) & np.isfinite(found)
-            for i, each, height, log_prior in zip(waiting, tried, found, prior, strict=True):
-                if height > heights[i]:
-                    best[i], heights[i], logs[i] = each, height, height - log_prior
+            for i, each, value, log_prior in zip(waiting, tried, found, prior, strict=True):
+                if value > values[i]:
+                    best[i], values[i], logs[i] = each, value, value - log_prior
         model = ranked[0]
     return ModelList.of(best), logs
 

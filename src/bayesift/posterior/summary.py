@@ -143,9 +143,9 @@ def term_blocks(post: "Posterior") -> list[Block]:
         Heading("Which terms matter (inclusion is the probability that a term belongs)"),
         Table(cells, left=("term", "the data give")),
         *cut,
-        "The Bayes factor is given the other terms, so it need not match the prior shown.",
         *on_copies(post, table.index),
         *on_terms(post),
+        "Each Bayes factor is given the other terms, so it need not match the prior shown.",
     ]
 
 
