@@ -26,6 +26,11 @@ def test_enumeration_is_chosen_while_it_is_quick(family, terms, space, expected)
     assert default_method(build_problem("y ~ .", data, family=family, space=space)) == expected
 
 
+def test_few_models_are_enumerated_however_costly():
+    data = naive.correlated(0, 2000, 8).assign(f=[f"g{i}" for i in range(1000)] * 2)
+    assert default_method(build_problem("y ~ .", data)) == Enumerate()
+
+
 def test_a_sampled_default_says_so():
     post = bs.fit("y ~ .", bs.datasets.load("fls"))
     assert (post.exactness, post.converged) == ("sampled", True)

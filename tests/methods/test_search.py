@@ -195,6 +195,8 @@ def test_a_result_prints_pickles_and_predicts():
         (lambda: Hybrid(evaluations=0), "evaluations must be a whole number"),
         (lambda: Tabu(tenure=1.5), "tenure must be a whole number"),
         (lambda: Genetic(population=1), "population must be a whole number of at least 2"),
+        (lambda: Genetic(population=10**9), "population may be at most 100,000"),
+        (lambda: Annealing(sweeps=10**20), "sweeps may be at most 100,000"),
         (lambda: Annealing(hot=0.1, cold=1), "cold must be a finite number above 0 and below 0.1"),
         (lambda: bs.search("y ~ .", DATA, method=Enumerate()), "Hybrid()"),
         (lambda: bs.fit("y ~ .", DATA, method=Hybrid()), "Enumerate()"),

@@ -11,9 +11,14 @@ from typing import Any
 from numba.extending import overload
 
 from bayesift.arrays import Ints
+from bayesift.kernels.closure import Closure, call
 from bayesift.kernels.jit import INNER_OPTIONS, Function
 
-Scorer = Any
+
+class Scorer(Closure):
+    """Gives what `score` does."""
+
+    signature = "float64(int64[::1], int64)"
 
 
 def score(scorer: Scorer, terms: Ints, size: int) -> float:
@@ -37,3 +42,9 @@ def implements(ability: Callable[..., Any], kind: type) -> Callable[[Function], 
         return function
 
     return register
+
+
+@implements(score, Scorer)
+def _through_pointer(scorer: Scorer, terms: Ints, size: int) -> float:
+    value: float = call(scorer, terms, size)
+    return value

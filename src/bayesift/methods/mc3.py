@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from bayesift.errors import check_count
 from bayesift.kernels.sampling.record import Record
 from bayesift.kernels.sampling.scans import run_mc3
 from bayesift.kernels.sampling.walker import Walker
@@ -10,7 +9,7 @@ from bayesift.kernels.scoring import Scorer
 from bayesift.methods.base import Method
 from bayesift.methods.enumeration import Enumerate
 from bayesift.methods.sampling.base import Pace
-from bayesift.methods.sampling.driver import Goal, run_chains
+from bayesift.methods.sampling.driver import Goal, check_run, run_chains
 from bayesift.methods.sampling.method import is_a_list
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sampling.walking import Walking
@@ -49,8 +48,7 @@ class MC3(Method, MC3Search):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("iterations", self.iterations)
-        check_count("chains", self.chains)
+        check_run(self.chains, self.iterations)
 
     def run(self, problem: Problem, runner: Runner) -> Outcome:
         if is_a_list(problem.space):

@@ -34,6 +34,11 @@ def union(parts: Sequence[Weighted]) -> Weighted:
     return every[np.unique(keys_of(every.models), return_index=True)[1]]
 
 
+def without(models: Weighted, others: Weighted) -> Weighted:
+    """The models that are not among the others."""
+    return models[np.flatnonzero(~np.isin(keys_of(models.models), keys_of(others.models)))]
+
+
 def best_of(parts: Sequence[Weighted], count: int = BEST) -> Weighted:
     """The heaviest of their union."""
     return union(parts).heaviest(count)

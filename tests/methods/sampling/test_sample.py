@@ -149,6 +149,11 @@ def test_cross_products_need_not_be_kept(monkeypatch):
     assert_agrees(*both(data))
 
 
+def test_a_factor_of_many_levels_is_sampled_one_model_a_step(monkeypatch):
+    monkeypatch.setattr(birth_death, "run_birth_death", None)
+    assert_agrees(*both(naive.correlated(6, 280, 6).assign(f=[f"g{i}" for i in range(70)] * 4)))
+
+
 def test_wide_data():
     rng = np.random.default_rng(7)
     x = rng.normal(size=(120, 3000))
@@ -176,7 +181,6 @@ def test_rare_terms_together_keep_their_share_of_the_draws():
 def test_very_many_terms_take_short_sums_and_no_search(monkeypatch):
     monkeypatch.setattr(walking, "MANY_TERMS", 20)
     monkeypatch.setattr(driver, "MANY_TERMS", 20)
-    monkeypatch.setattr(driver, "_may_lack_highest", lambda verdict: True)
     monkeypatch.setattr(driver, "best_models", None)
     post, exact = both(naive.correlated(5, 60, 20, noise=2))
     assert_agrees(post, exact)
@@ -242,6 +246,9 @@ def test_any_number_of_chains(chains):
         (Sample, "tolerance", 0),
         (Sample, "tolerance", 5),
         (Sample, "chains", 0),
+        (Sample, "chains", 10**6),
+        (MC3, "chains", 10**6),
+        (MC3, "iterations", 10**15),
         (Sample, "max_seconds", -1),
         (MC3, "iterations", 0.5),
     ],

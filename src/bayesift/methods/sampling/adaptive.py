@@ -13,23 +13,19 @@ from bayesift.methods.sampling.estimates import Estimates
 from bayesift.methods.sampling.modes import (
     Climbs,
     Jump,
+    find_modes,
     jump_table,
     lineages,
     link,
     mass_elsewhere,
-    worth_linking,
 )
 from bayesift.methods.sampling.packing import prefixed, within
 from bayesift.methods.sampling.walking import Walking
-from bayesift.methods.sets import best_of
 from bayesift.model_space.graph import is_linked
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Weighted
 
-_POOL = 256  # terms that climbs may add
-_CLIMB_SECONDS = 0.25
-_FEWEST_CLIMBS, _MOST_CLIMBS = 12, 192
 _MOST_JUMP_SHARE = 0.5
 _MOST_DOUBLINGS = 4
 _NEARLY_CERTAIN = 0.96
@@ -83,7 +79,7 @@ class Adaptive(Walking):
 
     def retune(self, lesson: Lesson, problem: Problem, runner: Runner) -> tuple[Arrays, Weighted]:
         estimates, doublings = lesson.estimates, min(lesson.stage, _MOST_DOUBLINGS)
-        modes, occupied = self._explore(lesson, doublings, problem, runner)
+        modes, occupied = find_modes(problem, runner, lesson, doublings, self.seconds_per_score)
         jumps = lineages(self.terrain.rules, estimates.inclusion)
         jumps |= self.further_jumps(estimates.inclusion) | link(modes, occupied, self.terrain.terms)
         watched, controls = choose_controls(
@@ -95,21 +91,6 @@ class Adaptive(Walking):
         doubt = estimates.inclusion * (1 - estimates.inclusion) * is_linked(self.terrain.rules)
         tuning["hidden"] = np.maximum(mass_elsewhere(modes, self.terrain.terms), doubt)
         return tuning | self.learn(lesson), modes
-
-    def _explore(
-        self, lesson: Lesson, doublings: int, problem: Problem, runner: Runner
-    ) -> tuple[Weighted, Weighted]:
-        """The modes that matter, and those that the chains are near."""
-        rng = np.random.default_rng([problem.settings.seed, lesson.stage + 1])
-        pool = np.argsort(-lesson.estimates.inclusion, kind="stable")[:_POOL]
-        climbs = Climbs(self.terrain, pool)
-        affordable = _CLIMB_SECONDS / (3 * len(pool) * self.seconds_per_score)
-        count = int(np.clip(affordable, _FEWEST_CLIMBS, _MOST_CLIMBS)) << doublings
-        highest = [list(model) for model in lesson.history.best.models[:1]]
-        starts = [state["terms"].tolist() for state in lesson.states] + highest
-        occupied = best_of([climbs.run(starts, rng, runner)])
-        found = climbs.explore(best_of([occupied, lesson.modes]), count, rng, runner)
-        return worth_linking(found, climbs.rivals(found, count, rng, runner), occupied), occupied
 
 
 def _need_of_jumps(estimates: Estimates) -> Floats:

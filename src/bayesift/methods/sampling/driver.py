@@ -9,20 +9,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayesift.methods.base import check_size
 from bayesift.methods.sampling.base import MANY_TERMS, Leg, Lesson, Sampler
 from bayesift.methods.sampling.estimates import Estimates, estimate, most_controls
 from bayesift.methods.sampling.history import DRAWS, History
+from bayesift.methods.sampling.modes import find_modes
 from bayesift.methods.sampling.normaliser import log_evidence_from_visits
 from bayesift.methods.sampling.run import Run
 from bayesift.methods.search import best_models
-from bayesift.methods.sets import BEST, best_of, keys_of
+from bayesift.methods.sets import BEST, best_of, without
+from bayesift.model_space import Lattice
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Weighted
 
+_MOST_CHAINS = 1024  # Each takes some megabytes.
+_MOST_STEPS = 10**11  # days of work
 MOST_R_HAT = 1.01
 LEAST_ESS = 100
-_SURE_VISITS = 7.0  # A model that is due so many independent visits goes unseen once in 1,000.
+_NOTICEABLE = 0.005  # the probability of a mode that chains with no tolerance must not miss
 _SEARCHED = 100
 _SECONDS_PER_LEG = 0.1
 _MOST_WORK = 3600.0  # seconds of one core, by the sampler's own estimate, if no limit is given
@@ -47,19 +52,19 @@ class Verdict:
     history: History
     estimates: Estimates
     known: Weighted  # high models that were found apart from the history
+    missed: Weighted  # probable modes that the history lacks
     failure: str | None  # why it has not converged, as a sentence
+
+
+def check_run(chains: int, iterations: int = 1) -> None:
+    """Refuse a number of chains, or of their steps, that no machine could run."""
+    check_size("chains", chains, _MOST_CHAINS)
+    check_size("iterations", iterations, _MOST_STEPS)
 
 
 def run_chains(sampler: Sampler, goal: Goal, problem: Problem, runner: Runner) -> Verdict:
     """Run the chains to their goal, or go on from a checkpoint."""
     return _Driver(sampler, goal, problem, runner).drive()
-
-
-def _may_lack_highest(verdict: Verdict) -> bool:
-    """Whether chains that mix could have missed a model as probable as the best that they saw."""
-    best, draws = verdict.history.best, verdict.history.draws
-    probability = math.exp(best.log_weights[0] - log_evidence_from_visits(best, draws))
-    return bool(probability * verdict.estimates.ess.min() < _SURE_VISITS)
 
 
 class _Driver:
@@ -114,7 +119,7 @@ class _Driver:
     def _cut_short(self, limit: str) -> Verdict:
         """The best that can be said now. Nothing is saved, so a longer run takes the usual path."""
         if self.earlier is not None:
-            verdict = replace(self.earlier, known=self.run.known)
+            verdict = self._verdict(self.earlier)
         else:
             if self.run.history is None:
                 self._count(self.pace.least // 32)
@@ -153,11 +158,12 @@ class _Driver:
     def _judge(self) -> None:
         run, verdict, tolerance = self.run, self._verdict(), self.goal.tolerance
         is_pilot = self.sampler.learns and run.stage == 0
-        is_stuck = verdict.estimates.r_hat.max() > MOST_R_HAT or self._misses_mode(verdict.history)
+        is_stuck = verdict.estimates.r_hat.max() > MOST_R_HAT or len(verdict.missed) > 0
         # Among so many terms a search needs several times the chains' memory. Climbs must do.
         is_searchable = len(self.problem.space.names) < MANY_TERMS
-        may_search = self.sampler.learns and is_searchable and not (is_pilot or run.has_searched)
-        if may_search and (is_stuck or (not verdict.failure and _may_lack_highest(verdict))):
+        may_search = is_searchable and not (is_pilot or run.has_searched)
+        may_search &= isinstance(self.problem.space, Lattice)
+        if may_search and (is_stuck or tolerance is None or not verdict.failure):
             self._search()
             return
         must_learn = is_pilot or self.sampler.was_misled(verdict.estimates.inclusion)
@@ -174,8 +180,15 @@ class _Driver:
     def _search(self) -> None:
         run, start = self.run, time.monotonic()
         self.runner.report(0.0, "Searching for the highest model")
+        if not self.sampler.learns:
+            assert run.history is not None
+            lesson = Lesson(0, run.states, run.modes, run.history, self._verdict().estimates, 0)
+            run.modes = find_modes(self.problem, self.runner, lesson, 0, self.pace.seconds)[0]
         found = best_models(self.problem, self.runner, run.modes.models[:1], _SEARCHED)
-        run.known, run.modes = best_of([run.known, found]), best_of([run.modes, found[:1]])
+        run.known, run.modes = (
+            best_of([run.known, run.modes, found]),
+            best_of([run.modes, found[:1]]),
+        )
         run.has_searched = True
         self.deadline += time.monotonic() - start  # It is short, unless it had to compile.
 
@@ -189,18 +202,21 @@ class _Driver:
         run.due = run.least = max(self.pace.least, history.steps)
         run.settling, run.history, run.stage = run.least // 8, None, run.stage + 1
 
-    def _verdict(self) -> Verdict:
-        history = self.run.history
+    def _verdict(self, earlier: Verdict | None = None) -> Verdict:
+        """On this stage, or on an earlier one in the light of the modes found since."""
+        history = earlier.history if earlier else self.run.history
         assert history is not None
         resolution = self.sampler.resolution(history.steps * self.goal.chains)
-        estimates = estimate(history, self.sampler.watched, resolution)
-        return Verdict(history, estimates, self.run.known, self._failure(history, estimates))
+        watched = self.sampler.watched
+        estimates = earlier.estimates if earlier else estimate(history, watched, resolution)
+        missed = self._missed(history)
+        return Verdict(history, estimates, self.run.known, missed, self._failure(estimates, missed))
 
-    def _failure(self, history: History, estimates: Estimates) -> str | None:
+    def _failure(self, estimates: Estimates, missed: Weighted) -> str | None:
         names, tolerance = self.problem.space.names, self.goal.tolerance
         if estimates.r_hat.max() > MOST_R_HAT:
             return f"The chains disagree about {names[estimates.r_hat.argmax()]!r}."
-        if self._misses_mode(history):
+        if len(missed):
             return "The chains never reached a probable model that a search had found."
         if tolerance is not None and estimates.error.max() > tolerance:
             worst = names[estimates.error.argmax()]
@@ -209,14 +225,11 @@ class _Driver:
             return f"There are too few effective draws of {names[estimates.ess.argmin()]!r}."
         return None
 
-    def _misses_mode(self, history: History) -> bool:
-        """Chains can agree because all of them are stuck in the same place."""
+    def _missed(self, history: History) -> Weighted:
+        """Probable modes that were never visited. Chains agree if all are stuck in one place."""
         modes, best = self.run.modes, history.best
-        unseen = ~np.isin(keys_of(modes.models), keys_of(best.models))
-        height = modes.log_weights[unseen].max(initial=-math.inf)
         # In a long run, a mode that has fallen off the list of the best is too low to matter.
         floor = best.log_weights[-1] if len(best) == BEST else -math.inf
-        if self.goal.tolerance is None or height <= floor:
-            return False
         visited = log_evidence_from_visits(best, history.draws)
-        return bool(height > visited + math.log(self.goal.tolerance))
+        floor = max(floor, visited + math.log(self.goal.tolerance or _NOTICEABLE))
+        return without(modes[np.flatnonzero(modes.log_weights > floor)], best)

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 
-from bayesift.errors import check_count, check_number
+import numpy as np
+
+from bayesift.errors import check_number
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
 from bayesift.methods.enumeration import Enumerate
 from bayesift.methods.sampling.birth_death import BirthDeath
-from bayesift.methods.sampling.driver import Goal, run_chains
+from bayesift.methods.sampling.driver import Goal, check_run, run_chains
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sampling.scan import Scan
 from bayesift.model_space import Lattice, ModelSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Outcome
+
+_WIDEST = 64  # columns: each step of births and deaths costs the cube of every term's width
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,15 @@ class Sample(Method):
 
     def __post_init__(self) -> None:
         check_number("tolerance", self.tolerance, below=1)
-        check_count("chains", self.chains)
+        check_run(self.chains)
         if self.max_seconds is not None:
             check_number("max_seconds", self.max_seconds)
 
     def run(self, problem: Problem, runner: Runner) -> Outcome:
         if is_a_list(problem.space):
             return Enumerate().run(problem, runner)
-        kind = BirthDeath if isinstance(problem.evidence, SmoothEvidence) else Scan
+        is_narrow = np.diff(problem.design.starts).max() <= _WIDEST
+        kind = BirthDeath if isinstance(problem.evidence, SmoothEvidence) and is_narrow else Scan
         goal = Goal(self.chains, tolerance=self.tolerance, max_seconds=self.max_seconds)
         verdict = run_chains(kind(problem.evidence, problem.space, {}), goal, problem, runner)
         return outcome_of(problem, verdict)

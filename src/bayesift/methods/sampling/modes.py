@@ -13,13 +13,20 @@ from bayesift.kernels.rules import Rules
 from bayesift.kernels.sampling.climb import climb
 from bayesift.kernels.sampling.walker import RUNNING, UNSCORABLE, Walker
 from bayesift.kernels.scoring import Scorer
+from bayesift.methods.sampling.base import Lesson
+from bayesift.methods.sampling.groups import joint_groups
 from bayesift.methods.sampling.terrain import Terrain, model_of, put
 from bayesift.methods.sets import best_of, joined, keys_of
 from bayesift.model_list import ModelList
+from bayesift.model_space import Lattice
 from bayesift.model_space.graph import ancestry, linked, parents_of
+from bayesift.problem import Problem
 from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
+_POOL = 256  # terms that climbs may add
+_CLIMB_SECONDS = 0.25
+_FEWEST_CLIMBS, _MOST_CLIMBS = 12, 192
 _TASKS = 4
 _CACHE = 2**12
 _MOST_MODES = 40
@@ -110,6 +117,21 @@ class Climbs(Job[Ascent, Weighted]):
             modes = best_of([modes, self.run(starts, rng, runner)])
         return modes
 
+    def with_groups(self, known: Weighted, rng: np.random.Generator, runner: Runner) -> Weighted:
+        """More modes, from the highest with each group of terms, and with all groups so far."""
+        terrain, highest = self.terrain, next(iter(known.models))
+        design, degrees = terrain.evidence.design, terrain.evidence.dimensions.degrees
+        owner = np.repeat(np.arange(terrain.terms), terrain.rules.width)
+        held, starts, so_far = np.flatnonzero(np.isin(owner, highest)), [], set[int]()
+        for columns in joint_groups(design.reduction.factor, held, degrees):
+            group = set[int]().union(*(ancestry(terrain.rules, term) for term in owner[columns]))
+            if not group <= {*highest}:
+                so_far |= group
+                for terms in dict.fromkeys([frozenset(group), frozenset(so_far)]):
+                    order = np.array([*sorted(terms), *highest])
+                    starts.append(terrain.build(order, terrain.rules.max_terms))
+        return best_of([known, self.run(starts, rng, runner)]) if starts else known
+
     def rivals(
         self, modes: Weighted, count: int, rng: np.random.Generator, runner: Runner
     ) -> Weighted:
@@ -148,6 +170,24 @@ class Climbs(Job[Ascent, Weighted]):
                 min(int(np.searchsorted(terrain.sizes, size)), len(terrain.sizes) - 1)
             ]
             yield terrain.build(np.append(kept, rng.permutation(self.pool)), allowed)
+
+
+def find_modes(
+    problem: Problem, runner: Runner, lesson: Lesson, doublings: int, seconds_per_score: float
+) -> tuple[Weighted, Weighted]:
+    """The modes that matter, and those that the chains are near."""
+    assert isinstance(problem.space, Lattice)
+    rng = np.random.default_rng([problem.settings.seed, lesson.stage + 1])
+    pool = np.argsort(-lesson.estimates.inclusion, kind="stable")[:_POOL]
+    climbs = Climbs(Terrain(problem.evidence, problem.space), pool)
+    affordable = _CLIMB_SECONDS / (3 * len(pool) * seconds_per_score)
+    count = int(np.clip(affordable, _FEWEST_CLIMBS, _MOST_CLIMBS)) << doublings
+    highest = [list(model) for model in lesson.history.best.models[:1]]
+    starts = [state["terms"].tolist() for state in lesson.states] + highest
+    occupied = best_of([climbs.run(starts, rng, runner)])
+    found = climbs.with_groups(best_of([occupied, lesson.modes]), rng, runner)
+    found = climbs.explore(found, count, rng, runner)
+    return worth_linking(found, climbs.rivals(found, count, rng, runner), occupied), occupied
 
 
 def worth_linking(modes: Weighted, rivals: Weighted, occupied: Weighted) -> Weighted:

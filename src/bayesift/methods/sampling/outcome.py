@@ -1,6 +1,7 @@
 """Turn the chains' verdict into the record that every method returns."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -10,27 +11,36 @@ from bayesift.methods.calibration import calibrated
 from bayesift.methods.roaming import heights_of
 from bayesift.methods.sampling.driver import Verdict
 from bayesift.methods.sampling.normaliser import log_evidence
-from bayesift.methods.sets import best_of, keys_of, merged, thinned
+from bayesift.methods.sets import best_of, merged, thinned, without
 from bayesift.problem import Problem
 from bayesift.tally import SAMPLE_SIZE, Outcome, Tally, Weighted
 
-_LISTED = 1000
+LISTED = 1000
 _TRACED = 12  # terms
 
 
 def outcome_of(problem: Problem, verdict: Verdict) -> Outcome:
     """For chains over models, whose heights are those of the problem's evidence."""
-    history, inclusion = verdict.history, verdict.estimates.inclusion
-    best = best_of([verdict.known, history.best], _LISTED).models
-    top = Weighted(best, heights_of(problem, best)).heaviest(_LISTED)
-    log_mass = max(
-        log_evidence(problem, verdict.known, history.draws, inclusion),
-        float(logsumexp(top.log_weights)),
+    history, inclusion, missed = verdict.history, verdict.estimates.inclusion, verdict.missed
+    best = best_of([verdict.known, history.best], LISTED).models
+    top = Weighted(best, heights_of(problem, best)).heaviest(LISTED)
+    known = without(verdict.known, missed)
+    log_visited = max(
+        log_evidence(problem, known, history.draws, inclusion),
+        float(logsumexp(without(top, missed).log_weights)),
     )
-    sample = calibrated(_stand_ins(top, history.draws, log_mass), inclusion)
+    # Modes that the chains missed have known weights, and no figure may contradict those.
+    log_mass = float(logsumexp([log_visited, *missed.log_weights]))
+    shares, visited = np.exp(missed.log_weights - log_mass), math.exp(log_visited - log_mass)
+    inclusion = visited * inclusion + shares @ missed.models.incidence(len(inclusion))
+    sizes = visited * history.totals["sizes"] / history.totals["sizes"].sum()
+    np.add.at(sizes, missed.models.sizes, shares)
+    sample = _stand_ins(without(top, missed), history.draws, log_visited) + missed
+    sample = calibrated(sample, inclusion)
     moments = problem.evidence.mixture(sample.models, softmax(sample.log_weights)).moments()
-    sizes = history.totals["sizes"] / history.totals["sizes"].sum()
-    return reported(Tally(log_mass, inclusion, sizes, moments, top, sample), verdict)
+    outcome = reported(Tally(log_mass, inclusion, sizes, moments, top, sample), verdict)
+    shift = np.minimum(np.abs(inclusion - verdict.estimates.inclusion), 0.5)
+    return replace(outcome, inclusion_error=np.maximum(outcome.inclusion_error, shift))
 
 
 def reported(tally: Tally, verdict: Verdict) -> Outcome:
@@ -50,10 +60,8 @@ def reported(tally: Tally, verdict: Verdict) -> Outcome:
 
 def _stand_ins(top: Weighted, draws: Weighted, log_mass: float) -> Weighted:
     """The top models at their exact weights, and draws that share the rest of the mass."""
-    is_other = ~np.isin(keys_of(draws.models), keys_of(top.models))
-    if not is_other.any():
+    if not len(others := without(draws, top)):
         return top
-    others = draws[np.flatnonzero(is_other)]
     share = math.exp(logsumexp(others.log_weights) - logsumexp(draws.log_weights))
     others = merged(thinned(others, math.ceil(SAMPLE_SIZE * math.sqrt(share))))
     rest = -math.expm1(logsumexp(top.log_weights) - log_mass)

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesift.errors import check_count, check_number
+from bayesift.errors import check_number
 from bayesift.kernels.search.genetic import Breeding, new_population, run_genetic
 from bayesift.kernels.search.metropolis import Schedule, run_chain
 from bayesift.kernels.search.tabu import Memory, run_tabu
+from bayesift.methods.base import check_size
 from bayesift.methods.search.base import Course, SearchMethod
+
+_MOST = 100_000  # of any count: a restart scores too few models to use more
 
 
 def _follow(course: Course, hot: float, cold: float, sweeps: int, swaps: float) -> None:
@@ -44,7 +47,7 @@ class Annealing(SearchMethod):
         super().__post_init__()
         check_number("hot", self.hot)
         check_number("cold", self.cold, below=self.hot)
-        check_count("sweeps", self.sweeps)
+        check_size("sweeps", self.sweeps, _MOST)
 
     def restart(self, course: Course) -> None:
         _follow(course, self.hot, self.cold, self.sweeps, swaps=0.1)
@@ -84,7 +87,7 @@ class Genetic(SearchMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("population", self.population, least=2)
+        check_size("population", self.population, _MOST, least=2)
         check_number("mutations", self.mutations, below=100)
 
     def restart(self, course: Course) -> None:
@@ -120,7 +123,7 @@ class Tabu(SearchMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("tenure", self.tenure)
+        check_size("tenure", self.tenure, _MOST)
 
     def restart(self, course: Course) -> None:
         memory = Memory(

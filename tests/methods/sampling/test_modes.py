@@ -1,0 +1,83 @@
+"""Totals whose remainder, after their parts, is all that the response depends on."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesift as bs
+from bayesift.methods import MC3, Enumerate, Sample
+from bayesift.priors import GPrior
+from bayesift.spaces import Subsets
+
+
+def totals(seed, rows, columns, groups):
+    """`groups` has each one's number of parts, and the slope of its remainder."""
+    rng, first = np.random.default_rng(seed), 0
+    x, y = rng.normal(size=(rows, columns)), rng.normal(size=rows)
+    for parts, slope in groups:
+        remainder = rng.normal(size=rows)
+        x[:, first + parts] = x[:, first : first + parts].sum(axis=1) + 0.05 * remainder
+        y, first = y + slope * remainder, first + parts + 1
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def assert_finds(post, terms):
+    assert post.converged
+    assert post.inclusion[terms].min() > 0.9
+    assert post.model(terms).probability <= post.highest_model.probability <= 1
+
+
+def first(count):
+    return [f"x{j}" for j in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "groups", "space"),
+    [
+        (2000, 200, [(3, 0.3)], None),
+        (2000, 400, [(9, 0.3)], None),
+        (1000, 200, [(2, 0.4), (5, 0.5), (3, 0.4)], None),
+        (2000, 200, [(4, 0.3)], Subsets(max_size=5)),
+        (150, 600, [(4, 1.5)], None),
+    ],
+    ids=["three parts", "nine", "three groups", "at a cap", "more columns than rows"],
+)
+def test_terms_that_matter_only_together(rows, columns, groups, space):
+    post = bs.fit("y ~ .", totals(0, rows, columns, groups), space=space)
+    assert_finds(post, first(sum(parts + 1 for parts, _ in groups)))
+
+
+def test_in_a_logistic_model():
+    data = totals(1, 1000, 150, [(4, 0.7)]).eval("y = y > 0")
+    assert_finds(bs.fit("y ~ .", data, family="binomial", method=Sample(0.02)), first(5))
+
+
+def test_with_a_factor_among_the_parts_and_a_parent_that_does_nothing():
+    data = totals(2, 2000, 200, [(3, 0.4)]).assign(f=[*"abcde"] * 400)
+    data["x3"] += np.arange(2000) % 5
+    post = bs.fit("y ~ .", data, space=Subsets(requires={"x1": "x4"}))
+    assert_finds(post, [*first(5), "f"])
+
+
+def test_chains_weigh_groups_that_are_in_doubt():
+    data = totals(3, 2000, 150, [(2, 0.0), (3, 0.0)])
+    for parts, total, statistic in [(first(2), "x2", 6.7), (["x3", "x4", "x5"], "x6", 7.8)]:
+        remainder = data[total] - data[parts].sum(axis=1)
+        remainder /= np.linalg.norm(remainder)
+        data["y"] += (statistic - remainder @ data["y"]) * remainder
+    post = bs.fit("y ~ .", data, prior=GPrior())
+    # Given that no other term is in, the posterior is that of the seven terms alone.
+    sizes = np.exp([post.model(first(size)).log_prior for size in range(8)])
+    by_size = bs.model_priors.BySize(sizes * [1, 7, 21, 35, 35, 21, 7, 1])
+    few = data[[*first(7), "y"]]
+    exact = bs.fit("y ~ .", few, prior=GPrior(), model_prior=by_size, method=Enumerate())
+    assert exact.inclusion.between(0.1, 0.9).all()
+    assert post.converged
+    np.testing.assert_allclose(post.inclusion[:7], exact.inclusion, atol=0.04)
+
+
+def test_a_chain_that_cannot_jump_says_so_and_contradicts_no_model():
+    post = bs.fit("y ~ .", totals(4, 2000, 200, [(3, 0.3)]), method=MC3())
+    assert not post.converged
+    assert "never reached a probable model" in " ".join(str(post).split())
+    assert post.inclusion[:4].min() >= post.model(first(4)).probability > 0.5
