@@ -28,7 +28,7 @@ def test_enumeration_is_chosen_while_it_is_quick(family, terms, space, expected)
 
 def test_few_models_are_enumerated_however_costly():
     data = naive.correlated(0, 2000, 8).assign(f=[f"g{i}" for i in range(1000)] * 2)
-    assert default_method(build_problem("y ~ .", data)) == Enumerate()
+    assert default_method(build_problem("y ~ . + f", data)) == Enumerate()
 
 
 def test_a_sampled_default_says_so():

@@ -6,7 +6,7 @@ for the scorer's class. Unlike a function passed as an argument, that can be cac
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numba.extending import overload
 
@@ -15,10 +15,16 @@ from bayesift.kernels.closure import Closure, call
 from bayesift.kernels.jit import INNER_OPTIONS, Function
 
 
-class Scorer(Closure):
+class _Scorer(Closure):
     """Gives what `score` does."""
 
     signature = "float64(int64[::1], int64)"
+
+
+if TYPE_CHECKING:  # Some scorers are still plain NamedTuples.
+    Scorer = Any
+else:
+    Scorer = _Scorer
 
 
 def score(scorer: Scorer, terms: Ints, size: int) -> float:

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import comb
 
 import bayesift as bs
-from bayesift.methods import MC3, Enumerate, Sample
+from bayesift.methods import MC3, Sample
+from bayesift.model_priors import BetaBinomial, BySize
 from bayesift.priors import GPrior
 from bayesift.spaces import Subsets
 
@@ -65,15 +67,17 @@ def test_chains_weigh_groups_that_are_in_doubt():
         remainder = data[total] - data[parts].sum(axis=1)
         remainder /= np.linalg.norm(remainder)
         data["y"] += (statistic - remainder @ data["y"]) * remainder
-    post = bs.fit("y ~ .", data, prior=GPrior())
-    # Given that no other term is in, the posterior is that of the seven terms alone.
-    sizes = np.exp([post.model(first(size)).log_prior for size in range(8)])
-    by_size = bs.model_priors.BySize(sizes * [1, 7, 21, 35, 35, 21, 7, 1])
-    few = data[[*first(7), "y"]]
-    exact = bs.fit("y ~ .", few, prior=GPrior(), model_prior=by_size, method=Enumerate())
+    few, idle = data[[*first(7), "y"]], data.columns[7:-1]
+    basis = np.linalg.qr(few.assign(intercept=1))[0]
+    data[idle] -= basis @ (basis.T @ data[idle].to_numpy())
+    post = bs.fit("y ~ .", data, prior=GPrior(), model_prior=BetaBinomial())
+    # An idle term now only divides B by √(1 + g), so those sum to a prior on the others' number.
+    size, more = np.ogrid[:8, :144]
+    sizes = (comb(143, more) / comb(150, size + more) * 2001 ** (-more / 2)).sum(axis=1)
+    exact = bs.fit("y ~ .", few, prior=GPrior(), model_prior=BySize(sizes * comb(7, range(8))))
     assert exact.inclusion.between(0.1, 0.9).all()
     assert post.converged
-    np.testing.assert_allclose(post.inclusion[:7], exact.inclusion, atol=0.04)
+    np.testing.assert_allclose(post.inclusion[:7], exact.inclusion, atol=0.015)
 
 
 def test_a_chain_that_cannot_jump_says_so_and_contradicts_no_model():
