@@ -1,9 +1,9 @@
 """A checked design: its terms, its fitted rows, and the schema that new rows must meet."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayesift.arrays import Ints
 from bayesift.design import storage
 from bayesift.design.cells import warn_of_empty_cells
 from bayesift.design.columns import variables_of
+from bayesift.design.fixed_effects import find_fixed_effects
 from bayesift.design.frames import as_frame, categorical, single_precision
 from bayesift.design.functions import KNOTS_LEFT_OUT
 from bayesift.design.outcome import check_counts
@@ -100,14 +101,10 @@ class Design:
         levels = np.sort(self._layout.base.group_positions)[1:]
         return slice(levels[0], levels[-1] + 1) if len(levels) else slice(0, 0)
 
-    @property
+    @cached_property
     def fixed_effects(self) -> frozenset[str]:
-        """The `always` terms that are a factor, or the cells of several, with 3 levels or more."""
-        return frozenset(
-            term.name
-            for term in self._layout.base.always.terms
-            if math.prod(len(variable.levels) for variable in term.variables) >= 3
-        )
+        """The `always` terms that are a factor of 3 levels or more, or its dummies."""
+        return find_fixed_effects(self._layout.base.always, self._table)
 
     @property
     def fixed_effect_columns(self) -> int:
