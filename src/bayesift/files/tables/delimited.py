@@ -7,7 +7,8 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import not_
 
 import pandas as pd
 from bs4 import UnicodeDammit
@@ -21,6 +22,7 @@ from bayesift.files.tables.values import is_number
 # In a tie the first wins, since commas also occur inside the numbers of the other kinds.
 _SEPARATORS = "\t;|,"
 _WESTERN = "windows-1252"
+_QUOTED = re.compile(r'(?<![^\s;|,])(?:"[^"]*")+')
 
 
 def read_delimited(content: bytes, options: TableOptions) -> pd.DataFrame:
@@ -29,7 +31,8 @@ def read_delimited(content: bytes, options: TableOptions) -> pd.DataFrame:
     separator = options.separator or _find_separator(text, options)
     if separator != " ":  # Runs of spaces are one separator.
         limits.check_shape(text.count(separator), 1)  # Parsing up to the limit would take minutes.
-    return assemble(_rows(text, separator), options, separator)
+    is_quoted = text.startswith('"', text.rfind("\n", 0, len(text.rstrip())) + 1)
+    return assemble(_rows(text, separator), options, separator, is_quoted)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -59,32 +62,54 @@ def _lines(text: str) -> Iterator[str]:
 
 def _find_separator(text: str, options: TableOptions) -> str:
     """The separator that cuts the most of the first lines into equally many fields."""
-    head = list(islice(_lines(text), HEAD_ROWS))
+    below_titles = islice(_lines(text), (options.header_row or 1) - 1, None)
+    head = list(islice(filter(str.strip, below_titles), HEAD_ROWS))
     if len(options.expected) == 1 and any(line.strip(' "\n') in options.expected for line in head):
         # There is one column, whose values may hold commas and spaces, or follow R's row labels.
         return " " if any(re.match(r'"[^"]*" +\S', line) for line in head) else "\t"
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in head]
+    unquoted = _QUOTED.sub("text", "".join(head)).rstrip("\n").split("\n")
 
     def agreeing_lines(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in unquoted if separator in line)
-        return max(counts.values(), default=0)
+        """None agree if most lines below the first with the separator lack it, as in a title."""
+        counts = list(dropwhile(not_, (line.count(separator) for line in unquoted)))
+        agreeing = Counter(filter(None, counts))
+        return max(agreeing.values()) if 2 * agreeing.total() > len(counts) else 0
 
     best = max(_SEPARATORS, key=agreeing_lines)
     if best == "," and _commas_are_decimal(unquoted):
+        best = "\t"
+    if not agreeing_lines(best) or (best == "\t" and _is_aligned(unquoted)):
         return " "
-    return best if agreeing_lines(best) else " "
+    return best
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:
-    """Whether spaces part the values, and commas are only ever inside numbers."""
+    """Whether spaces part the values, and below any titles commas are only inside numbers."""
     split = [line.split() for line in lines if "," in line]
-    return all(
+    body = list(dropwhile(lambda words: any(word[-1] == "," for word in words), split))
+    return bool(body) and all(
         len(words) > 1 and all(is_number(word) and word[-1] != "," for word in words if "," in word)
-        for words in split
+        for words in body
     )
 
 
+def _is_aligned(lines: list[str]) -> bool:
+    """Whether tabs only line up the columns: the words form a table, and the tabs' fields don't."""
+    start = next(at for at, line in enumerate(lines) if "\t" in line)
+    if start and any(map(is_number, lines[start].split())):
+        start -= 1  # The names are parted by spaces.
+    width, *others = {len(line.split()) for line in lines[start:]}
+    header, *body = (line.count("\t") + 1 for line in lines[start:])
+    if others or (1 < header == width - 1 and set(body) == {width}):
+        return False  # In the second case, the first column may hold R's row labels.
+    spaced = (cell for line in lines[start:] for cell in line.split("\t") if " " in cell.strip())
+    joins_numbers = (all(map(is_number, cell.split())) and not is_number(cell) for cell in spaced)
+    return set(body) != {header} or any(joins_numbers)
+
+
 def _rows(text: str, separator: str) -> Iterator[Row]:
+    if separator == " ":
+        text = text.replace("\t", " ")
     # Only strict parsing notices an unclosed quote, but it also objects to a space after a quote.
     text = re.sub(rf'" +(?=[\r\n]|\Z|(?! ){re.escape(separator)})', '"', text)
     lines = _lines(text)

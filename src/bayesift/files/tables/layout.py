@@ -1,5 +1,6 @@
 """Find the table among rows of cells: its header, its body and the clutter around them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -31,15 +32,25 @@ class Row(NamedTuple):
         """The positions of the cells that are not blank."""
         return {position for position, cell in enumerate(self.cells) if cell.strip()}
 
+    def count_numbers(self) -> int:
+        """How many of the cells are numbers."""
+        return sum(map(is_number, self.cells))
+
     def quoted(self) -> str:
         """The first few cells, for a message."""
         return listing((cell.strip()[:40] for cell in self.cells if cell.strip()), most=6)
 
 
 def assemble(
-    rows: Iterable[Row], options: TableOptions, separator: str | None = None
+    rows: Iterable[Row],
+    options: TableOptions,
+    separator: str | None = None,
+    is_quoted: bool = False,
 ) -> pd.DataFrame:
-    """Make a data frame of the rows below the header. A workbook has no separator."""
+    """Make a data frame of the rows below the header. A workbook has no separator.
+
+    `is_quoted` says whether the first values of the rows stood in quotes.
+    """
     first = options.header_row or 1
     blanks: list[Row] = []
     rows = _set_aside_blanks((row for row in rows if row.number >= first), blanks, options)
@@ -51,7 +62,7 @@ def assemble(
         raise InputError("It needs a row of column names with rows of data below it.")
     header, *body = head
     _check_no_second_header(body, options)
-    names = _names(header, body, separator)
+    names = _names(header, body, separator, is_quoted)
     numbers, columns = _gather(chain(body, rows), names, options)
     named = _named_columns(names, columns, numbers)
     # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
@@ -97,9 +108,10 @@ def _find_header(head: list[Row], options: TableOptions) -> int:
             return position
     filled = [row.filled() for row in head]
     typical = sorted(map(len, filled[len(head) // 2 :]))[len(head) // 4]
-    position = next(at for at, cells in enumerate(filled) if len(cells) > typical / 2)
+    wide = [at for at, cells in enumerate(filled) if len(cells) > typical / 2]
+    position = _best_names(head, wide, options.markers)
     header = head[position]
-    if all(is_number(header.cells[at]) for at in filled[position]):
+    if header.count_numbers() == len(filled[position]):
         raise InputError(
             f"Row {header.number} should name the columns but holds {header.quoted()}. "
             f"Add a row of names, or give --header-row {header.number} if these are the names."
@@ -107,10 +119,23 @@ def _find_header(head: list[Row], options: TableOptions) -> int:
     return position
 
 
+def _best_names(head: list[Row], wide: list[int], markers: tuple[str, ...]) -> int:
+    """A title may be wide too. Of the rows of words above the data, take that which fits best."""
+    width, numbers = len(head[-1].cells), head[-1].count_numbers()
+    misfits = {}
+    for at in wide:
+        cells, count = head[at].cells, head[at].count_numbers()
+        if not count and {*map(str.strip, cells)}.isdisjoint(markers):
+            misfits[at] = abs(len(cells) - width)
+        if count >= numbers and len(cells) == width:
+            break
+    return min(misfits, key=misfits.__getitem__, default=wide[0])
+
+
 def _check_no_second_header(body: list[Row], options: TableOptions) -> None:
     """Refuse units or names below the header, which would turn numeric columns into text."""
     first, *rest = body
-    if not rest or any(map(is_number, first.cells)):
+    if not rest or first.count_numbers():
         return
     known = options.levels.union(options.missing_markers)
     words = [at for at in first.filled() if first.cells[at].strip() not in known]
@@ -126,12 +151,18 @@ def column_name(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip())
 
 
-def _names(header: Row, body: list[Row], separator: str | None) -> list[str]:
+def _names(header: Row, body: list[Row], separator: str | None, is_quoted: bool) -> list[str]:
     names = list(map(column_name, header.cells))
     # R's write.table leaves out the name of its row labels. Between commas, the same shape can
     # come from an unquoted decimal comma, so there it stays an error.
     one_more = all(len(row.cells) == len(names) + 1 and row.cells[-1].strip() for row in body)
     if one_more and separator != "," and all(row.cells[0].strip() for row in body):
+        if not (is_quoted or _are_row_labels([row.cells[0].strip() for row in body], names)):
+            raise InputError(
+                f"Row {header.number} has {len(names)} name(s), {header.quoted()}, for "
+                f"{len(names) + 1} columns. Put {separator!r} between all the names, and name the "
+                "first column too if it holds row labels."
+            )
         names.insert(0, "")
     while not names[-1] and separator is not None:
         names.pop()
@@ -141,6 +172,13 @@ def _names(header: Row, body: list[Row], separator: str | None) -> list[str]:
             "Rename them, or give --header-row if the names are in another row."
         )
     return names
+
+
+def _are_row_labels(cells: list[str], names: list[str]) -> bool:
+    """Whether a column counts the rows or is text, and no name could be two run together."""
+    counts = ([str(start + at) for at in range(len(cells))] for start in (0, 1))
+    is_joined = any(re.search(r"[\s;|,]", name) for name in names)
+    return not is_joined and (cells in counts or not any(map(is_number, cells)))
 
 
 def _gather(

@@ -1,9 +1,10 @@
 """What a user can say about a file that the file does not settle itself."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from bayesift.design.plan import Plan, make_plan
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.files.tables.values import is_typed
 
@@ -26,13 +27,13 @@ class TableOptions:
     decimal : {".", ","}, optional
         The decimal mark.
     encoding : str, optional
-        The encoding of text that has no byte-order mark.
+        The encoding of text that has no byte-order mark, or of the text in a Stata file.
     missing_markers : tuple of str
         What stands for a missing value, besides an empty cell.
     text : tuple of str
         Columns whose values are labels even if they look like numbers.
     formulas : tuple of str
-        The formula and the `always` terms, which show the columns of codes.
+        The formula and the `always` terms, which show how each column will be used.
     expected : dict
         For new rows of a fit: the columns that it needs, each with its levels if it has any. They
         settle what a file of one row or one column cannot show.
@@ -100,3 +101,19 @@ class TableOptions:
         """The markers of missing values, except those that the fit knows as levels."""
         levels = self.levels
         return tuple(marker for marker in self.missing_markers if marker not in levels)
+
+    def bare_columns(self, among: Collection[str], columns: Iterable[str]) -> list[str]:
+        """Those of some columns that a term takes as they are, with no C() or I() to say how."""
+        expressions = self._plan(columns).expressions() if among and self.formulas else []
+        return [each.name for each in expressions if not each.tree and each.name in among]
+
+    def factor_columns(self, among: Collection[str], columns: Iterable[str]) -> list[str]:
+        """Those of some columns that nothing but C() reads."""
+        factors = self._plan(columns).inputs()[2] if among and self.formulas else set()
+        return [name for name in among if name in factors]
+
+    def _plan(self, columns: Iterable[str]) -> Plan:
+        formula, *always = self.formulas
+        return make_plan(
+            formula, columns, always=always, offset=None, counts={}, hereditary=True, requires={}
+        )

@@ -33,11 +33,10 @@ def read_parquet(content: bytes) -> pd.DataFrame:
 
 
 def _without_decimals(column: Any) -> Any:
-    """Databases export long identifiers as decimals, which must keep their last digits."""
+    """Decimals as the numbers that their text would give. Long identifiers keep every digit."""
     if not pa.types.is_decimal(column.type):
         return column
-    if column.type.scale:
-        return column.cast(pa.float64())
     with suppress(pa.ArrowInvalid):
         return column.cast(pa.int64())
-    return column
+    # Arrow's direct cast makes 0.3 into 3 × 0.1, which is greater.
+    return column.cast(pa.string()).cast(pa.float64()) if column.type.scale else column
