@@ -35,5 +35,12 @@ def test_cross_validate_says_what_it_left_out(run):
 
 def test_cross_validate_as_json_still_says_what_it_dropped(run):
     done = run("cross-validate", "example:hald", "y ~ x1 + x2 + I(2 * x1)", "--folds", 3, "--json")
-    assert list(json.loads(done.out)) == ["average", "highest", "median", "best", "full"]
+    assert {*json.loads(done.out)} == {
+        "average",
+        "recommended",
+        "highest",
+        "median",
+        "best",
+        "full",
+    }
     assert "'I(2 * x1)'" in done.err

@@ -1,8 +1,12 @@
+import errno
 import inspect
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +49,13 @@ def test_json_matches_another_tool(run, flags, expected):
     assert (record["exactness"], record["converged"], record["space_size"]) == ("exact", True, 16)
     assert list(record["coefficients"]) == ["Intercept", *expected]
     assert sum(record["size_distribution"].values()) == pytest.approx(1)
+
+
+def test_json_names_the_recommended_model_and_copies(run, hald, tmp_path):
+    hald.assign(percent=100 * hald.x1).to_csv(path := tmp_path / "data.csv", index=False)
+    record = json.loads(run("fit", path, "y ~ .", "--json").out)
+    assert record["copies"] == {"x1": ["percent"]}
+    assert record["recommended_model"]["terms"] == [*bs.fit("y ~ .", hald).recommended_model.terms]
 
 
 def test_json_has_the_summarys_warnings(run):
@@ -193,3 +204,61 @@ def test_standard_input_with_accents_under_an_ascii_locale():
     done = process("fit", "-", "y ~ .", input=table.encode(), environment=ascii_only)
     assert (done.returncode, done.stderr) == (0, b"")
     assert "größe".encode() in done.stdout
+
+
+class FullDisk(io.RawIOBase):
+    """Takes a few bytes and then fails, as a file does on a disk that fills up."""
+
+    room = 10
+
+    def writable(self):
+        return True
+
+    def write(self, content):
+        if len(content) and not self.room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        taken = min(len(content), self.room)
+        self.room -= taken
+        return taken
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (*HALD, "--json"),
+        ("search", *HALD[1:]),
+        ("sensitivity", *HALD[1:], "--priors", "bic", "--model-priors", "uniform"),
+        ("cross-validate", *HALD[1:], "--folds", 2),
+        ("--help",),
+        ("--version",),
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_a_full_standard_output_gets_one_line(run, arguments):
+    with redirect_stdout(io.TextIOWrapper(FullDisk(), write_through=True)):
+        done = run(*arguments)
+    assert done.status == 2
+    assert done.err == "Error: Cannot write to standard output: No space left on device.\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_standard_output_costs_no_file(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        done = process(*HALD, "--save", tmp_path / "saved", stdout=full)
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert bs.load(tmp_path / "saved").inclusion.to_dict() == pytest.approx(ROBUST, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("lost", "kept", "flags"), [("--save", "--report", ()), ("--report", "--save", ("--json",))]
+)
+def test_a_file_that_fails_after_the_fit_costs_no_other_output(
+    run, monkeypatch, tmp_path, lost, kept, flags
+):
+    expected, fit = run(*HALD, *flags).out, bs.fit
+    (folder := tmp_path / "unplugged").mkdir()
+    monkeypatch.setattr(bs, "fit", lambda *a, **k: folder.rmdir() or fit(*a, **k))
+    done = run(*HALD, lost, folder / "a.html", kept, tmp_path / "b.html", *flags)
+    assert (done.status, done.out, done.err.count("\n")) == (2, expected, 1)
+    assert done.err.startswith(f"Error: Cannot write {str(folder / 'a.html')!r}")
+    assert (tmp_path / "b.html").stat().st_size

@@ -44,6 +44,14 @@ def test_the_commands_save_and_predict_as_the_library_does(run, hald):
     assert_frame_equal(table(done), expected, check_exact=True)
 
 
+def test_the_recommended_model_predicts(run):
+    crime = bs.datasets.load("uscrime_log")
+    post = saved("y ~ .", crime)
+    assert post.recommended_model.terms != post.best_model.terms
+    done = run("predict", "saved", "example:uscrime_log", "--model", "recommended", "--no-interval")
+    assert table(done)["mean"].tolist() == post.recommended_model.predict(crime).tolist()
+
+
 def test_a_single_model_needs_only_its_own_columns(predict, hald):
     expected = saved("y ~ .", hald).median_model.predict({"x1": 7, "x2": 50.5})
     done = predict("x2;x1\n50,5;7\n", "--model", "median", "--no-interval")

@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
 from typing import Annotated
 
 import typer
@@ -51,8 +52,13 @@ def _bayesift(
     """
 
 
+def _complain(line: str) -> None:
+    with suppress(OSError):  # A log that is full must not cost the result.
+        print(line, file=sys.stderr)
+
+
 def _print_warning(message: Warning | str, *where: object, **more: object) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    _complain(f"Warning: {message}")
 
 
 def _in_flags(message: str) -> str:
@@ -61,15 +67,38 @@ def _in_flags(message: str) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command and exit: with 0, with 2 after bad input, or with 130 after Ctrl-C."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # UTF-8 carries every name, whatever the locale. Flushing by lines makes a closed pipe
-        # fail inside typer, which exits quietly, and not when Python shuts down.
-        sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
-    with warnings.catch_warnings():
-        warnings.showwarning = _print_warning
-        try:
+    """Run the command and exit: with 0, with 2 after an error, or with 130 after Ctrl-C."""
+    output, errors = io.StringIO(), []
+    status: int | str | None = 0
+    try:
+        # Output is held back, so that a failure to print it cannot stop a command halfway.
+        with warnings.catch_warnings(), redirect_stdout(output):
+            warnings.showwarning = _print_warning
             _app(arguments, prog_name="bayesift")
-        except InputError as error:
-            print(f"Error: {_in_flags(str(error))}", file=sys.stderr)
-            sys.exit(2)
+    except SystemExit as stop:
+        status = stop.code
+    except InputError as error:
+        errors.append(_in_flags(str(error)))
+    try:
+        _print(output.getvalue())
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 1
+    except OSError as error:
+        errors.append(f"Cannot write to standard output: {error.strerror}.")
+    for message in errors:
+        _complain(f"Error: {message}")
+    sys.exit(2 if errors else status)
+
+
+def _print(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # It carries every name, whatever the locale.
+    try:
+        # Unbuffered, a write that fills the disk is cut short silently, and only the next fails.
+        print(text[:-1], end=text[-1:], flush=True)
+    except OSError:
+        with suppress(OSError):  # Or Python would try again as it shuts down.
+            sys.stdout.close()
+        raise

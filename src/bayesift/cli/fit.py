@@ -1,5 +1,7 @@
 """``bayesift fit``."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +12,7 @@ from bayesift.cli.method import Method
 from bayesift.cli.output import AsJson, print_json
 from bayesift.cli.problem import Problem
 from bayesift.cli.source import Source
+from bayesift.errors import InputError
 
 
 def fit(
@@ -41,14 +44,28 @@ def fit(
     keywords = problem.keywords() | method.keywords()
     data = source.read(formulas=problem.formulas)
     post = bs.fit(problem.formula, data, **keywords)
+    failures: list[str] = []
     if save is not None:
-        results.save(post, save, source.conventions(data))
+        with _deferring(failures):
+            results.save(post, save, source.conventions(data))
     if report is not None:
-        post.report(report)
+        with _deferring(failures):
+            post.report(report)
     if as_json:
         print_json(_record(post))
     else:
         print(post)
+    if failures:
+        raise InputError(" ".join(failures))
+
+
+@contextmanager
+def _deferring(failures: list[str]) -> Iterator[None]:
+    """Note a failure to write and go on, since the other outputs are all that is left."""
+    try:
+        yield
+    except InputError as error:
+        failures.append(str(error))
 
 
 def _record(post: "bs.Posterior") -> dict[str, object]:
@@ -66,6 +83,8 @@ def _record(post: "bs.Posterior") -> dict[str, object]:
         "inclusion_error": post.inclusion_error.to_dict(),
         "prior_inclusion": post.prior_inclusion.to_dict(),
         "size_distribution": post.size_distribution.to_dict(),
+        "copies": post.copies,
+        "recommended_model": _model(post.recommended_model),
         "highest_model": _model(post.highest_model),
         "median_model": _model(post.median_model),
         "coefficients": post.coefficients.to_dict("index"),

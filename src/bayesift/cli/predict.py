@@ -14,7 +14,7 @@ def predict(
     source: Source,
     model: Annotated[
         str,
-        Option(metavar="NAME", help="Predict with the average, or the highest, median or best."),
+        Option(metavar="NAME", help="The average, or the recommended, highest, median or best."),
     ] = "average",
     interval: Annotated[
         bool, Option("--interval/--no-interval", help="Print the limits beside the mean.")
@@ -61,9 +61,9 @@ def predict(
 
 
 def _predictor(post: "bs.Posterior", name: str) -> "bs.Posterior | bs.Model":
-    check_choice("--model", name, ("average", "highest", "median", "best"))
+    check_choice("--model", name, ("average", "recommended", "highest", "median", "best"))
     chosen: bs.Posterior | bs.Model | None
     chosen = post if name == "average" else getattr(post, f"{name}_model")
     if chosen is None:
-        raise InputError("This result's median model is not admissible. Use --model best.")
+        raise InputError("This result's median model is not admissible. Use --model recommended.")
     return chosen

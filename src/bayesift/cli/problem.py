@@ -26,14 +26,17 @@ class Problem:
         str | None,
         Option(
             metavar="NAME",
-            help='The prior on coefficients, such as robust, hyper-g, bic or "GPrior(g=100)".',
+            help='The prior on coefficients, such as robust, hyper-g, bic or "GPrior(g=100)". '
+            'By default robust for the Gaussian family, and "GPrior(effective)" for the others.',
         ),
     ] = None
     model_prior: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help='The prior on models, such as beta-binomial, uniform or "Bernoulli(0.2)".',
+            help='The prior on models, such as beta-binomial, uniform or "Bernoulli(0.2)". '
+            "By default, over subsets, a beta-binomial that gets sparser as the candidates near "
+            "the rows in number.",
         ),
     ] = None
     always: Annotated[
