@@ -11,7 +11,7 @@ from bayesift.checks.folds import random_folds
 from bayesift.methods.mc3 import MC3
 from bayesift.methods.sampling import Sample
 
-MODELS = ["average", "highest", "median", "best", "full"]
+MODELS = ["average", "highest", "median", "best", "full", "recommended"]
 
 
 @pytest.fixture
@@ -42,7 +42,8 @@ def test_scores_are_those_of_a_plain_loop(family):
         observed = new[response] == "cured" if "event" in options else new[response]
         observed = observed / (new["size"] if "trials" in options else 1)
         weight = new.get(options.get("weights", options.get("trials")), 1.0)
-        for name, model in zip(MODELS, [*each, post.model([*post.inclusion.index])], strict=True):
+        each += [post.model([*post.inclusion.index]), post.recommended_model]
+        for name, model in zip(MODELS, each, strict=True):
             error, log = (observed - model.predict(new)) ** 2, model.log_predictive_density(new)
             part = pd.DataFrame({"error": error, "log": log, "weight": weight, "model": name})
             parts.append(part.loc[part.index.repeat(new.get(options.get("frequencies"), 1))])
@@ -142,7 +143,7 @@ def test_a_model_that_does_not_exist_has_a_row_of_nan():
     assert bs.cross_validate("y ~ a + c + total", data, folds=2).loc["full"].isna().all()
     space, prior = bs.spaces.Listed(["b", "c", "k"]), bs.priors.GPrior(1)
     table = bs.cross_validate("y ~ b + c + k", data, folds=2, space=space, prior=prior)
-    assert table.notna().all(axis=1).tolist() == [True, True, False, True, True]
+    assert table.notna().all(axis=1).tolist() == [True, True, False, True, True, True]
 
 
 def test_wide_data_are_sampled_and_have_no_full_model():

@@ -158,7 +158,7 @@ def test_coefficients_fill_the_given_axes(post):
 
 def test_risk_marks_the_chosen_models(post):
     marks = [line.get_xydata()[0] for line in post.plot.risk().lines[1:]]
-    chosen = [post.highest_model, post.median_model, post.best_model]
+    chosen = [post.highest_model, post.median_model, post.best_model, post.recommended_model]
     assert np.array(marks) == pytest.approx(np.array([[m.probability, m.risk] for m in chosen]))
 
 

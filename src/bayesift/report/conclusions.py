@@ -45,8 +45,10 @@ def verdicts(post: Posterior) -> dict[str, str]:
 
 
 def _evidence(post: Posterior) -> "pd.Series[str]":
-    """A caveat for each term that is probable though the data hardly favour it."""
-    is_assumed = (post.inclusion >= _BANDS[1][0]) & ~(post.inclusion_bayes_factor >= EVIDENT)
+    """A caveat for each probable term that owes more of its odds to the prior than to the data."""
+    inclusion, factors = post.inclusion, post.inclusion_bayes_factor
+    is_earned = (factors >= EVIDENT) | (factors**2 * (1 - inclusion) >= inclusion)
+    is_assumed = (inclusion >= _BANDS[1][0]) & ~is_earned
     return is_assumed.map({True: ", mainly by its prior", False: ""})
 
 
