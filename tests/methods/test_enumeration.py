@@ -238,3 +238,10 @@ def test_ctrl_c_ends_a_long_run():
         run.stderr.read(1)  # The bar has appeared, so the workers are busy.
         run.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in run.communicate(timeout=120)[1]
+
+
+@pytest.mark.parametrize("method", [bs.methods.Enumerate, bs.methods.Certify])
+def test_a_list_too_long_for_memory_is_refused(method, hald):
+    with pytest.raises(bs.InputError, match="keep=1,000,000,000 would list"):
+        bs.fit("y ~ .", naive.correlated(0, 60, 31), method=method(keep=10**9))
+    assert len(bs.fit("y ~ .", hald, method=method(keep=10**9)).models) == 16

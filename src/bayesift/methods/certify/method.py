@@ -16,6 +16,7 @@ from bayesift.methods.certify.cover import Cover
 from bayesift.methods.certify.job import PruningJob, Task
 from bayesift.methods.certify.start import good_models, log_most_mass, tally_of
 from bayesift.methods.enumeration import Enumerate, estimated_seconds, suits_tree
+from bayesift.methods.enumeration.method import keeping_for
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_space import Lattice
 from bayesift.problem import Problem
@@ -78,8 +79,7 @@ class Certify(Method):
         if not isinstance(space, Lattice) or self._must_score_whole(problem):
             outcome = self._score_whole(problem, runner)
         else:
-            top = int(min(max(self.keep, 2), 2 * space.count.total))
-            keeping = Keeping.seeded(top, len(space.names), settings.seed)
+            keeping = keeping_for(problem, max(self.keep, 2))
             plan = TreePlan(evidence, space, keeping)
             outcome = self._conclude(problem, keeping, self._prune(problem, plan, runner))
         return replace(outcome, tally=replace(outcome.tally, top=outcome.tally.top[: self.keep]))

@@ -20,6 +20,7 @@ from bayesift.running import Runner
 from bayesift.tally import Keeping, Outcome
 
 _MOST_SECONDS = 3e5  # on one core: 2⁴⁵ Gaussian models pass
+_MOST_KEPT = 10**7
 _FEW_MODELS = 4096  # Fitting this many one by one is quicker than loading the tree's kernel.
 
 
@@ -31,7 +32,8 @@ class Enumerate(Method):
     ----------
     keep : int
         How many of the most probable models to list. Inclusion probabilities, the evidence and
-        the coefficients' means and variances are over all models, whatever this is.
+        the coefficients' means and variances are over all models, whatever this is. At most
+        ten million can be listed.
     device : {"cpu", "cuda"}
         Where to compute. An NVIDIA GPU needs the extra ``bayesift[cuda]``, and takes Gaussian
         models with up to 50 one-column terms and no constraints among them.
@@ -59,8 +61,7 @@ class Enumerate(Method):
                 "too many to enumerate. Offer fewer terms, or limit a model's size with "
                 "Subsets(max_size=...)."
             )
-        top = int(min(self.keep, 2 * space.count.total))
-        keeping = Keeping.seeded(top, len(space.names), problem.settings.seed)
+        keeping = keeping_for(problem, self.keep)
         plan = (cuda_plan if self.device == "cuda" else _plan)(problem, keeping)
         tally = sum_parts(plan, keeping, runner)
         if tally.log_mass == -np.inf:
@@ -71,6 +72,18 @@ class Enumerate(Method):
             np.zeros(len(space.names)),
             f"All {space.count.in_words()} models were accounted for.",
         )
+
+
+def keeping_for(problem: Problem, keep: int) -> Keeping:
+    """Which models to keep, if a list of so many fits in memory."""
+    space = problem.space
+    if min(keep, space.count.total) > _MOST_KEPT:
+        raise InputError(
+            f"keep={keep:,} would list more models than fit in memory: the most is {_MOST_KEPT:,}. "
+            "Inclusion probabilities and coefficients do not depend on keep."
+        )
+    top = int(min(keep, 2 * space.count.total))
+    return Keeping.seeded(top, len(space.names), problem.settings.seed)
 
 
 def suits_tree(problem: Problem) -> bool:
