@@ -41,7 +41,7 @@ def scenarios():
         "logistic, UnitInformation, sampled": Scenario(
             "binomial", priors.UnitInformation(), sampled, 100, 0.3
         ),
-        "logistic, GPrior, exact": Scenario("binomial", priors.GPrior(), exact, 100, 0.5, False),
+        "logistic, default, exact": Scenario("binomial", priors.GPrior("effective"), exact, 100),
         "logistic, Robust, exact": Scenario("binomial", priors.Robust(), exact, 100, 0.5, False),
         "logistic, BIC, exact": Scenario("binomial", priors.BIC(), exact, 100, 0.5, False),
     }
@@ -58,7 +58,7 @@ def simulate(scenario, rng):
         g = (n + 1) / (held.sum() + 1) / rng.random() ** 2 - 1  # Robust, by inverting its cdf
         beta[1:][held] = np.sqrt(g) * np.linalg.pinv(centred) @ rng.standard_normal(n)
         y = x @ beta[1:] + rng.standard_normal(n + 1)
-    else:  # UnitInformation
+    else:  # UnitInformation, whose slopes have the default prior too
         columns = np.column_stack([np.ones(n), x[:n, held]])
         beta[np.append(True, held)] = (
             2 * np.sqrt(n) * np.linalg.pinv(columns) @ rng.standard_normal(n)
@@ -164,10 +164,12 @@ def main():
     )
     parser.add_argument("--replicates", type=int, default=1000)
     parser.add_argument("--plot", help="where to write the picture")
+    parser.add_argument("--only", default="", help="run the cases whose names hold this text")
     options = parser.parse_args()
     results = {
         name: calibrate(scenario, round(scenario.share * options.replicates), seed)
         for seed, (name, scenario) in enumerate(scenarios().items())
+        if options.only in name
     }
     table = pd.DataFrame({name: result.summary() for name, result in results.items()}).T
     print(table.to_string(float_format="{:.4g}".format))

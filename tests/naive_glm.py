@@ -182,7 +182,7 @@ def _flat(kind, data, x, shape_prior=True):
     return Fit(kind, data, x, np.zeros((x.shape[1],) * 2), shape_prior)
 
 
-def under_g_prior(kind, data, terms, always=(), g=None):
+def under_g_prior(kind, data, terms, always=(), g="effective"):
     """The fit, and the log of the constant that makes its prior proper."""
     base, own = np.column_stack([np.ones(len(data)), columns(data, always)]), columns(data, terms)
     n = data["size"].sum() if kind in BINOMIAL else len(data)
@@ -193,14 +193,17 @@ def under_g_prior(kind, data, terms, always=(), g=None):
     weights /= max(weights.mean(), 1) if kind == "poisson" else 1
     root = np.sqrt(weights)[:, None]
     residual = root * own - root * base @ np.linalg.lstsq(root * base, root * own)[0]
-    inner = residual.T @ residual / (g or n)
+    if g == "effective":
+        even = {"logit": 1 / 4, "probit": 2 / np.pi, "cloglog": np.log(2) ** 2}.get(kind, 1)
+        g = n if kind == "gamma" else min(n, weights.sum() / even)
+    inner = residual.T @ residual / (n if g == "n" else g)
     fit = Fit(kind, data, np.hstack([base, own]), np.pad(inner, (base.shape[1], 0)))
     return fit, np.linalg.slogdet(inner / (2 * np.pi))[1] / 2
 
 
 def log_marginal(kind, data, terms, prior, always=()):
-    if prior == bs.priors.GPrior():
-        fit, constant = under_g_prior(kind, data, terms, always)
+    if isinstance(prior, bs.priors.GPrior):
+        fit, constant = under_g_prior(kind, data, terms, always, prior.g)
         return fit.laplace() + constant
     x = np.column_stack([np.ones(len(data)), columns(data, [*always, *terms])])
     n, k = data["size"].sum() if kind in BINOMIAL else len(data), columns(data, terms).shape[1]

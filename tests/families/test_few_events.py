@@ -85,13 +85,13 @@ def test_one_event_against_importance_sampling(kind):
     assert post.log_predictive_density(data)[event] == pytest.approx(np.log(density), abs=0.07)
 
 
-def spread_against_importance_sampling(kind, data, terms, g=None):
+def spread_against_importance_sampling(kind, data, terms, g="n"):
     """The ratios of the coefficients' sds to the exact ones, and the means' errors in sds."""
     fit = naive.under_g_prior(kind, data, terms, g=g)[0]
     theta, weights = fit.importance_sample()
     sd = np.sqrt(np.diag(np.cov(theta.T, aweights=weights)))
     formula, only = "y ~ " + " + ".join(terms), bs.spaces.Listed([terms])
-    family, prior = naive.FAMILIES[kind], GPrior(g or "n")
+    family, prior = naive.FAMILIES[kind], GPrior(g)
     table = bs.fit(formula, data, family=family, prior=prior, space=only).coefficients
     return table["sd"] / sd, (table["mean"] - weights @ theta) / sd
 

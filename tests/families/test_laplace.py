@@ -38,7 +38,9 @@ def assert_twin(kind, data, prior, always, models):
 
 
 @each_family
-@pytest.mark.parametrize("prior", [GPrior(), BIC(), HyperG(), EmpiricalBayes()], ids=repr)
+@pytest.mark.parametrize(
+    "prior", [GPrior(), GPrior("effective"), BIC(), HyperG(), EmpiricalBayes()], ids=repr
+)
 def test_bayes_factors_match_the_twin(kind, prior):
     models = [("x0",), ("x2", "f"), ("x0", "x1", "x2", "f")]
     assert_twin(kind, naive.simulate(kind), prior, ["z"], models)
@@ -118,7 +120,7 @@ def test_coefficients_match_the_twin(kind, levels, prior):
     data = naive.simulate(kind, rows=900, levels=levels)
     data["x1"] = 5 + 3 * data.x1
     post = bs.fit("y ~ x0 + x1", data, always=["f"], prior=prior, **naive.options(kind))
-    fit = naive.under_g_prior(kind, data, ["x0", "x1"], ["f"], None if prior == GPrior() else 1e30)[
+    fit = naive.under_g_prior(kind, data, ["x0", "x1"], ["f"], "n" if prior == GPrior() else 1e30)[
         0
     ]
     mean, t = fit.mode[fit.lead :], fit.settled_log_shape() if fit.lead else None

@@ -137,20 +137,6 @@ def test_a_longer_tail_than_the_shape_allows_is_mentioned(kind):
     assert "overdispersed" in summary(bs.fit("y ~ x0 + x1", data, **naive.options(kind)))
 
 
-def test_split_follow_up_is_sent_to_a_prior_that_ignores_the_split():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=100)
-    death = np.ceil(rng.exponential(10 * np.exp(0.3 * x)))
-    whole = pd.DataFrame({"x": x, "days": death, "died": 1})
-    daily = whole.loc[whole.index.repeat(death)].assign(days=1)
-    daily["died"] = 1 * ~daily.index.duplicated("last")
-    fit = partial(bs.fit, "died ~ x", family="poisson", offset="log(days)")
-    assert "GPrior(100) gives one answer" in summary(fit(daily))
-    assert "one answer" not in summary(fit(whole))
-    first, second = (fit(data, prior=bs.priors.GPrior(100)) for data in (whole, daily))
-    assert first.log_evidence == pytest.approx(second.log_evidence, rel=1e-7)
-
-
 def test_matched_pairs_are_sent_to_the_conditional_likelihood():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"pair": np.repeat(range(300), 2), "case": [0, 1] * 300})

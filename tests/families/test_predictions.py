@@ -77,7 +77,8 @@ def test_a_level_with_no_events_against_quadrature(family, events):
     mass = softmax((logs - precision / 2 * (eta - eta.mean(axis=0)) ** 2).sum(axis=0))
     means = ((expit if is_binomial else np.exp)(eta) * mass).reshape(len(events), -1).sum(axis=1)
 
-    model, new = bs.fit("y ~ f", data, family=family).model(["f"]), data.drop_duplicates("f")
+    model = bs.fit("y ~ f", data, family=family, prior=bs.priors.GPrior()).model(["f"])
+    new = data.drop_duplicates("f")
     found = model.predict_interval(new, kind="mean")
     np.testing.assert_allclose(found["mean"], means, rtol=0.3)
     empty = events.index(0)
@@ -92,7 +93,7 @@ def test_a_level_with_no_events_against_quadrature(family, events):
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_a_row_at_two_levels_with_no_events(family):
     data = rare_events((6, 0)).assign(g=np.tile(list("u" * 500 + "v" * 500), 2))
-    model = bs.fit("y ~ f + g", data, family=family).model(["f", "g"])
+    model = bs.fit("y ~ f + g", data, family=family, prior=bs.priors.GPrior()).model(["f", "g"])
     none, one, both = model.predict({"f": ["a", "b", "b"], "g": ["u", "u", "v"]})
     assert none == pytest.approx(6 / 500, rel=0.15)
     assert both < one / 10 < none / 100

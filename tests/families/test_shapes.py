@@ -8,8 +8,6 @@ import pytest
 from scipy import interpolate, special
 
 import bayesift as bs
-from bayesift.design import Design
-from bayesift.files.results import FORMAT
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
@@ -49,17 +47,3 @@ def test_the_stated_limits_are_the_posteriors(kind, truth, rows):
     stated = re.search(r"shape is about (\S+) \(95% interval (\S+) to (\S+)\)", text).groups()
     below = np.interp(np.log([float(each) for each in stated]), grid, masses.cumsum() - masses / 2)
     np.testing.assert_allclose(below, [0.5, 0.025, 0.975], atol=0.004)
-
-
-def test_a_result_whose_prior_was_for_a_weight_of_one_opens_as_it_was(tmp_path, monkeypatch):
-    data, path = naive.simulate("gamma", rows=50).eval("size = 500 * size"), tmp_path / "saved"
-    with monkeypatch.context() as earlier:
-        earlier.setattr(Design, "usual_weight", 1.0)
-        post = bs.fit("y ~ x0 + x1 + z", data, **naive.options("gamma"))
-        post.save(path)
-    contents = FORMAT.read(path)
-    del contents.meta["design"]["layout"]["weights_are_relative"]
-    FORMAT.write(path, contents.meta, contents.arrays)
-    bs.load(path).save(path)
-    assert bs.load(path).highest_model.probability == pytest.approx(post.models.probability[0])
-    assert bs.load(path).predict_interval().equals(post.predict_interval())

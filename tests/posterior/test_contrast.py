@@ -46,3 +46,19 @@ def test_refusals_and_incomplete_rows(hald):
         with pytest.raises(bs.InputError, match=message):
             post.contrast(hald, b, scale)
     assert post.contrast(hald, hald.assign(x1=hald.x1.where(hald.x1 > 1))).isna().all()
+
+
+@pytest.mark.parametrize("response", ["log(wage)", "log10(wage / 1000)", "I(100 * log(wage))"])
+def test_a_logged_response_has_the_ratio_of_the_amounts(response):
+    rng = np.random.default_rng(0)
+    sex = np.arange(400) % 2
+    data = {"sex": sex, "wage": np.exp(3 + 0.2 * sex + 0.3 * rng.normal(size=400))}
+    row = bs.fit("log(wage) ~ sex", data).coefficients.loc["sex"]
+    found = bs.fit(f"{response} ~ sex", data).contrast({"sex": [1]}, {"sex": [0]}, "ratio")
+    expected = np.exp([row["mean"] + row["sd"] ** 2 / 2, row["lower"], row["upper"]])
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
+def test_another_transformation_has_no_ratio(hald):
+    with pytest.raises(bs.InputError, match=r"'sqrt\(y\)' would depend on its units"):
+        bs.fit("sqrt(y) ~ .", hald).contrast(hald[:1], hald[1:2], "ratio")

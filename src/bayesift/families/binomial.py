@@ -82,6 +82,11 @@ class Binomial(Generalised):
         rate = np.exp(np.clip(predictor, -300, 6))
         return rate**2 / np.expm1(rate)
 
+    def effective_observations(self, information: float) -> float:
+        """An ordinary row has the probability ½."""
+        even = np.log(np.log(2)) if self.link == "cloglog" else 0.0
+        return information / float(self.information(np.array(even), 1.0))
+
     def first_intercept(self, y: Floats, count: Floats, offset: Floats) -> float:
         share = np.average(y, weights=count)
         links = {

@@ -54,6 +54,9 @@ class Gamma(Generalised):
         anchor = np.log(response)
         return Encoded(response, size, anchor, size, -anchor - 0.5 * np.log(2 * np.pi))
 
+    def effective_observations(self, information: float) -> float:
+        return np.inf  # No amount is a rare event, so every row counts.
+
     def variance(self, mean: Floats, shape: float) -> Floats:
         return mean**2 / shape
 

@@ -16,7 +16,13 @@ from bayesift.priors.base import Dimensions, Prior
 class Generalised(Family, Likelihood):
     """A family whose Bayes factors come from Laplace's approximation."""
 
-    default_prior = GPrior()
+    default_prior = GPrior("effective")
+
+    def dimensions(self, design: Design) -> Dimensions:
+        """Rows that the base fits exactly come off n, and their parameters off k₀."""
+        whole, rows, cells = super().dimensions(design), design.rows(), self.exact_cells(design)
+        observations = whole.observations - float((rows.frequencies * rows.trials) @ (cells >= 0))
+        return Dimensions(observations, whole.base - int(cells.max() + 1), whole.candidates)
 
     def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
         return LaplaceEvidence(design, dimensions, self, prior, seed)

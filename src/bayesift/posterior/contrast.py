@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
+from bayesift.design.response_scale import ResponseScale
 from bayesift.errors import InputError, check_choice, check_number
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.posterior.average import Belief
@@ -58,7 +59,9 @@ class _Difference(Rows):
         yield self
 
 
-def _mean_responses(belief: Belief, rows: Rows, draws: Floats) -> Floats:
+def _mean_responses(
+    belief: Belief, rows: Rows, draws: Floats, undo: ResponseScale | None
+) -> Floats:
     """For each draw of the coefficients, the mean response averaged over the rows."""
     evidence, base = belief.problem.evidence, len(belief.problem.design.base_names)
     held, total = belief.mixture.columns[base:] - base, np.zeros(len(draws))
@@ -67,12 +70,14 @@ def _mean_responses(belief: Belief, rows: Rows, draws: Floats) -> Floats:
         values += block.offset[:, None]
         if isinstance(evidence, LaplaceEvidence):
             values = evidence.likelihood.mean(values)
+        if undo and undo.kind == "log":
+            values = np.exp(np.minimum(values * np.log(undo.base), -np.log(_TINY)))
         total += _counts(block) @ values
     return total / _counts(rows).sum()
 
 
-def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
-    """Joint draws of the two mean responses, in two rows."""
+def _draw_pairs(belief: Belief, a: Rows, b: Rows, undo: ResponseScale | None = None) -> Floats:
+    """Joint draws of the two mean responses, in two rows, with any logarithm undone."""
     mixture, rng = belief.mixture.pooled(), np.random.default_rng(belief.problem.settings.seed)
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
@@ -80,7 +85,7 @@ def _draw_pairs(belief: Belief, a: Rows, b: Rows) -> Floats:
     step, pairs = per_block(len(mixture.columns)), []
     for start in range(0, count, step):
         draws = mixture.draws(min(step, count - start), rng)
-        pairs.append([_mean_responses(belief, rows, draws) for rows in (a, b)])
+        pairs.append([_mean_responses(belief, rows, draws, undo) for rows in (a, b)])
     return np.hstack(pairs)
 
 
@@ -88,6 +93,8 @@ def _restrained(belief: Belief, ratios: Floats, a: Rows, second: Floats) -> Floa
     """Draws of a ratio, less a tail that would run away with their average."""
     evidence = belief.problem.evidence
     if not (isinstance(evidence, LaplaceEvidence) and evidence.ceilings):
+        return ratios
+    if evidence.design.response_scale.kind == "log":
         return ratios
     exposure = logsumexp(a.offset, b=_shares(a)) - np.log(np.median(second) + _TINY)
     return evidence.ceilings.cut_draws(ratios, float(exposure))
@@ -114,6 +121,12 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     family, tails = belief.problem.settings.family, [(1 - level) / 2, (1 + level) / 2]
     if scale == "odds_ratio" and not family.is_binary:
         raise InputError(f"The {family.name} family has no odds. Use scale='ratio'.")
+    design = belief.problem.design
+    if scale == "ratio" and design.response_scale.kind == "other":
+        raise InputError(
+            f"A ratio of two means of {design.response_name!r} would depend on its units or its "
+            "zero. Use scale='difference', or fit the response itself or its logarithm."
+        )
     if not (_counts(a).any() and _counts(b).any()):
         raise InputError(
             "A contrast needs at least one row in each of a and b, with any frequency or trials "
@@ -122,7 +135,7 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     if not (a.complete.all() and b.complete.all()):  # as a prediction for such a row would be
         mean, limits = np.nan, np.full(2, np.nan)
     elif scale != "difference":
-        first, second = _draw_pairs(belief, a, b)
+        first, second = _draw_pairs(belief, a, b, design.response_scale)
         ratios = _ratios(first, second, scale)
         mean = float(_restrained(belief, ratios, a, second).mean())
         limits = np.quantile(ratios, tails)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesift.arrays import per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_count, check_number
 from bayesift.posterior.average import Belief
@@ -15,6 +16,8 @@ from bayesift.posterior.coefficients import column_index
 from bayesift.posterior.contrast import contrast
 from bayesift.posterior.document import Printable
 from bayesift.problem import Problem
+
+_MOST_NUMBERS = 500_000_000  # in a table of draws: 4 GB
 
 
 def check_weights(rows: Rows) -> None:
@@ -114,7 +117,8 @@ class Predictor(Printable):
             New rows. The mean response is averaged over each table before they are compared.
             A row counts as often as its frequency and trials say, if the table has them.
         scale : {"difference", "ratio", "odds_ratio"}
-            How a is compared with b. The last is for the binomial family.
+            How a is compared with b. The last is for the binomial family. For a response such as
+            `log(wage)`, the ratio is that of the wages; other transformations have none.
         level : float
             The probability inside the equal-tailed interval.
 
@@ -147,6 +151,8 @@ class Predictor(Printable):
     def draws(self, count: int, seed: int = 0) -> pd.DataFrame:
         """Joint draws of the coefficients, with 0 for a column that the drawn model lacks.
 
+        The table may hold at most 500 million numbers.
+
         Examples
         --------
         >>> import bayesift as bs
@@ -155,10 +161,15 @@ class Predictor(Printable):
         """
         check_count("count", count)
         check_count("seed", seed, least=0)
-        names = column_index(self._problem.design)
-        values = np.zeros((count, len(names)))
-        values[:, self._belief.mixture.columns] = self._belief.mixture.draws(
-            count, np.random.default_rng(seed)
-        )
-        shown = slice(None) if self._needed_terms is None else self._belief.mixture.columns
-        return pd.DataFrame(values[:, shown], columns=names[shown])
+        names, mixture = column_index(self._problem.design), self._belief.mixture
+        shown = np.arange(len(names)) if self._needed_terms is None else mixture.columns
+        if count > (most := _MOST_NUMBERS // len(shown)):
+            raise InputError(
+                f"count can be at most {most:,} for {len(shown):,} columns, not {count:,}. For "
+                "more, call draws again with another seed."
+            )
+        values, rng = np.zeros((count, len(shown))), np.random.default_rng(seed)
+        held, step = np.searchsorted(shown, mixture.columns), per_block(len(mixture.columns))
+        for block in np.split(values, range(step, count, step)):
+            block[:, held] = mixture.draws(len(block), rng)
+        return pd.DataFrame(values, columns=names[shown], copy=False)

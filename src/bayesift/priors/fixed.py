@@ -19,9 +19,11 @@ class GPrior(GFamily):
 
     Parameters
     ----------
-    g : float or {"n", "ric", "bric"}
-        A positive number, or n, p² or max(n, p²) for n rows and p candidate columns. A very
-        large g favours the base model whatever the data say.
+    g : float or {"n", "effective", "ric", "bric"}
+        A positive number, or n, p² ("ric") or max(n, p²) ("bric") for n rows and p candidate
+        columns. A very large g favours the base model whatever the data say. "effective" is less
+        than n where events are rare: about their number for counts, and four times that for a
+        binary response. In Gaussian and gamma models it is n.
 
     Examples
     --------
@@ -34,13 +36,15 @@ class GPrior(GFamily):
     def __post_init__(self) -> None:
         if not isinstance(self.g, str):
             check_number("g", self.g)
-        elif self.g not in ("n", "ric", "bric"):
-            raise InputError(f"g must be a positive number, 'n', 'ric' or 'bric', not {self.g!r}.")
+        elif self.g not in ("n", "effective", "ric", "bric"):
+            raise InputError(
+                f"g must be a positive number, 'effective', 'n', 'ric' or 'bric', not {self.g!r}."
+            )
 
-    def value(self, dimensions: Dimensions) -> float:
-        """g as a number."""
+    def value(self, dimensions: Dimensions, information: float = np.inf) -> float:
+        """g as a number, for data that hold the information of so many ordinary rows."""
         n, square = dimensions.observations, dimensions.candidates**2
-        rules = {"n": n, "ric": square, "bric": max(n, square)}
+        rules = {"n": n, "effective": min(n, information), "ric": square, "bric": max(n, square)}
         return float(rules[self.g] if isinstance(self.g, str) else self.g)
 
     def shrinkage(self, signal: Signal, dimensions: Dimensions) -> Shrinkage:

@@ -6,24 +6,20 @@ from bayesift.design import Design
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.means import mean_matrix
 from bayesift.evidence.glm.mixture import LaplaceMixture
-from bayesift.kernels.glm.likelihoods import POISSON
-from bayesift.priors import GPrior
-from bayesift.priors.base import Prior
+from bayesift.priors.base import Dimensions
 
 _OVERDISPERSED, _CLEARLY = 1.25, 4.0  # Pearson's statistic over its mean, and its z-score
 _DOUBT = 0.08  # the share of its prior variance that a coefficient keeps if it is barely bounded
 _SMALL_GROUP = 10  # Fixed effects of this many binary rows bias the rest by about a tenth.
 _MANY_EFFECTS = 5  # Fewer base columns are no case of that bias, only of few rows.
-_ROWS_AN_EVENT = 4  # Counting rows then halves the Bayes factor for each column.
 
 
-def cautions(design: Design, prior: Prior, mixture: LaplaceMixture) -> list[str]:
+def cautions(design: Design, dimensions: Dimensions, mixture: LaplaceMixture) -> list[str]:
     """Each one that applies."""
     return [
         *_on_dispersion(design, mixture),
         *_on_separation(mixture),
-        *_on_small_groups(design, mixture.likelihood),
-        *_on_person_time(design, mixture.likelihood, prior),
+        *_on_small_groups(dimensions, mixture.likelihood),
     ]
 
 
@@ -69,10 +65,10 @@ def _on_separation(mixture: LaplaceMixture) -> list[str]:
     ]
 
 
-def _on_small_groups(design: Design, likelihood: Likelihood) -> list[str]:
+def _on_small_groups(dimensions: Dimensions, likelihood: Likelihood) -> list[str]:
     """Neyman and Scott's bias, which no number of groups averages out."""
-    columns = len(design.base_names)
-    size = design.observations / columns
+    columns = dimensions.base
+    size = dimensions.observations / columns
     if not likelihood.is_proportion or columns < _MANY_EFFECTS or size >= _SMALL_GROUP:
         return []
     return [
@@ -81,20 +77,4 @@ def _on_small_groups(design: Design, likelihood: Likelihood) -> list[str]:
         "important. For matched sets with one case each, family='poisson' on a 0/1 response is "
         "conditional logistic regression, and its rate ratios are the odds ratios. Otherwise "
         "family='gaussian' has no such bias, on the scale of probabilities."
-    ]
-
-
-def _on_person_time(design: Design, likelihood: Likelihood, prior: Prior) -> list[str]:
-    """Splitting follow-up leaves the likelihood as it is, but raises the default g."""
-    if likelihood.kind != POISSON or prior != GPrior() or "offset" not in design.companions:
-        return []
-    rows = design.rows()
-    events = rows.response @ rows.frequencies
-    if design.observations < _ROWS_AN_EVENT * events:
-        return []
-    return [
-        f"The prior's g is the number of rows, {design.observations:,.0f}, though there are only "
-        f"{events:,.0f} events. So the more finely the exposure is split into rows, the less "
-        f"probable each term is. GPrior({events:.0f}) gives one answer for every split into that "
-        "many rows or more."
     ]

@@ -56,7 +56,7 @@ class LaplaceEvidence(Evidence):
         self.method = "criterion" if self._rule == PENALISED else "laplace"
         if likelihood.is_proportion:
             self.default_interval = "mean"
-        sample, self._origin = Sample.of(design, likelihood), 0.0
+        sample, self._origin = Sample.of(design, dimensions, likelihood), 0.0
         try:
             self.coordinates, self.data = self._prepare(sample)
             self._origin = float(fit(self.scorer(0), _BASE_MODEL)[0][0])
@@ -75,7 +75,7 @@ class LaplaceEvidence(Evidence):
     def _checked_rule(self) -> int:
         rule, size = rule_for(self.prior), self.dimensions
         if rule is None:
-            raise InputError(f"{self.prior} is only for Gaussian models. Use GPrior().")
+            raise InputError(f"{self.prior} is only for Gaussian models. Use the default.")
         if isinstance(self.prior, UnitInformation) and self.likelihood.kind != LOGIT:
             raise InputError(
                 "UnitInformation() is defined only for the Gaussian family, and for the binomial "
@@ -94,10 +94,11 @@ class LaplaceEvidence(Evidence):
         likelihood, metric = self.likelihood, sample.count / sample.count.sum()
         coordinates = Coordinates.of(self.design).orthonormal(sample.base, metric)
         first = likelihood.first_intercept(sample.y, sample.count, sample.offset)
-        log_shape = math.log(sample.shape_unit)
+        log_shape, n = math.log(sample.shape_unit), self.dimensions.observations
         data = sample.base_data(coordinates, metric, np.full(len(metric), first), log_shape)
-        if isinstance(self.prior, UnitInformation):  # X'X/4n is ¼ in orthonormal coordinates.
-            data = data._replace(precision=0.25, base_precision=0.25)
+        if isinstance(self.prior, UnitInformation):
+            precision = 0.25 * self.design.observations / n  # X'X/4n, in orthonormal coordinates
+            data = data._replace(precision=precision, base_precision=precision)
         else:
             scorer = self._scorer(data, PENALISED, 0)
             fit(scorer, _BASE_MODEL)
@@ -108,8 +109,13 @@ class LaplaceEvidence(Evidence):
             coordinates = coordinates.orthonormal(sample.base, metric)
             data = sample.base_data(coordinates, metric, predictor - sample.offset, log_shape)
             if isinstance(self.prior, GPrior):
-                most = likelihood.most_information * self.design.observations
-                precision = min(weights.sum(), most) / self.prior.value(self.dimensions)
+                information = float(weights @ ~sample.is_exact)
+                g = self.prior.value(
+                    self.dimensions, likelihood.effective_observations(information)
+                )
+                precision = (
+                    weights.sum() * min(likelihood.most_information * n / information, 1) / g
+                )
                 data = data._replace(precision=float(precision))
         candidates = padded(sample.candidates)
         own = candidates[:, : len(metric)].T
@@ -134,7 +140,7 @@ class LaplaceEvidence(Evidence):
         prior, table = self.prior, NO_TABLE
         per_column = 0.5 * math.log(data.precision) if data.precision else 0.0
         if isinstance(prior, Criterion):
-            per_column = -prior.penalty(self.design.observations)
+            per_column = -prior.penalty(self.dimensions.observations)
         if rule == TABULATED and isinstance(prior, GFamily):
             most = min(max(16, 1 << (columns - 1).bit_length()), self.most_columns)  # to share it
             table = shrinkage_table(prior, self.dimensions, most)
@@ -241,7 +247,7 @@ class LaplaceEvidence(Evidence):
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)
-        notes = cautions(self.design, self.prior, posterior)
+        notes = cautions(self.design, self.dimensions, posterior)
         if not self.likelihood.has_shape:
             return notes
         most = int(np.clip(_SECONDS_AT_A_SHAPE / self.seconds_per_model, 1, 128))

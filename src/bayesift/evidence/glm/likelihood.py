@@ -5,10 +5,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Bools, Floats
-from bayesift.design import Rows
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.design import Design, Rows
 from bayesift.design.phrases import first_row
 from bayesift.errors import InputError
+from bayesift.evidence.leverage import fitted_exactly, saturated_cells
 
 
 class Encoded(NamedTuple):
@@ -63,6 +64,17 @@ class Likelihood(ABC):
                 f"The response {name!r} is {responses[wrong][0]:.15g} in {where}, but this family "
                 f"needs {self.range_in_words}"
             )
+
+    def exact_cells(self, design: Design) -> Ints:
+        """Number the sets of rows that the base fits exactly; other rows get -1."""
+        if not self.has_shape:
+            return saturated_cells(design)
+        is_exact = fitted_exactly(design)  # Two responses with one mean would tell of the shape.
+        return np.where(is_exact, is_exact.cumsum() - 1, -1)
+
+    def effective_observations(self, information: float) -> float:
+        """How many ordinary rows have this sum of working weights: for counts, of mean 1."""
+        return information
 
     def mean(self, predictor: Floats) -> Floats:
         """The inverse of the link."""

@@ -40,9 +40,9 @@ def model_has_no_mode(
     if not likelihood.is_discrete:
         remedy = "This usually means that a column was computed from the response: leave it out."
     elif isinstance(prior, GPrior):
-        remedy = f"{prior} is too weak to hold the coefficients. Use a smaller g, as in GPrior()."
+        remedy = f"{prior} is too weak to hold the coefficients. Use a smaller g, or the default."
     else:
-        remedy = f"{prior} needs a maximum. Use GPrior(), under which a mode still exists."
+        remedy = f"{prior} needs a maximum. Under the default GPrior a mode still exists."
     return InputError(
         f"{_cause(design, likelihood, names)}, so the likelihood has no maximum. {remedy}"
     )

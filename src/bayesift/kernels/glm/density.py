@@ -70,6 +70,12 @@ def _sweep(
         if kind >= NEGATIVE_BINOMIAL:
             by_shape, shape_weight = by_shape + count * more[0], shape_weight + count * more[1]
             store(cross, i, count * more[2])
+    pins = data.pins
+    for i in range(start, stop if len(pins) else start, LANES):
+        pull = load(pins, i) * load(d, i)
+        value = value - 0.5 * pull * load(d, i)
+        store(slope, i, load(slope, i) - pull)
+        store(weight, i, load(weight, i) + load(pins, i))
     return total(value), total(by_shape), total(shape_weight)
 
 

@@ -21,6 +21,7 @@ class Data(NamedTuple):
     kind: int  # the likelihood
     y: Floats
     counts: Floats  # what each row's log-likelihood is multiplied by
+    pins: Floats  # by row, or empty: the precision of a normal d, in place of a likelihood
     offset: Floats  # d when all coefficients are 0
     metric: Floats  # sums to 1
     group: Ints  # by row
