@@ -63,7 +63,12 @@ def simulate(scenario, rng):
         beta[np.append(True, held)] = (
             2 * np.sqrt(n) * np.linalg.pinv(columns) @ rng.standard_normal(n)
         )
+        is_flat = scenario.prior == bs.priors.GPrior("effective")
+        if is_flat:  # Beyond this range of the intercept, all rows have one outcome.
+            beta[0] += rng.uniform(-25, 25)
         y = 1.0 * (rng.random(n + 1) < special.expit(beta[0] + x @ beta[1:]))
+        if is_flat and np.ptp(y[:n]) == 0:
+            return simulate(scenario, rng)
     return pd.DataFrame(x, columns=TERMS).assign(y=y), beta[1:]
 
 

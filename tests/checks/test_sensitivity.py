@@ -100,7 +100,7 @@ def test_default_model_priors_suit_the_space(hald):
 def test_a_default_that_the_data_refuse_is_skipped_and_a_chosen_one_is_not():
     data = pd.DataFrame({"x": np.arange(20.0), "y": np.arange(20) > 9})
     result = bs.sensitivity("y ~ x", data, family="binomial", model_priors=Uniform())
-    assert list(result.inclusion) == ["GPrior(), Uniform()"]
+    assert list(result.inclusion) == ["GPrior(g='effective'), Uniform()"]
     assert "HyperG(), Uniform()" in result.skipped
     assert "Left out" in str(result)
     with pytest.raises(bs.InputError, match=r"Under BIC\(\), BetaBinomial\(\)"):

@@ -16,7 +16,9 @@ def saturated():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(60, 10))).add_prefix("x")
     y = rng.poisson(np.exp(0.5 + 0.6 * data["x0"]))
-    return bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson"), data[12:], y[:12].max()
+    priors = {"prior": bs.priors.GPrior(), "model_prior": bs.model_priors.BetaBinomial()}
+    post = bs.fit("y ~ .", data.assign(y=y)[:12], family="poisson", **priors)
+    return post, data[12:], y[:12].max()
 
 
 def cut(draws, highest):
@@ -75,7 +77,7 @@ def test_a_large_effect_of_an_improbable_term_stands_if_the_data_show_it():
     data = pd.DataFrame({"y": rng.poisson(0.01, 2000), "rare": 0})
     data.loc[0] = 1
     prior = bs.model_priors.Bernoulli(0.1)
-    post = bs.fit("y ~ rare", data, family="poisson", model_prior=prior)
+    post = bs.fit("y ~ rare", data, family="poisson", prior=bs.priors.GPrior(), model_prior=prior)
     models = [post.model([]), post.model(["rare"])]
     means = np.array([model.predict(data[:1])[0] for model in models])
     whole = means @ [model.probability for model in models]

@@ -53,7 +53,7 @@ def test_a_small_shape_leaves_predictions_finite(family):
 def test_an_improbable_spline_has_the_moments_of_its_draws():
     data = steep_counts(1)
     rare = bs.model_priors.Bernoulli(2e-3)
-    post = bs.fit(f"y ~ {SPLINES[0]}", data, family="poisson", model_prior=rare)
+    post = bs.fit(f"y ~ {SPLINES[0]}", data, family="poisson", prior=GPrior(), model_prior=rare)
     assert 1e-4 < post.inclusion.iloc[0] < 0.01
     np.testing.assert_allclose(post.coefficients["sd"], post.draws(400_000).std(), rtol=0.06)
 

@@ -99,9 +99,9 @@ def test_each_absorbed_level_keeps_its_events():
 def test_rough_moments_for_slight_models_change_no_average(monkeypatch):
     data = rare(25, 10, rows=600, empty=40).drop(columns=["o", "size"])
     data["noise"] = np.resize(list("abcdefgh"), 600)
-    table = bs.fit("y ~ .", data, family="binomial").coefficients
+    table = bs.fit("y ~ .", data, family="binomial", prior=bs.priors.GPrior()).coefficients
     assert 1e-12 < table["inclusion"].min() < 1e-3
     monkeypatch.setattr("bayesift.methods.enumeration.batches._SLIGHT", 1e-300)
-    careful = bs.fit("y ~ .", data, family="binomial").coefficients
+    careful = bs.fit("y ~ .", data, family="binomial", prior=bs.priors.GPrior()).coefficients
     gaps = (table - careful)[["mean_if_included", "sd_if_included"]].abs().max(axis=1)
     assert (gaps < 0.002 * careful["sd_if_included"]).all()

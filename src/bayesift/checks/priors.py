@@ -10,11 +10,9 @@ from bayesift.checks.fits import Analysis
 from bayesift.checks.verdicts import Finding, Sensitivity
 from bayesift.design.frames import as_frame
 from bayesift.errors import InputError, RunError
-from bayesift.families import Gaussian
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.options import check_kind
 from bayesift.posterior.summary import option_text
-from bayesift.priors import GPrior, HyperG, HyperGN, Robust, ZellnerSiow
 from bayesift.priors.base import Prior
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
@@ -62,7 +60,7 @@ def sensitivity(
     on_models = _labelled("model_priors", model_priors, options.get("model_prior"), ModelPrior)
     if priors is None or model_priors is None:
         problem = analysis.but(model_prior=None).problem(frame)
-        own = _joined(own, _usual_priors(problem) if priors is None else [])
+        own = _joined(own, list(problem.settings.family.usual_priors) if priors is None else [])
         on_models = _joined(on_models, _usual_model_priors(problem) if model_priors is None else [])
     pairs = list(itertools.product(on_models, own))
     findings, refusals = [], {}
@@ -107,13 +105,6 @@ def _joined(labelled: dict[str, Any], more: Iterable[Any]) -> dict[str, Any]:
             label = option_text(each)
             joined[f"{label} #{len(joined) + 1}" if label in joined else label] = each
     return joined
-
-
-def _usual_priors(problem: Problem) -> list[Prior]:
-    """From a fixed g, which costs each column most, to the hyper-g prior, which costs it least."""
-    family = problem.settings.family
-    mixtures = [Robust(), ZellnerSiow()] if isinstance(family, Gaussian) else [Robust(), HyperGN()]
-    return [family.default_prior, GPrior(), *mixtures, HyperG()]
 
 
 def _usual_model_priors(problem: Problem) -> list[ModelPrior]:

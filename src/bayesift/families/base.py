@@ -12,7 +12,7 @@ class Family(ABC):
     """The distribution of the response, given its mean."""
 
     name: ClassVar[str]  # by which `fit` knows it
-    default_prior: ClassVar[Prior]
+    usual_priors: ClassVar[tuple[Prior, ...]]  # the default, and those that `sensitivity` adds
     is_binary: ClassVar[bool] = False  # whether the response is an event, or a count of events
     is_count: ClassVar[bool] = False  # whether a row counts events, and so may hold many
     has_log_link: ClassVar[bool] = False
@@ -22,6 +22,11 @@ class Family(ABC):
     @abstractmethod
     def description(self) -> str:
         """The kind of model, for the summary: "linear regression", say."""
+
+    @property
+    def default_prior(self) -> Prior:
+        """On the candidates' coefficients."""
+        return self.usual_priors[0]
 
     @property
     def ratio_name(self) -> str | None:

@@ -9,7 +9,7 @@ from bayesift.evidence.gaussian.independent import IndependentEvidence
 from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.families.base import Family
-from bayesift.priors import Independent, IntrinsicBayesFactor, Robust
+from bayesift.priors import GPrior, HyperG, Independent, IntrinsicBayesFactor, Robust, ZellnerSiow
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
 
 
@@ -24,7 +24,7 @@ class Gaussian(Family):
     """
 
     name = "gaussian"
-    default_prior = Robust()
+    usual_priors = (Robust(), GPrior(), ZellnerSiow(), HyperG())
     takes_weights = True
 
     @property

@@ -9,14 +9,14 @@ from bayesift.evidence.base import Evidence
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.families.base import Family
-from bayesift.priors import GPrior
+from bayesift.priors import GPrior, HyperG, HyperGN, Robust
 from bayesift.priors.base import Dimensions, Prior
 
 
 class Generalised(Family, Likelihood):
     """A family whose Bayes factors come from Laplace's approximation."""
 
-    default_prior = GPrior("effective")
+    usual_priors = (GPrior("effective"), Robust(), HyperGN(), HyperG())
 
     def dimensions(self, design: Design) -> Dimensions:
         """Rows that the base fits exactly come off n, and their parameters off k₀."""
