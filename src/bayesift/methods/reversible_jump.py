@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from bayesift.errors import InputError, check_count
+from bayesift.errors import InputError
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.methods.base import Method
 from bayesift.methods.calibration import calibrated
-from bayesift.methods.sampling.driver import Goal, run_chains
+from bayesift.methods.sampling.driver import Goal, check_run, run_chains
 from bayesift.methods.sampling.jumping import Jumping, moments_of
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sets import merged, thinned
@@ -52,8 +52,7 @@ class ReversibleJump(Method):
     chains: int = 4
 
     def __post_init__(self) -> None:
-        check_count("iterations", self.iterations)
-        check_count("chains", self.chains)
+        check_run(self.chains, self.iterations)
 
     def run(self, problem: Problem, runner: Runner) -> Outcome:
         sampler = Jumping(_checked_evidence(problem), problem.space, {})
