@@ -29,6 +29,8 @@ LATER = SimpleNamespace(__all__=["LaterPrior", "helper"], LaterPrior=LaterPrior,
         ("GPrior(g=100)", bs.priors.GPrior(g=100)),
         ("GPrior(g='ric')", bs.priors.GPrior(g="ric")),
         ("GPrior(ric)", bs.priors.GPrior(g="ric")),
+        ("GPrior(effective)", bs.priors.GPrior("effective")),
+        ('GPrior("effective")', bs.priors.GPrior("effective")),
         ("empirical-bayes(global)", bs.priors.EmpiricalBayes("global")),
     ],
 )
