@@ -19,6 +19,7 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 OUTDATED = {
     "crowded": "default model_prior",
     "panel": "fixed effects",
+    "sampled": "every mode",
     "dot": "'.' now keeps",
     "boolean": "a boolean",
     "copies": "of a copy",

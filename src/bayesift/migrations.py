@@ -9,6 +9,7 @@ from bayesift.problem import Problem
 from bayesift.running.checkpoint import Saved
 
 _TERMS = "the list of candidate terms"
+_SAMPLERS = ("Sample", "MC3", "ReversibleJump")
 
 
 def upgrade_result(contents: Contents) -> Contents:
@@ -57,5 +58,7 @@ def _changes_since_format_1(
     has_both_slopes = any("[False]" in name for name in design.base_names + design.candidate_names)
     if (columns := differ & {_TERMS, "always"}) and has_both_slopes:
         yield [*columns], "a boolean in an interaction now counts as a factor"
+    if then.get("the command") == "fit" and then.get("method") in _SAMPLERS:
+        yield [], "its chains did not look for every mode"
     if problem.evidence.dimensions.observations < design.observations:
         yield [], "priors no longer count the rows that fixed effects take"

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import pickle
 
@@ -307,3 +308,11 @@ def test_models_of_subnormal_weight_do_not_overflow_a_density():
     data["y"] = data.iloc[:, :4].sum(axis=1) + rng.normal(size=1060)
     new = data[1000:].assign(y=data["y"][1000:] + np.geomspace(1, 300, 60))
     assert np.isfinite(bs.fit("y ~ .", data[:1000]).log_predictive_density(new)).all()
+
+
+def test_a_model_that_outweighs_the_whole_fit_is_pointed_out(hald):
+    post = bs.fit("y ~ .", hald)
+    tally = dataclasses.replace(post._outcome.tally, log_mass=post.log_evidence - 5)
+    missed = dataclasses.replace(post, _outcome=dataclasses.replace(post._outcome, tally=tally))
+    with pytest.warns(UserWarning, match=r"x1 \+ x2 outweighs all the models"):
+        assert missed.model(["x1", "x2"]).probability == 1

@@ -1,6 +1,7 @@
 """One model, with the posterior that holds if it is the true one."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,6 +20,8 @@ from bayesift.posterior.summary import summarise_model
 
 if TYPE_CHECKING:
     from bayesift.posterior.posterior import Posterior
+
+_OUTWEIGHS = 1.0  # far more than the error of a sampled log evidence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,9 +66,15 @@ class Model(Predictor):
         """Its posterior probability. NaN after a search, which does not sum over the models."""
         if self._posterior is None:
             return math.nan
-        return math.exp(
-            min(self.log_bayes_factor + self.log_prior - self._posterior.log_evidence, 0)
-        )
+        log = self.log_bayes_factor + self.log_prior - self._posterior.log_evidence
+        if log > _OUTWEIGHS:
+            warnings.warn(
+                f"The model {self._text()} outweighs all the models that the fit weighed, so the "
+                "fit missed it, and its probabilities are wrong. Fit fewer candidates, or again "
+                "with another seed.",
+                stacklevel=2,
+            )
+        return math.exp(min(log, 0))
 
     @cached_property
     def risk(self) -> float:

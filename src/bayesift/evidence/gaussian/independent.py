@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesift.arrays import Floats, per_block
-from bayesift.design import Design
+from bayesift.design import Design, Rows
 from bayesift.errors import InputError, hint, listing
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, triangulate, workspace
+from bayesift.evidence.leverage import fitted_exactly
 from bayesift.kernels.refit import IndependentScorer
 from bayesift.priors.base import Dimensions
 from bayesift.priors.independent import Independent
@@ -21,8 +22,12 @@ class IndependentEvidence(GaussianEvidence):
 
     def __init__(self, design: Design, dimensions: Dimensions, prior: Independent) -> None:
         super().__init__(design, dimensions)
-        deviations = np.sqrt(design.observations * _variances(design, prior))
-        self.band = _standardisers(design) / np.repeat(deviations, np.diff(design.starts))[:, None]
+        rows = design.rows()
+        if dimensions.observations < design.observations:  # Levels of one row do not count.
+            rows = rows.take(np.flatnonzero(~fitted_exactly(design)))
+        variances = np.repeat(_variances(design, prior), np.diff(design.starts))
+        deviations = np.sqrt(rows.frequencies.sum() * variances)
+        self.band = _standardisers(design, rows) / deviations[:, None]
 
     def update(self, fits: Fits) -> tuple[Fits, Conditionals]:
         (count, k), nu = fits.columns.shape, self.dimensions.degrees
@@ -55,9 +60,9 @@ def _variances(design: Design, prior: Independent) -> Floats:
     return np.array([given[name] for name in names], float)
 
 
-def _standardisers(design: Design) -> Floats:
+def _standardisers(design: Design, rows: Rows) -> Floats:
     """Each term's triangular factor of its centred columns: entry [j, i] is in row j - i."""
-    rows, p, widths = design.rows(), len(design.candidate_names), np.diff(design.starts)
+    p, widths = len(design.candidate_names), np.diff(design.starts)
     blocks = list(rows.blocks(per_block(p)))
     total = (rows.weights * rows.frequencies).sum()
     mean = sum((block.weights * block.frequencies) @ block.candidates() for block in blocks) / total
