@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
-from bayesift.design import Design, build_design
+from bayesift.design import BinaryResponse, DataOptions, Design, Response, build_design
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.families.base import Family
 from bayesift.migrations import upgrade_checkpoint
@@ -83,17 +83,12 @@ def build_problem(
         if value is not None and not family.is_binary:
             raise InputError(f"{option} is only for family='binomial', not {family.name!r}.")
     subsets = space if isinstance(space, Subsets) else Subsets()
+    always = term_names("always", () if always is None else always)
     design = build_design(
         formula,
         data,
-        always=term_names("always", () if always is None else always),
-        weights=weights,
-        frequencies=frequencies,
-        offset=offset,
-        trials=trials,
-        event=event,
-        missing=missing,
-        binary=family.is_binary,
+        DataOptions(always, weights, frequencies, offset, trials, event, missing),
+        BinaryResponse if family.is_binary else Response,
         heredity=subsets.heredity,
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),

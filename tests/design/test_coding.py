@@ -2,8 +2,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
-
-from bayesift.design import Design, build_design
+from designs import build, reloaded
 
 
 @pytest.fixture
@@ -17,8 +16,8 @@ def flags(data):
 @pytest.mark.parametrize("always", [None, "t"])
 def test_a_boolean_is_coded_as_its_text_would_be(flags, terms, always):
     text = flags.assign(**{name: np.where(flags[name], "yes", "no") for name in "st"})
-    expected = build_design(f"y ~ b + {terms}", text, always=always)
-    design = Design.from_stored(*build_design(f"y ~ b + {terms}", flags, always=always).to_stored())
+    expected = build(f"y ~ b + {terms}", text, always=always)
+    design = reloaded(build(f"y ~ b + {terms}", flags, always=always))
     assert design.terms == expected.terms
     np.testing.assert_array_equal(design.rows(flags).candidates(), expected.rows().candidates())
 
@@ -34,16 +33,16 @@ def test_a_boolean_is_coded_as_its_text_would_be(flags, terms, always):
     ],
 )
 def test_any_type_of_boolean_has_a_slope_for_each_value(flags, kind):
-    assert build_design("y ~ s/a", kind(flags)).candidate_names == ("s", "s[False]:a", "s[True]:a")
+    assert build("y ~ s/a", kind(flags)).candidate_names == ("s", "s[False]:a", "s[True]:a")
 
 
 def test_a_condition_is_a_boolean_and_a_number_is_not(flags):
     slopes = np.column_stack([flags.a * ~flags.s, flags.a * flags.s])
-    np.testing.assert_array_equal(build_design("y ~ I(c > 0):a", flags).rows().candidates(), slopes)
-    assert build_design("y ~ I(1 * s):a", flags).candidate_names == ("I(1 * s):a",)
+    np.testing.assert_array_equal(build("y ~ I(c > 0):a", flags).rows().candidates(), slopes)
+    assert build("y ~ I(1 * s):a", flags).candidate_names == ("I(1 * s):a",)
 
 
 def test_a_boolean_beside_its_margins_keeps_its_name_and_takes_a_share(flags):
-    design = build_design("y ~ s*a", flags)
+    design = build("y ~ s*a", flags)
     assert design.candidate_names == ("s", "a", "s:a")
     assert design.rows({"s": [0.25], "a": [2]}).candidates().tolist() == [[0.25, 2, 0.5]]

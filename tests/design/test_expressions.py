@@ -2,8 +2,8 @@ import formulaic
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 
-from bayesift.design import build_design
 from bayesift.errors import InputError
 
 
@@ -29,7 +29,7 @@ from bayesift.errors import InputError
     ],
 )
 def test_expressions_have_their_usual_values(data, term, expected):
-    design = build_design(f"y ~ {term}", data)
+    design = build(f"y ~ {term}", data)
     assert design.candidate_names == (term,)
     np.testing.assert_allclose(design.rows().candidates()[:, 0], expected(data), rtol=1e-12)
 
@@ -53,7 +53,7 @@ def test_expressions_have_their_usual_values(data, term, expected):
     ],
 )
 def test_columns_match_formulaic_on_fitted_and_new_rows(data, terms):
-    design = build_design(f"y ~ {terms}", data)
+    design = build(f"y ~ {terms}", data)
     theirs = formulaic.Formula(terms, _ordering="none").get_model_matrix(data)
     expected = theirs.to_numpy(dtype=float)[:, 1:]
     np.testing.assert_allclose(design.rows().candidates(), expected, atol=1e-12)
@@ -63,7 +63,7 @@ def test_columns_match_formulaic_on_fitted_and_new_rows(data, terms):
 
 
 def test_a_spline_carries_on_beyond_the_fitted_range(data):
-    design = build_design("y ~ bs(a, df=3)", data)
+    design = build("y ~ bs(a, df=3)", data)
     low, high = data.a.min(), data.a.max()
     last = design.rows({"a": [high + 1]}).candidates()[0, -1]
     assert last == pytest.approx(((high + 1 - low) / (high - low)) ** 3)
@@ -75,7 +75,7 @@ def test_a_spline_carries_on_beyond_the_fitted_range(data):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_spline_holds_a_straight_line_whatever_falls_on_its_bounds(data, term, sign):
     x = sign * data.a.clip(0).to_numpy()
-    design = build_design(f"y ~ {term}", data.assign(x=x))
+    design = build(f"y ~ {term}", data.assign(x=x))
     fitted = np.column_stack([np.ones(len(x)), design.rows().candidates()])
     intercept, *slopes = np.linalg.lstsq(fitted, x)[0]
     new = [-5, -0.001, 0, 0.001, 5]
@@ -119,14 +119,14 @@ def test_a_spline_holds_a_straight_line_whatever_falls_on_its_bounds(data, term,
 )
 def test_other_expressions_are_refused(data, term, message):
     with pytest.raises(InputError, match=message):
-        build_design(f"y ~ {term}", data)
+        build(f"y ~ {term}", data)
 
 
 @pytest.mark.parametrize("coding", ["Poly", "Helmert", "Treatment"])
 def test_listed_levels_are_a_categoricals(data, coding):
     ordered = data.assign(g=pd.Categorical(data.g, ["r", "unused", "p", "q"]))
-    expected = build_design(f"y ~ C(g, {coding})", ordered)
-    design = build_design(f"y ~ C(g, {coding}, levels=['r', 'unused', 'p', 'q'])", data)
+    expected = build(f"y ~ C(g, {coding})", ordered)
+    design = build(f"y ~ C(g, {coding}, levels=['r', 'unused', 'p', 'q'])", data)
     for rows in (data, data[1:2]):
         np.testing.assert_array_equal(
             design.rows(rows).candidates(), expected.rows(rows).candidates()
@@ -134,7 +134,7 @@ def test_listed_levels_are_a_categoricals(data, coding):
 
 
 def test_numbers_can_be_listed_as_levels(data):
-    names = build_design("y ~ C(k, levels=c(4, 3, 2, 1))", data).candidate_names
+    names = build("y ~ C(k, levels=c(4, 3, 2, 1))", data).candidate_names
     assert [name[-5:] for name in names] == ["[T.3]", "[T.2]", "[T.1]"]
 
 
@@ -143,9 +143,9 @@ def test_numbers_can_be_listed_as_levels(data):
 )
 def test_levels_must_list_them_all(data, levels, message):
     with pytest.raises(InputError, match=message):
-        build_design(f"y ~ C(g, levels={levels})", data)
+        build(f"y ~ C(g, levels={levels})", data)
 
 
 def test_a_trend_names_the_order_of_its_levels(data):
-    (note,) = build_design("y ~ C(g, Poly, levels=['r', 'p', 'q'])", data).notes
+    (note,) = build("y ~ C(g, Poly, levels=['r', 'p', 'q'])", data).notes
     assert "in the order 'r', 'p', 'q'" in note

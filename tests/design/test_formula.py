@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 
-from bayesift.design import build_design
 from bayesift.errors import InputError
 
 
@@ -35,31 +35,31 @@ def names(terms):
     ],
 )
 def test_terms_come_in_the_order_written(data, formula, expected):
-    found = names(build_design(formula, data).terms)
+    found = names(build(formula, data).terms)
     assert [name.replace(" ", "") for name in found] == expected.split()
 
 
 def test_the_dot_leaves_out_the_options_columns(data):
-    design = build_design("y ~ .", data, always="g", weights="b", frequencies="k", offset="2 * c")
+    design = build("y ~ .", data, always="g", weights="b", frequencies="k", offset="2 * c")
     assert names(design.terms) == ["a", "h"]
 
 
 def test_a_column_that_the_dot_passed_over_is_noted(data):
-    assert "no plain term for 'a'" in build_design("y ~ .", data, always="I(a**2)").notes[0]
-    assert "no plain term for 'a'" in build_design("y ~ . + C(a > 0)", data).notes[0]
-    assert not build_design("y ~ . + a:b + log(b) + C(k)", data).notes
+    assert "no plain term for 'a'" in build("y ~ .", data, always="I(a**2)").notes[0]
+    assert "no plain term for 'a'" in build("y ~ . + C(a > 0)", data).notes[0]
+    assert not build("y ~ . + a:b + log(b) + C(k)", data).notes
 
 
 def test_a_term_that_the_base_requires_takes_no_column_from_the_dot(data):
-    design = build_design("y ~ . + I(a^2)", data, always="b", requires={"b": ["I(a^2)"]})
+    design = build("y ~ . + I(a^2)", data, always="b", requires={"b": ["I(a^2)"]})
     assert names(design.terms) == ["a", "c", "g", "h", "k"]
 
 
 def test_an_identifier_is_swept_in_unless_it_is_named(data):
     data["id"] = range(60)
-    assert "id" in names(build_design("y ~ . + id:a", data).terms)
+    assert "id" in names(build("y ~ . + id:a", data).terms)
     with pytest.raises(InputError, match="identifier"):
-        build_design("y ~ . + I(id > 30)", data)
+        build("y ~ . + I(id > 30)", data)
 
 
 ODD = [
@@ -82,18 +82,18 @@ def test_any_column_name_is_its_own_term_and_stays_text(capsys):
     values = np.random.default_rng(0).uniform(1, 2, (40, len(ODD) + 1))
     data = pd.DataFrame(values, columns=[*ODD, "y"])
     quoted = ["`" + name.replace("`", "``") + "`" for name in ODD]
-    assert names(build_design("y ~ .", data).terms) == ODD
-    assert names(build_design("y ~ " + " + ".join(quoted), data).terms) == ODD
-    assert names(build_design("y ~ .", data, always=ODD[1:]).always) == ODD[1:]
-    logs = build_design("y ~ " + " + ".join(f"log({name})" for name in quoted), data)
+    assert names(build("y ~ .", data).terms) == ODD
+    assert names(build("y ~ " + " + ".join(quoted), data).terms) == ODD
+    assert names(build("y ~ .", data, always=ODD[1:]).always) == ODD[1:]
+    logs = build("y ~ " + " + ".join(f"log({name})" for name in quoted), data)
     np.testing.assert_allclose(logs.rows().candidates(), np.log(values[:, :-1]))
-    bare = build_design("y ~ M.F + e\u0301t + lambda + log(M.F * lambda) + Q('two words')", data)
+    bare = build("y ~ M.F + e\u0301t + lambda + log(M.F * lambda) + Q('two words')", data)
     assert len(bare.terms) == 5
     assert not capsys.readouterr().out
 
 
 def test_parents_are_the_largest_terms_inside(data):
-    design = build_design("y ~ a + b + c + a:b + a:b:c + g:h", data)
+    design = build("y ~ a + b + c + a:b + a:b:c + g:h", data)
     assert {term.name: term.parents for term in design.terms if term.parents} == {
         "a:b": ("a", "b"),
         "a:b:c": ("a:b", "c"),
@@ -102,14 +102,14 @@ def test_parents_are_the_largest_terms_inside(data):
 
 @pytest.mark.parametrize("formula", ["y ~ a*b + c", "y ~ . - g - h - k"])
 def test_an_always_interaction_brings_its_parents(data, formula):
-    design = build_design(formula, data, always="a:b")
+    design = build(formula, data, always="a:b")
     assert design.base_names == ("Intercept", "a", "b", "a:b")
     assert [term.columns for term in design.always] == [range(1, 2), range(2, 3), range(3, 4)]
     assert names(design.terms) == ["c"]
 
 
 def test_without_heredity_the_parents_stay_candidates(data):
-    design = build_design("y ~ a*b", data, always=["b:a"], heredity="none")
+    design = build("y ~ a*b", data, always=["b:a"], heredity="none")
     assert (names(design.always), names(design.terms)) == (["a:b"], ["a", "b"])
 
 
@@ -148,7 +148,7 @@ def test_a_bad_formula_is_explained(data, formula, message):
     if formula == "y ~ 1 + 2":
         data = data.rename(columns={"a": 1, "b": 2})
     with pytest.raises(InputError, match=message):
-        build_design(formula, data)
+        build(formula, data)
 
 
 @pytest.mark.parametrize(
@@ -164,14 +164,14 @@ def test_a_bad_formula_is_explained(data, formula, message):
 )
 def test_a_bad_option_is_explained(data, options, message):
     with pytest.raises(InputError, match=message):
-        build_design("y ~ a", data, **options)
+        build("y ~ a", data, **options)
 
 
 def test_names_that_would_collide_are_refused(data):
     with pytest.raises(InputError, match="named 'a:b'"):
-        build_design("y ~ . + a*b", data.rename(columns={"c": "a:b"}))
+        build("y ~ . + a*b", data.rename(columns={"c": "a:b"}))
     with pytest.raises(InputError, match="named 'Intercept'"):
-        build_design("y ~ .", data.rename(columns={"c": "Intercept"}))
+        build("y ~ .", data.rename(columns={"c": "Intercept"}))
 
 
 @pytest.mark.parametrize(
@@ -193,4 +193,4 @@ def test_names_that_would_collide_are_refused(data):
 def test_expansion_has_limits(terms):
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 600))).add_prefix("x")
     with pytest.raises(InputError, match="the limit is"):
-        build_design(f"x599 ~ {terms}", data)
+        build(f"x599 ~ {terms}", data)

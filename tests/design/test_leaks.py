@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 from scipy.special import expit
 
-from bayesift.design import build_design
 from bayesift.errors import InputError
 
 
@@ -14,8 +14,8 @@ def votes():
     return pd.DataFrame({"x": x, "total": total, "yes": rng.binomial(total, expit(x / 2))})
 
 
-def build(formula, data):
-    return build_design(formula, data, binary=True, trials="total")
+def grouped(formula, data):
+    return build(formula, data, binary=True, trials="total")
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,8 @@ def test_a_column_that_restates_the_response_is_named(votes, leak, meaning):
     votes["leak"] = leak(votes)
     for formula in ("yes ~ .", "yes ~ x + I(leak^2)"):
         with pytest.raises(InputError, match=f"'leak' is the response's {meaning}.*'. - leak'"):
-            build(formula, votes)
-    assert build("yes ~ . - leak", votes).candidate_names == ("x",)
+            grouped(formula, votes)
+    assert grouped("yes ~ . - leak", votes).candidate_names == ("x",)
 
 
 def test_columns_that_add_up_to_the_failures_are_named(votes):
@@ -45,12 +45,12 @@ def test_columns_that_add_up_to_the_failures_are_named(votes):
     votes["urban"] = np.arange(40) % 3 // 2
     votes["no"] = votes.total - votes.yes - votes.blank
     with pytest.raises(InputError, match="'blank', 'no' add up to the response's number of fail"):
-        build("yes ~ .", votes)
+        grouped("yes ~ .", votes)
 
 
 def test_a_term_cannot_read_the_successes(votes):
     with pytest.raises(InputError, match="'yes' is the response's"):
-        build("yes ~ x + I(yes / total)", votes)
+        grouped("yes ~ x + I(yes / total)", votes)
 
 
 def test_strong_predictors_are_no_leak(votes):
@@ -58,6 +58,6 @@ def test_strong_predictors_are_no_leak(votes):
     votes["forecast"] = expit(votes.x)
     votes["yes"] = np.random.default_rng(1).binomial(votes.total, votes.forecast)
     votes["majority"] = (votes.yes > votes.total / 2).astype(int)
-    assert len(build("yes ~ .", votes).terms) == 3
+    assert len(grouped("yes ~ .", votes).terms) == 3
     doses = {"dose": [1, 2, 3, 4, 5], "yes": [1, 3, 5, 7, 9], "total": [10] * 5}
-    assert len(build("yes ~ dose", doses).terms) == 1
+    assert len(grouped("yes ~ dose", doses).terms) == 1

@@ -1,9 +1,9 @@
 import formulaic
 import numpy as np
 import pytest
+from designs import build
 
 import bayesift as bs
-from bayesift.design import build_design
 from bayesift.spaces import Listed, Subsets
 
 
@@ -26,7 +26,7 @@ from bayesift.spaces import Listed, Subsets
 )
 def test_the_model_with_every_term_is_the_one_that_least_squares_fits(data, terms, child, parents):
     data["late"] = 1 * (data.k > 2)
-    design = build_design(f"y ~ {terms}", data)
+    design = build(f"y ~ {terms}", data)
     assert {term.name: term.parents for term in design.terms}[child] == parents
     columns = np.asarray(formulaic.model_matrix(terms, data, context={}))
     estimates, _, rank, _ = np.linalg.lstsq(columns, data.y, rcond=1e-10)
@@ -46,7 +46,7 @@ def test_a_curve_and_an_interaction_are_both_found(data, terms, heredity, tmp_pa
 
 def test_a_line_and_a_curve_are_alternatives_unless_one_requires_the_other(data):
     formula, curve = "y ~ a + poly(a, 2)", "poly(a, 2)"
-    assert build_design(formula, data).terms[1].parents == ()
+    assert build(formula, data).terms[1].parents == ()
     post = bs.fit(formula, data, space=Subsets("none", requires={curve: "a"}))
     expected = bs.fit("y ~ a + I(a**2)", data, space=Subsets(requires={"I(a**2)": "a"}))
     np.testing.assert_allclose(post.inclusion, expected.inclusion)
@@ -67,25 +67,25 @@ def test_a_line_and_a_curve_are_alternatives_unless_one_requires_the_other(data)
 def test_interactions_that_share_an_absent_term_ask_for_it(data, terms, shared):
     data["late"] = 1 * (data.k > 2)
     with pytest.raises(bs.InputError, match=f"Add '{shared}' to the formula"):
-        build_design(f"y ~ {terms}", data)
-    assert not any("dependent" in n for n in build_design(f"y ~ {terms} + {shared}", data).notes)
+        build(f"y ~ {terms}", data)
+    assert not any("dependent" in n for n in build(f"y ~ {terms} + {shared}", data).notes)
 
 
 def test_few_rows_are_not_taken_for_a_shared_term(data):
-    design = build_design("y ~ a + a:g:h + a:C(k):C(c > 0)", data[24:36])
+    design = build("y ~ a + a:g:h + a:C(k):C(c > 0)", data[24:36])
     assert [term.parents for term in design.terms] == [(), ("a",), ("a",)]
 
 
 def test_a_term_that_another_spans_whole_stays_its_rival(data):
     data["north"], data["latitude"] = np.where(data.k > 2, "yes", "no"), data.k**2
     data["place"] = 2 * data.k + (data.h == "u")
-    design = build_design("y ~ C(place) + latitude:north", data)
+    design = build("y ~ C(place) + latitude:north", data)
     assert [(len(term.columns), term.parents) for term in design.terms] == [(7, ()), (2, ())]
 
 
 def test_copies_are_found_first(data):
     data["code"], data["twin"] = data.k.astype(str) + "th", data.g.str.upper()
-    design = build_design("y ~ C(k) + code + k*c + a:g + a:twin", data)
+    design = build("y ~ C(k) + code + k*c + a:g + a:twin", data)
     assert design.copies == {"code": "C(k)", "a:twin": "a:g"}
 
 

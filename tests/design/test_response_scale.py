@@ -2,14 +2,13 @@ import math
 
 import numpy as np
 import pytest
-
-from bayesift.design import build_design
+from designs import build
 
 DATA = dict(zip("yzx", np.random.default_rng(0).uniform(1, 5, (3, 20)), strict=True))
 
 
 def scale(response):
-    return build_design(f"{response} ~ x", DATA).response_scale
+    return build(f"{response} ~ x", DATA).response_scale
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 
-from bayesift.design import build_design
 from bayesift.errors import InputError
 
 FORMULA = "y ~ a * g + bs(b, df=4) + C(k)"
@@ -12,7 +12,7 @@ FORMULA = "y ~ a * g + bs(b, df=4) + C(k)"
 
 @pytest.fixture
 def design(data):
-    return build_design(FORMULA, data, always="h", offset="c", missing="drop")
+    return build(FORMULA, data, always="h", offset="c", missing="drop")
 
 
 def test_one_new_row_matches_a_batch_in_any_column_order(design, data):
@@ -51,7 +51,7 @@ def test_an_incomplete_row_never_vanishes(design, data):
     expected = pd.DataFrame({"mean": [1, np.nan, 2]}, index=new.index)
     pd.testing.assert_frame_equal(rows.label({"mean": np.array([1.0, 2.0])}), expected)
     with pytest.raises(InputError, match="missing values in row i: 'g'"):
-        build_design(FORMULA, data).rows(new)
+        build(FORMULA, data).rows(new)
 
 
 @pytest.mark.parametrize("spoil", [lambda d: d[:0], lambda d: d.assign(b=None, g=np.nan)])
@@ -63,7 +63,7 @@ def test_there_may_be_no_complete_row(design, data, spoil):
 
 
 def test_weights_are_read_where_new_rows_have_them(data):
-    design = build_design("y ~ a", data, weights="b")
+    design = build("y ~ a", data, weights="b")
     np.testing.assert_array_equal(design.rows(data).weights, data.b)
     np.testing.assert_array_equal(design.rows(data[["a"]]).weights, 1)
 
@@ -86,10 +86,10 @@ def test_bad_new_rows_are_named(design, data, spoil, message):
 
 
 def test_a_computed_level_or_a_response_may_be_unseen_too(data):
-    design = build_design("I(y > 0) ~ C(floor(b * 2))", data, binary=True)
+    design = build("I(y > 0) ~ C(floor(b * 2))", data, binary=True)
     with pytest.raises(InputError, match="never saw"):
         design.rows({"b": [7.0]})
-    design = build_design("h ~ a", data, binary=True, event="u")
+    design = build("h ~ a", data, binary=True, event="u")
     with pytest.raises(InputError, match="never saw"):
         design.rows({"a": [0], "h": ["w"]}, response=True)
 
@@ -97,6 +97,6 @@ def test_a_computed_level_or_a_response_may_be_unseen_too(data):
 def test_a_design_without_rows_has_none_of_their_labels(data):
     names = [f"patient {number}" for number in range(len(data))]
     for index in (pd.CategoricalIndex(names), pd.MultiIndex.from_arrays([names, data.k])):
-        design = build_design("y ~ a + g", data.set_axis(index))
+        design = build("y ~ a + g", data.set_axis(index))
         assert b"patient" in pickle.dumps(design)
         assert b"patient" not in pickle.dumps(design.without_rows())

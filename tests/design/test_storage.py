@@ -5,8 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 
-from bayesift.design import Design, build_design
+from bayesift.design import Design
 from bayesift.errors import InputError
 
 
@@ -16,7 +17,7 @@ def through_a_file(design):
     np.savez(file, **arrays)
     file.seek(0)
     meta = json.loads(json.dumps(meta, allow_nan=False, sort_keys=True))
-    return Design.from_stored(meta, dict(np.load(file, allow_pickle=False)))
+    return Design.from_stored(meta, dict(np.load(file, allow_pickle=False)), type(design.response))
 
 
 @pytest.mark.parametrize("restore", [through_a_file, lambda each: pickle.loads(pickle.dumps(each))])
@@ -32,7 +33,7 @@ def through_a_file(design):
 def test_a_design_comes_back_exactly(data, formula, options, restore):
     data = data.rename(columns={"c": "print(1)"}).assign(twin=data.b * 2, constant=1)
     data.loc[104, "a"] = np.nan
-    design = build_design(formula, data, missing="drop", **options)
+    design = build(formula, data, missing="drop", **options)
     loaded = restore(design)
     fields = "formula response_name event missing terms always base_names candidate_names"
     for name in f"{fields} observations dropped_rows not_estimable copies notes".split():
@@ -62,13 +63,13 @@ def test_a_design_comes_back_exactly(data, formula, options, restore):
     ids=lambda index: str(index.dtype),
 )
 def test_the_index_comes_back(data, index):
-    loaded = through_a_file(build_design("y ~ a", data.set_axis(index))).rows().index
+    loaded = through_a_file(build("y ~ a", data.set_axis(index))).rows().index
     assert loaded.equals(index)
     assert (loaded.dtype, loaded.names) == (index.dtype, index.names)
 
 
 def test_a_stored_expression_passes_the_allow_list_again(data, capsys):
-    meta, arrays = build_design("y ~ log(b)", data).to_stored()
+    meta, arrays = build("y ~ log(b)", data).to_stored()
     edited = json.loads(json.dumps(meta).replace("log(b)", "print(b)"))
     with pytest.raises(InputError, match=r"cannot call print\(\)"):
         Design.from_stored(edited, arrays)
@@ -76,7 +77,7 @@ def test_a_stored_expression_passes_the_allow_list_again(data, capsys):
 
 
 def test_a_missing_or_shortened_part_is_reported(data):
-    meta, arrays = build_design("y ~ a + g", data, always=["h", "b"]).to_stored()
+    meta, arrays = build("y ~ a + g", data, always=["h", "b"]).to_stored()
     for key in meta:
         with pytest.raises(InputError, match="damaged"):
             Design.from_stored({name: meta[name] for name in meta if name != key}, arrays)

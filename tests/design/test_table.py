@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from designs import build
 
-from bayesift.design import build_design
 from bayesift.errors import InputError
 
 
@@ -38,9 +38,9 @@ KINDS = {
 def test_every_kind_of_table_gives_the_same_design(data, kind):
     data["flag"] = (data.c > 0).astype(object)
     data.loc[103, "a"], data.loc[105, "g"], data.loc[108, "flag"] = np.nan, None, None
-    clean = build_design("y ~ .", data.dropna().astype({"flag": int}))
+    clean = build("y ~ .", data.dropna().astype({"flag": int}))
     other = KINDS[kind](data)
-    design = build_design("y ~ .", other, missing="drop")
+    design = build("y ~ .", other, missing="drop")
     assert design.dropped_rows == {"a": 1, "g": 1, "flag": 1}
     assert design.candidate_names == clean.candidate_names
     np.testing.assert_array_equal(design.reduction.factor, clean.reduction.factor)
@@ -53,26 +53,26 @@ def test_every_kind_of_table_gives_the_same_design(data, kind):
 def test_long_identifiers_with_a_gap_stay_apart(data, kind):
     firms = [10**17 + k % 3 for k in range(59)]
     table = kind({"y": data.y.tolist(), "firm": [*firms, None]})
-    design = build_design("y ~ C(firm)", table, missing="drop")
+    design = build("y ~ C(firm)", table, missing="drop")
     assert design.candidate_names == tuple(f"C(firm)[T.{firm}]" for firm in firms[1:3])
 
 
 def test_an_ordered_arrow_dictionary_keeps_its_order(data):
     ordered = pd.Categorical(data.g, ["r", "q", "p"], ordered=True)
-    design = build_design("y ~ g", data.assign(g=arrow_backed(pa.array(ordered))))
+    design = build("y ~ g", data.assign(g=arrow_backed(pa.array(ordered))))
     assert design.candidate_names == ("g[T.q]", "g[T.p]")
 
 
 def test_an_unused_column_of_nanoseconds_is_no_obstacle(data):
     table = pa.table(data).append_column("time", pa.array([1] * 60, pa.time64("ns")))
-    assert build_design("y ~ a", table).candidate_names == ("a",)
+    assert build("y ~ a", table).candidate_names == ("a",)
 
 
 def test_the_design_keeps_its_own_copy():
     values = np.asfortranarray(np.random.default_rng(0).normal(size=(9, 3)))
     before = values.copy()
     data = pd.DataFrame(values, copy=False)
-    rows = build_design("0 ~ .", data, always=2).rows()
+    rows = build("0 ~ .", data, always=2).rows()
     assert list(data.columns) == [0, 1, 2]
     values[:] = 0
     rows.candidates()[:] = 0
@@ -85,8 +85,8 @@ def test_missing_values_are_refused_or_dropped_by_column(data):
     with pytest.raises(
         InputError, match=r"first at row 102: 'a' \(2 rows\), 'b' \(2 rows\).* 57 rows"
     ):
-        build_design("y ~ a + b", data)
-    design = build_design("y ~ a + b", data, missing="drop")
+        build("y ~ a + b", data)
+    design = build("y ~ a + b", data, missing="drop")
     assert (design.observations, design.dropped_rows) == (57, {"a": 2, "b": 2})
     assert design.rows().index.equals(data.index.drop([102, 104, 110]))
     assert design.notes[0] == "Dropped 3 rows for missing values in 'a' (2 rows), 'b' (2 rows)."
@@ -96,7 +96,7 @@ def test_missing_values_are_refused_or_dropped_by_column(data):
 def test_gaps_that_leave_no_rows_are_counted_in_full(data, missing):
     data.loc[:134, "a"], data.loc[110:, "b"] = np.nan, np.nan
     with pytest.raises(InputError, match=r"'b' \(50 rows\), 'a' \(35 rows\).*too few") as caught:
-        build_design("y ~ .", data, missing=missing)
+        build("y ~ .", data, missing=missing)
     assert "drop" not in str(caught.value)
 
 
@@ -109,13 +109,13 @@ def test_gaps_that_leave_no_rows_are_counted_in_full(data, missing):
 def test_decimals_are_the_numbers_that_they_spell(data, kind, decimal):
     doses = pa.array([Decimal("0.1"), Decimal("0.3"), Decimal("0.5")] * 20, decimal)
     table = kind(pa.table({"y": data.y, "dose": doses}))
-    assert build_design("y ~ I(dose > 0.3)", table).rows().candidates()[:3, 0].tolist() == [0, 0, 1]
-    assert len(build_design("y ~ C(dose)", table).candidate_names) == 2
+    assert build("y ~ I(dose > 0.3)", table).rows().candidates()[:3, 0].tolist() == [0, 0, 1]
+    assert len(build("y ~ C(dose)", table).candidate_names) == 2
 
 
 def test_a_row_of_zero_weight_is_no_observation(data):
     data.loc[data.g == "p", ["b", "a"]] = 0, np.nan
-    design = build_design("y ~ a + g", data, weights="b")
+    design = build("y ~ a + g", data, weights="b")
     assert (design.observations, design.dropped_rows) == (40, {"b": 20})
     assert design.candidate_names == ("a", "g[T.r]")
 
@@ -158,7 +158,7 @@ def with_cell(column, value):
 )
 def test_bad_data_is_named(data, spoil, message):
     with pytest.raises(InputError, match=message):
-        build_design("y ~ .", spoil(data))
+        build("y ~ .", spoil(data))
 
 
 def test_what_is_declared_a_factor_is_one(data):
@@ -167,15 +167,13 @@ def test_what_is_declared_a_factor_is_one(data):
     data["long"] = 2**60 + np.arange(60) % 5
     data["band"] = data.g.map({"p": "<20", "q": "20-40", "r": ">40"})
     data["grade"] = pd.Categorical(np.arange(60) // 20, categories=[2, 0, 1])
-    design = build_design("y ~ C(code) + C(day) + C(long) + band + grade", data)
+    design = build("y ~ C(code) + C(day) + C(long) + band + grade", data)
     assert np.diff(design.starts).tolist() == [3, 1, 4, 2, 2]
     assert design.candidate_names[-2:] == ("grade[T.0]", "grade[T.1]")
 
 
 def test_a_declared_factor_is_one_in_other_terms_too(data):
-    design = build_design(
-        "y ~ C(zip) + a:I(zip == '01')", data.assign(zip="0" + data.k.astype(str))
-    )
+    design = build("y ~ C(zip) + a:I(zip == '01')", data.assign(zip="0" + data.k.astype(str)))
     np.testing.assert_array_equal(design.rows().candidates()[:, -1], data.a * (data.k == 1))
 
 
@@ -183,4 +181,4 @@ def test_a_huge_candidate_factor_is_sent_to_always():
     rng = np.random.default_rng(0)
     data = {"y": rng.normal(size=9000), "firm": np.arange(9000) // 3}
     with pytest.raises(InputError, match=r"2,999 columns.*always="):
-        build_design("y ~ C(firm)", data)
+        build("y ~ C(firm)", data)

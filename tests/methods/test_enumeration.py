@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import bayesift as bs
-from bayesift.design import build_design
+from bayesift.design import DataOptions, build_design
 from bayesift.methods import Enumerate
 from bayesift.methods.enumeration.layout import walking_order
 from bayesift.model_priors import Uniform
@@ -196,7 +196,7 @@ def test_among_many_rows_correlated_terms_stay_above_the_blocks_and_below_the_re
     data = naive.correlated(0, 200, 26).assign(count=5000)
     data["x25"] = data["x24"] + 0.05 * data["x25"]
     data["y"] += data[[f"x{j}" for j in range(3, 15)]].sum(axis=1)
-    design = build_design("y ~ .", data, frequencies="count")
+    design = build_design("y ~ .", data, DataOptions(frequencies="count"))
     space = resolve_space(design, Subsets(), Uniform())
     plain, order = (walking_order(design, space.rules, size) for size in (1, 2**21))
     assert {24, 25} <= {*plain[-14:]}

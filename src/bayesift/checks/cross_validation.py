@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from bayesift.checks.folds import keep_levels, keep_variation, label_codes, rand
 from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
 from bayesift.design.frames import as_frame
-from bayesift.design.plan import make_plan
+from bayesift.design.specification import DataOptions, specify
 from bayesift.errors import InputError, RunError, check_count
 from bayesift.posterior import Model, Posterior
 from bayesift.problem import Settings
@@ -143,17 +143,10 @@ def _shares_column(analysis: Analysis, frame: pd.DataFrame) -> str | None:
     options = analysis.options
     if options["frequencies"] is None:
         return None
-    plan = make_plan(
-        analysis.formula,
-        frame.columns,
-        always=options["always"],
-        offset=options["offset"],
-        counts={option: options[option] for option in ("weights", "frequencies", "trials")},
-        hereditary=False,
-        requires={},
-    )
-    name = plan.counts["frequencies"]
-    if name in plan.variable_inputs() or [*plan.counts.values()].count(name) > 1:
+    given = DataOptions(**{field.name: options[field.name] for field in fields(DataOptions)})
+    asked = specify(analysis.formula, frame.columns, given)
+    name, (read, *_) = asked.counts["frequencies"], asked.inputs()
+    if read.count(name) > 1:
         while name in frame.columns:
             name += " in the fold"
     return name

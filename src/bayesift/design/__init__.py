@@ -1,8 +1,22 @@
-"""From a table and a formula to checked arrays, terms and a schema for new rows."""
+"""From a table and a formula to a design: a schema, a reduction and the fitted rows."""
 
-from bayesift.design.build import build_design
-from bayesift.design.design import Design, Term
+from bayesift.design.build import apply_schema, build_design
+from bayesift.design.design import Design
 from bayesift.design.reduction import Reduction
+from bayesift.design.responses import BinaryResponse, Response
 from bayesift.design.rows import Rows
+from bayesift.design.schema import Schema, Term
+from bayesift.design.specification import DataOptions
 
-__all__ = ["Design", "Reduction", "Rows", "Term", "build_design"]
+__all__ = [
+    "BinaryResponse",
+    "DataOptions",
+    "Design",
+    "Reduction",
+    "Response",
+    "Rows",
+    "Schema",
+    "Term",
+    "apply_schema",
+    "build_design",
+]

@@ -1,29 +1,28 @@
 """The way from a table and a formula to a design."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesift.design import notes
-from bayesift.design.base import Base
-from bayesift.design.coding import code_terms
-from bayesift.design.columns import variables_of
-from bayesift.design.design import Design, make_design
-from bayesift.design.frames import as_frame, boolean_columns, single_precision
-from bayesift.design.leaks import refuse_leaks
-from bayesift.design.outcome import check_counts, read_outcome, repeats
+from bayesift.design.coding import code_response, code_terms
+from bayesift.design.columns import Base
+from bayesift.design.design import Design
+from bayesift.design.frames import as_frame
 from bayesift.design.overlaps import Overlaps
 from bayesift.design.phrases import by_column, count_rows, which_rows
-from bayesift.design.plan import Plan, check_distinct, make_plan
+from bayesift.design.precision import restore_decimals
 from bayesift.design.projection import Projection, project, reduce
-from bayesift.design.rows import Layout
-from bayesift.design.screening import Parents, screen, screen_again
-from bayesift.design.single import restore_decimals
-from bayesift.design.table import Table, find_incomplete, read_table, shrink
-from bayesift.errors import InputError, check_choice, listing
+from bayesift.design.rank import lengths
+from bayesift.design.responses import Response, check_counts, count_observations
+from bayesift.design.schema import Schema
+from bayesift.design.screening import screen, unspanned
+from bayesift.design.specification import DataOptions, check_distinct, specify
+from bayesift.design.table import DataTable, find_incomplete, read_like, read_table, shrink
+from bayesift.errors import InputError, listing
 
 # A posterior variance exists only with more than two degrees of freedom.
 _LEAST_FREEDOM = 3
@@ -32,33 +31,17 @@ _LEAST_FREEDOM = 3
 def build_design(
     formula: str,
     data: Any,
+    options: DataOptions = DataOptions(),  # noqa: B008 (It is frozen.)
+    reader: type[Response] = Response,
     *,
-    always: str | Iterable[str] | None = (),
-    weights: str | None = None,
-    frequencies: str | None = None,
-    offset: str | None = None,
-    trials: str | None = None,
-    event: object = None,
-    missing: str = "raise",
-    binary: bool = False,
     heredity: str = "strong",
     requires: Mapping[str, Collection[str]] | None = None,
     any_subset: bool = True,
 ) -> Design:
     """Check a table against a formula, and reduce it to what model selection needs.
 
-    Parameters
-    ----------
-    formula, data, always, weights, frequencies, offset, trials, event, missing
-        As for `bayesift.fit`.
-    binary : bool
-        Whether the response is two classes, or successes out of `trials`.
-    heredity : {"strong", "weak", "none"}
-        Unless "none", the parents of an `always` interaction join the base too.
-    requires : dict, optional
-        The terms that each term needs. Those of an `always` term join the base.
-    any_subset : bool
-        False if the user spells out the models. Terms then gain no parents from overlaps.
+    What an `always` term needs, by `heredity` or `requires`, joins the base too. `any_subset` is
+    False if the user spells out the models, whose terms then gain no parents from overlaps.
 
     Examples
     --------
@@ -66,138 +49,99 @@ def build_design(
     >>> build_design("y ~ .", data).candidate_names
     ('x', 'g[T.b]', 'g[T.c]')
     """
-    check_choice("missing", missing, ("raise", "drop"))
-    check_choice("heredity", heredity, ("strong", "weak", "none"))
-    hereditary, requires = heredity != "none", requires or {}
-    frame = as_frame(data)
-    plan = make_plan(
-        formula,
-        frame.columns,
-        always=always,
-        offset=offset,
-        counts={"weights": weights, "frequencies": frequencies, "trials": trials},
-        hereditary=hereditary,
-        requires=requires,
-    )
-    table, dropped_rows, row_notes = _read_rows(frame, plan, missing)
-    single = single_precision(frame, table.positions)
-    booleans = boolean_columns(frame, table.positions)
+    frame, hereditary, requires = as_frame(data), heredity != "none", requires or {}
+    asked = specify(formula, frame.columns, options, reader.split, hereditary, requires)
+    table = read_table(frame, *asked.inputs())
     del frame  # a converted table is a whole copy of the data
-    restore_decimals(table, single, ((each, []) for each in plan.variables()))
-    counts = repeats(plan.counts, table)
-    observations = float(len(table) if counts is None else counts.sum())
-    _check_rows(observations, 1, row_notes)
-    outcome = read_outcome(plan, table, binary, event)
-    if trials is not None:
-        read = {name: None for each in plan.expressions() for name in each.inputs}
-        names = [name for name in read if name in table.positions and name != plan.counts["trials"]]
-        refuse_leaks(table, names, outcome.responses(table), outcome.count("trials", table))
-    fixed, offered = code_terms(plan, table, counts, booleans)
-    whole = Base.of(fixed)
+    table, dropped, said = _usable(table, asked.counts, options.missing, 1 + len(asked.always))
+    _check_rows(count := count_observations(asked.counts, table), 1, said)
+    restore_decimals(table, ((each, []) for each in asked.variables()))
+    response = code_response(asked, table, reader, options.event)
+    fixed, offered = code_terms(asked, table)
+    whole = Schema(formula, options.missing, table.header(), response, Base.of(fixed), offered)
 
-    projection, in_base = project(table, Layout(outcome, whole, offered), single)
-    base = whole.select(in_base)
-    _check_rows(observations, len(base), row_notes)
+    projection, in_base = project(table, whole)
+    schema = replace(whole, base=whole.base.select(in_base))
+    _check_rows(count, len(schema.base), said)
     noise = projection.residual_noise()
-    if not binary:
-        _check_response(projection, noise[-1], plan, base)
-    own, written = (projection.residuals[:, :-1], noise[:-1], offered), plan.parents()
-    screened = screen(*own, written)
-    written = parents = _without_copies(written, screened.copies)
+    _check_response(projection, noise[-1], schema)
+    own = projection.residuals[:, :-1], noise[:-1], offered
+    screened = screen(*own, asked.parents())
+    parents = screened.parents
     if any_subset:
-        parents = Overlaps(*own, screened.keep, written).parents(requires, hereditary)
-    if parents != written:
-        screened = screen_again(*own, parents, screened)
-    candidates = offered.select(screened.keep)
-    alive = {term.name for term in candidates.terms} | screened.copies.keys()
-    not_estimable = [term.name for term in offered.terms if term.name not in alive]
-    if not candidates.terms:
-        raise InputError(f"No candidate can be estimated: {notes.why_not_estimable(not_estimable)}")
+        parents = Overlaps(*own, screened.keep, parents).parents(requires, hereditary)
+    if parents != screened.parents:
+        estimable = unspanned(*own, parents, screened.estimable)
+        screened = replace(screened, estimable=estimable, keep=screened.keep & estimable)
+    schema = replace(schema, candidates=offered.select(screened.keep), parents=parents)
+    alive = {term.name for term in schema.coded_terms} | screened.copies.keys()
+    lost = [tuple(t.name for t in each.terms if t.name not in alive) for each in (offered, fixed)]
+    if not schema.candidates.terms:
+        raise InputError(f"No candidate can be estimated: {notes.why_not_estimable(lost[0])}")
+    schema = replace(schema, not_estimable=lost[0], dropped_always=lost[1], copies=screened.copies)
 
-    layout = Layout(outcome, base, candidates)
-    reduction, dependent = reduce(projection.select(screened.keep), table, layout)
+    reduction, dependent = reduce(projection.select(screened.keep), table, schema)
     # Once the columns outnumber the rows, dependence is the rule and no news.
-    dependent &= len(base) + len(candidates) <= len(table)
-    in_use = {term.name for term in base.always.terms}
-    design = make_design(
-        layout,
-        parents,
-        formula=formula,
-        missing=missing,
-        observations=observations,
-        dropped_rows=dropped_rows,
-        not_estimable=tuple(not_estimable),
-        dropped_always=tuple(term.name for term in fixed.terms if term.name not in in_use),
-        copies=screened.copies,
-        notes=(
-            *row_notes,
-            *plan.notes(),
-            *notes.on_spellings(table),
-            *notes.on_trends(variables_of([*fixed.terms, *candidates.terms])),
-            *notes.on_base(whole.dense, in_base),
-            *notes.on_new_parents(written, parents),
-            *notes.on_candidates(offered, screened, not_estimable),
-            *notes.on_dependence(candidates, dependent),
-        ),
-        reduction=reduction,
-        _table=table,
-    )
+    dependent &= len(schema.base) + len(schema.candidates) <= len(table)
+    said += [*asked.notes(), *notes.on_terms(whole, schema, in_base, screened, dependent)]
+    design = Design.of(schema, reduction, count, table=table, dropped_rows=dropped, notes=(*said,))
     check_distinct(design.base_names + design.candidate_names, "coefficients")
     return design
 
 
-def _read_rows(
-    frame: pd.DataFrame, plan: Plan, missing: str
-) -> tuple[Table, dict[str, int], list[str]]:
+def apply_schema(schema: Schema, data: Any) -> Design:
+    """A design of other data, such as another imputation, with the same terms, knots and levels."""
+    header, counts = schema.header, schema.response.counts
+    table = read_like(as_frame(data), [*header.positions, *header.labels], header)
+    table, dropped, said = _usable(table, counts, schema.missing, len(schema.base))
+    _check_rows(count := count_observations(counts, table), len(schema.base), said)
+    table = schema.conform(table, [*schema.variables(), *schema.response.variables])
+    if len(np.unique(schema.base.groups(table))) == len(schema.base.group_positions):
+        projection, in_base = project(table, schema)
+        noise = projection.residual_noise()
+        _check_response(projection, noise[-1], schema)
+        if in_base.all() and (lengths(projection.residuals) > noise)[:-1].all():
+            rest = {"table": table, "dropped_rows": dropped, "notes": tuple(said)}
+            return Design.of(schema, reduce(projection, table, schema)[0], count, **rest)
+    raise InputError("The tables differ too much: a level or a column of one is absent in another.")
+
+
+def _usable(
+    table: DataTable, counts: dict[str, str], missing: str, base_width: int
+) -> tuple[DataTable, dict[str, int], list[str]]:
     """The rows to fit, how many each column ruled out, and notes on those."""
-    table = read_table(frame, *plan.inputs())
-    check_counts(plan.counts, table)
+    check_counts(counts, table)
     counted, zeros = np.ones(len(table), dtype=bool), Counter[str]()
-    for name in plan.counts.values():
+    for name in counts.values():
         zeros[name] = int((table.column(name) == 0).sum())
         counted &= table.column(name) != 0
     used, gaps = find_incomplete(table, counted)
-    if gaps:
-        counts, left = repeats(plan.counts, table), int(used.sum())
-        least = 1 + len(plan.always) + _LEAST_FREEDOM
-        too_few = (left if counts is None else counts[used].sum()) < least
-        if too_few or missing == "raise":
-            advice = (
-                f"That leaves too few rows: {left}. Fill the gaps in, or leave out the columns "
-                "that have the most."
-                if too_few
-                else f"Fill them in, or pass missing='drop' to use the other {count_rows(left)}."
-            )
-            where = which_rows(table.index, counted & ~used)
-            raise InputError(f"Values are missing in {where}: {by_column(gaps)}. {advice}")
-    row_notes = notes.on_rows(int((~counted).sum()), "a zero", +zeros)
-    row_notes += notes.on_rows(int((counted & ~used).sum()), "missing values", gaps)
-    return shrink(table, used), dict(zeros + Counter(gaps)), row_notes
-
-
-def _check_rows(observations: float, base_width: int, row_notes: list[str]) -> None:
-    if observations < base_width + _LEAST_FREEDOM:
-        base = "the intercept" if base_width == 1 else f"a base model of {base_width:,} columns"
-        shortage = (
-            f"There are too few rows: {observations:,.0f}, where {base} needs at least "
-            f"{base_width + _LEAST_FREEDOM:,}."
+    kept, where = shrink(table, used), gaps and which_rows(table.index, counted & ~used)
+    problem, left = f"Values are missing in {where}: {by_column(gaps)}.", count_rows(len(kept))
+    if gaps and count_observations(counts, kept) < base_width + _LEAST_FREEDOM:
+        raise InputError(
+            f"{problem} That leaves too few rows: {len(kept)}. Fill the gaps in, or leave out the "
+            "columns that have the most."
         )
-        raise InputError(" ".join([shortage, *row_notes]))
+    if gaps and missing == "raise":
+        raise InputError(f"{problem} Fill them in, or pass missing='drop' to use the other {left}.")
+    said = notes.on_rows(~counted, "a zero", +zeros)
+    said += notes.on_rows(counted & ~used, "missing values", gaps)
+    return kept, dict(zeros + Counter(gaps)), said
 
 
-def _check_response(projection: Projection, noise: float, plan: Plan, base: Base) -> None:
-    if np.linalg.norm(projection.residuals[:, -1]) > noise:
-        return
-    names = [term.name for term in base.always.terms] + ([plan.offset.name] if plan.offset else [])
-    cause = f"is fitted exactly by {listing(names)}" if names else "is constant up to rounding"
-    raise InputError(
-        f"The response {plan.response.name!r} {cause}, so nothing is left for a candidate "
-        "to explain."
-    )
+def _check_rows(count: float, base_width: int, row_notes: list[str]) -> None:
+    if count < (least := base_width + _LEAST_FREEDOM):
+        base = "the intercept" if base_width == 1 else f"a base model of {base_width:,} columns"
+        cause = f"There are too few rows: {count:,.0f}, where {base} needs at least {least:,}."
+        raise InputError(" ".join([cause, *row_notes]))
 
 
-def _without_copies(parents: Parents, copies: dict[str, str]) -> Parents:
-    return {
-        child: tuple(dict.fromkeys(copies.get(name, name) for name in names))
-        for child, names in parents.items()
-    }
+def _check_response(projection: Projection, noise: float, schema: Schema) -> None:
+    if schema.response.is_numeric and np.linalg.norm(projection.residuals[:, -1]) <= noise:
+        names = [each.name for each in (*schema.always, schema.response.offset) if each]
+        cause = f"is fitted exactly by {listing(names)}" if names else "is constant up to rounding"
+        raise InputError(
+            f"The response {schema.response_name!r} {cause}, so nothing is left for a candidate "
+            "to explain."
+        )

@@ -7,15 +7,18 @@ import numpy as np
 
 from bayesift.arrays import Bools
 from bayesift.design.phrases import which_rows
-from bayesift.design.table import Table
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable
 from bayesift.design.variables import Variable
 from bayesift.errors import listing
 
 
 def warn_of_empty_cells(
-    terms: Iterable[str], variables: Iterable[Variable], fitted: Table, new: Table
+    schema: Schema, variables: Iterable[Variable], fitted: DataTable, new: DataTable
 ) -> None:
-    """Check those of the named terms that are interactions of the variables."""
+    """Check the interactions of the variables that lost some or all of their columns."""
+    terms = [term.name for term in schema.coded_terms if term.kept is not None]
+    terms += [*schema.not_estimable, *schema.dropped_always, *schema.copies]
     by_name = {variable.name: variable for variable in variables}
     crossed = {term: parts for term in terms if len(parts := _parts(term, by_name)) > 1}
     found = {term: rows for term in crossed if (rows := _unseen(crossed[term], fitted, new)).any()}
@@ -39,7 +42,7 @@ def _parts(term: str, variables: Mapping[str, Variable]) -> list[Variable]:
     return [] if name else parts
 
 
-def _unseen(variables: list[Variable], fitted: Table, new: Table) -> Bools:
+def _unseen(variables: list[Variable], fitted: DataTable, new: DataTable) -> Bools:
     """The new rows in an empty cell, or that need a slope in a cell where nothing varied."""
     count = len(fitted)
     cells, in_a_cell, slopes = np.zeros(count + len(new), np.int64), np.ones(len(new), bool), []

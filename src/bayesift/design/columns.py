@@ -1,4 +1,4 @@
-"""How terms become columns of numbers."""
+"""How terms become columns of numbers: the candidates', and the base model's."""
 
 import math
 from collections.abc import Iterable
@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design.table import Table
+from bayesift.design.expressions import column_expression
+from bayesift.design.limits import pieces
+from bayesift.design.table import DataTable
 from bayesift.design.variables import Variable
 
 
@@ -22,6 +25,16 @@ class CodedTerm:
     variables: tuple[Variable, ...]
     full: tuple[bool, ...]
     kept: tuple[int, ...] | None = None
+
+    @classmethod
+    def plain(cls, name: str) -> "CodedTerm":
+        """A numeric column of the data, as it stands."""
+        return cls(name, (Variable(column_expression(name), []),), (False,))
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        """The columns of the data that the term reads."""
+        return inputs_of(self.variables)
 
     @property
     def is_plain(self) -> bool:
@@ -42,16 +55,14 @@ class CodedTerm:
         """The names of the columns."""
         if self.is_plain or not self.width:
             return [self.name] * self.width
-        names = list(map(Variable.column_names, self.variables, self.full))
-        fields = zip(*self._fields(np.arange(self.width)), strict=True)
-        return [":".join(map(list.__getitem__, names, field)) for field in fields]
+        factors = self._factors(np.arange(self.width))
+        names = [np.array(each.column_names(full), object)[field] for each, full, field in factors]
+        return [*map(":".join, zip(*names, strict=True))]
 
-    def evaluate(self, table: Table, chosen: Ints, dtype: Any) -> Any:
+    def evaluate(self, table: DataTable, chosen: Ints, dtype: Any) -> Any:
         """Rows × the chosen columns."""
         values = np.ones((len(table), len(chosen)), dtype=dtype)
-        for variable, full, field in zip(
-            self.variables, self.full, self._fields(chosen), strict=True
-        ):
+        for variable, full, field in self._factors(chosen):
             # An overflow is found, and its column named, when the sizes are checked.
             with np.errstate(over="ignore", invalid="ignore"):
                 values *= variable.columns(table, full, field, dtype)
@@ -71,15 +82,16 @@ class CodedTerm:
     def references(self) -> Ints:
         """For each column, how many of its factors are at their reference level."""
         counts = np.zeros(self.width, np.int64)
-        fields = self._fields(np.arange(self.width))
-        for variable, full, field in zip(self.variables, self.full, fields, strict=True):
+        for variable, full, field in self._factors(np.arange(self.width)):
             if full and variable.levels:
                 counts += field == variable.reference
         return counts
 
-    def _fields(self, chosen: Ints) -> tuple[Any, ...]:
+    def _factors(self, chosen: Ints) -> Iterable[tuple[Variable, bool, Any]]:
+        """Each variable, whether it is full, and its own column in each of the chosen ones."""
         flat = chosen if self.kept is None else np.array(self.kept)[chosen]
-        return np.unravel_index(flat, self.shape, order="F")
+        fields = np.unravel_index(flat, self.shape, order="F")
+        return zip(self.variables, self.full, fields, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +112,9 @@ class Columns:
     def _plain(self) -> Bools:
         return np.array([term.is_plain for term in self.terms], dtype=bool)
 
-    def spans(self) -> list[range]:
-        """The positions of each term's columns."""
-        starts = self.starts.tolist()
+    def spans(self, first: int = 0) -> list[range]:
+        """The positions of each term's columns, counted from `first`."""
+        starts = (first + self.starts).tolist()
         return list(map(range, starts[:-1], starts[1:]))
 
     def names(self) -> list[str]:
@@ -114,10 +126,11 @@ class Columns:
         return np.searchsorted(self.starts, columns, side="right") - 1
 
     def evaluate(
-        self, table: Table, columns: ArrayLike | slice = slice(None), dtype: Any = np.float64
+        self, table: DataTable, columns: ArrayLike | slice = slice(None), dtype: Any = np.float64
     ) -> Floats:
         """Rows × the chosen columns, stored by column. Other terms are not evaluated."""
-        chosen = np.arange(len(self))[columns if isinstance(columns, slice) else _indices(columns)]
+        index: Any = columns if isinstance(columns, slice) else np.asarray(columns)
+        chosen = np.arange(len(self))[index if np.size(index) else slice(0)]
         owners = self.owners(chosen)
         plain = self._plain[owners]
         direct = table.matrix([self.terms[owner].name for owner in owners[plain].tolist()])
@@ -127,28 +140,100 @@ class Columns:
         values[:, plain] = direct
         for owner in np.unique(owners[~plain]) if len(table) else ():
             own = owners == owner
-            values[:, own] = self.terms[owner].evaluate(
-                table, chosen[own] - self.starts[owner], dtype
-            )
+            within = chosen[own] - self.starts[owner]
+            values[:, own] = self.terms[owner].evaluate(table, within, dtype)
         return values
 
     def select(self, keep: Bools) -> "Columns":
         """Only some columns, without the terms that are left with none."""
         counts = np.diff(np.concatenate([[0], np.cumsum(keep)])[self.starts]).tolist()
-        return Columns(
-            tuple(
-                term if count == len(span) else term.select(keep[span.start : span.stop])
-                for term, span, count in zip(self.terms, self.spans(), counts, strict=True)
-                if count
-            )
-        )
+        kept = [each for each in zip(self.terms, self.spans(), counts, strict=True) if each[2]]
+        return Columns(tuple(t if n == len(span) else t.select(keep[span]) for t, span, n in kept))
 
 
-def _indices(columns: ArrayLike) -> Any:
-    indices = np.asarray(columns)
-    return indices if indices.size else indices.astype(np.int64)
+@dataclass(frozen=True, eq=False)
+class Base:
+    """The intercept and the `always` columns.
+
+    The intercept and the `absorbed` term together are one effect for each group of rows. With
+    no such term all rows are one group. The remaining columns are called dense.
+    """
+
+    always: Columns
+    absorbed: CodedTerm | None = None
+
+    @classmethod
+    def of(cls, always: Columns) -> "Base":
+        """Absorb the treatment-coded factor that has the most levels."""
+        singles = [(t, t.variables[0]) for t in always.terms if not t.variables[1:] and not t.kept]
+        factors = [t for t, only in singles if only.levels[1:] and only.coding == "treatment"]
+        return cls(always, max(factors, key=lambda term: term.width, default=None))
+
+    def __len__(self) -> int:
+        return 1 + len(self.always)
+
+    @cached_property
+    def dense(self) -> Columns:
+        """The columns that are not absorbed."""
+        return Columns(tuple(term for term in self.always.terms if term is not self.absorbed))
+
+    @cached_property
+    def _is_dense(self) -> Bools:
+        flags = np.array([term is not self.absorbed for term in self.always.terms], dtype=bool)
+        return np.repeat(flags, np.diff(self.always.starts))
+
+    @property
+    def dense_positions(self) -> Ints:
+        """Where the dense columns are among the base's."""
+        return 1 + np.flatnonzero(self._is_dense)
+
+    @property
+    def group_positions(self) -> Ints:
+        """Each group's column among the base's. The reference group has the intercept's."""
+        reference = self.absorbed.variables[0].reference if self.absorbed else 0
+        return np.insert(1 + np.flatnonzero(~self._is_dense), reference, 0)
+
+    def groups(self, table: DataTable) -> Ints:
+        """The group of each row."""
+        if self.absorbed is None or not len(table):
+            return np.zeros(len(table), dtype=np.int64)
+        return np.asarray(self.absorbed.variables[0].value(table))
+
+    def select(self, keep_dense: Bools) -> "Base":
+        """The base with only some of its dense columns."""
+        keep = np.ones(len(self.always), dtype=bool)
+        keep[self._is_dense] = keep_dense
+        return Base(self.always.select(keep), self.absorbed)
+
+    def from_groups(self) -> sparse.csr_array:
+        """The map from group effects to the intercept and the differences from the reference."""
+        positions = self.group_positions
+        groups, others = np.arange(len(positions)), positions[positions > 0]
+        rows = np.concatenate([positions, others])
+        columns = np.concatenate([groups, np.full(len(others), positions.argmin())])
+        signs = np.concatenate([np.ones(len(groups)), -np.ones(len(others))])
+        return sparse.csr_array((signs, (rows, columns)), shape=(len(self), len(groups)))
+
+    def matrix(self, table: DataTable) -> sparse.csr_array:
+        """Rows × base columns."""
+        parts = [self._matrix(table.take(piece)) for piece in pieces(len(table), len(self.dense))]
+        return sparse.csr_array(sparse.vstack(parts, format="csr") if parts else (0, len(self)))
+
+    def _matrix(self, table: DataTable) -> sparse.csr_array:
+        own = self.group_positions[self.groups(table)]
+        values = np.column_stack([np.ones(len(table)), own > 0, self.dense.evaluate(table)])
+        positions = np.empty(values.shape, dtype=np.int32)
+        positions[:, 0], positions[:, 1], positions[:, 2:] = 0, own, self.dense_positions
+        starts = np.append(0, (present := values != 0).sum(axis=1)).cumsum(dtype=np.int32)
+        entries = values[present], positions[present], starts
+        return sparse.csr_array(entries, shape=(len(table), len(self))).sorted_indices()
 
 
 def variables_of(terms: Iterable[CodedTerm]) -> list[Variable]:
     """The distinct variables of some terms."""
     return list(dict.fromkeys(variable for term in terms for variable in term.variables))
+
+
+def inputs_of(variables: Iterable[Variable]) -> frozenset[str]:
+    """The columns of the data that some variables read."""
+    return frozenset(name for variable in variables for name in variable.expression.inputs)

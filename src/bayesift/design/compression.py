@@ -4,8 +4,7 @@ The columns are [dense base | candidates | y]. They are weighted and centred wit
 groups, which projects out the intercept and the absorbed factor.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,46 +14,28 @@ from scipy.linalg.lapack import dtpqrt
 from bayesift.arrays import Floats, Ints
 from bayesift.design.columns import Columns
 from bayesift.design.limits import pieces
-from bayesift.design.rows import Layout
-from bayesift.design.table import Table
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable
 from bayesift.errors import InputError
 
 # Squares of numbers beyond these, summed over rows, would leave the range of floats.
 _SMALLEST, _LARGEST = 1e-140, 1e140
 
 
-@dataclass(frozen=True, eq=False)
-class Compressed:
-    """`matrix` has the cross-products of the centred columns; `means` is groups × columns."""
-
-    matrix: Floats
-    means: Floats
-    group_weights: Floats
-
-    def uncentred_lengths(self) -> Floats:
-        """The weighted length that each column had before it was centred."""
-        between = np.einsum("g,gj,gj->j", self.group_weights, self.means, self.means)
-        return np.asarray(np.hypot(lengths(self.matrix), np.sqrt(between)))
-
-
-def lengths(matrix: Floats) -> Floats:
-    """The length of each column, without a temporary copy."""
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
-
-
-class Source:
+class WeightedRows:
     """The fitted rows, handed out in pieces."""
 
-    def __init__(self, table: Table, layout: Layout, dtype: Any = np.float64) -> None:
-        self.table, self.outcome, self.dtype = table, layout.outcome, dtype
-        self.columns = Columns(layout.base.dense.terms + layout.candidates.terms)
+    def __init__(self, table: DataTable, schema: Schema, dtype: Any = np.float64) -> None:
+        self.table, self.response, self.dtype = table, schema.response, dtype
+        self.columns = Columns(schema.base.dense.terms + schema.candidates.terms)
         self.width = len(self.columns) + 1
-        self.groups = layout.base.groups(table)
-        self.weights = layout.outcome.row_weights(table)
+        self.groups = schema.base.groups(table)
+        counts = (schema.response.count(option, table) for option in schema.response.counts)
+        self.weights = reduce(np.multiply, counts, np.broadcast_to(1.0, len(table)))
         self.group_weights: Floats = np.bincount(self.groups, self.weights).astype(np.float64)
 
-    def compress(self) -> Compressed:
-        """A triangle from blocked QR, or the centred data itself where that is smaller."""
+    def compress(self) -> tuple[Floats, Floats]:
+        """A triangle, or the centred data where that is smaller; and groups × columns of means."""
         if len(self.table) > self.width:
             return self.triangle()
         matrix = np.empty((len(self.table), self.width), order="F")
@@ -66,9 +47,9 @@ class Source:
             rest = self._sums(values, slice(None)) / self.group_weights[:, None]
             matrix[:, piece] = (values - rest[self.groups]) * np.sqrt(self.weights)[:, None]
             means[:, piece] = anchors + rest
-        return Compressed(matrix, means, self.group_weights)
+        return matrix, means
 
-    def triangle(self, targets: Ints | None = None, fits: Floats | None = None) -> Compressed:
+    def triangle(self, targets: Any = None, fits: Any = None) -> tuple[Floats, Floats]:
         """Blocked QR. Each of `targets` first loses its column of `columns @ fits`."""
         blocks = list(pieces(len(self.table), self.width, least=512))
         anchors = self._values(self.table.take(self._anchor_rows))
@@ -79,14 +60,14 @@ class Source:
         triangle = np.zeros((self.width, self.width), order="F")
         for rows in blocks:
             values = self._centred(rows, anchors, rest)
-            if targets is not None and fits is not None:
+            if targets is not None:
                 values[:, targets] -= _precise_product(values, fits)
-            if self.outcome.counts:
+            if self.response.counts:
                 values *= np.sqrt(self.weights[rows])[:, None]
             block = np.asfortranarray(values, dtype=np.float64)
             step = min(self.width, max(8, min(32, self.width // 8)))
             triangle = dtpqrt(0, step, triangle, block, overwrite_a=True, overwrite_b=True)[0]
-        return Compressed(triangle, (anchors + rest).astype(np.float64), self.group_weights)
+        return triangle, (anchors + rest).astype(np.float64)
 
     @cached_property
     def _anchor_rows(self) -> Ints:
@@ -113,24 +94,24 @@ class Source:
         members = sparse.csc_array(entries, shape=(len(self.group_weights), len(weights)))
         return np.asarray(members @ values)
 
-    def _values(self, table: Table, piece: slice = slice(None)) -> Floats:
+    def _values(self, table: DataTable, piece: slice = slice(None)) -> Floats:
         start, stop, _ = piece.indices(self.width)
         values = np.empty((len(table), stop - start), dtype=self.dtype, order="F")
         values[:, : self.width - 1 - start] = self.columns.evaluate(table, piece, self.dtype)
         if stop == self.width:
-            y = self.outcome.responses(table, self.dtype)
-            values[:, -1] = y - self.outcome.offsets(table, self.dtype)
+            y = self.response.values(table, self.dtype).reshape(len(table), -1)[:, -1]
+            values[:, -1] = y - self.response.offsets(table, self.dtype)
         self._refuse(start + np.flatnonzero(~(_peaks(values) < _LARGEST)), "large")
         return values
 
-    def check_small(self, compressed: Compressed) -> None:
+    def check_small(self, centred: Floats, means: Floats) -> None:
         """Refuse columns whose squares vanish, which would pass for constants."""
-        peaks = np.maximum(_peaks(compressed.matrix), _peaks(compressed.means))
+        peaks = np.maximum(_peaks(centred), _peaks(means))
         self._refuse(np.flatnonzero((peaks > 0) & (peaks < _SMALLEST)), "small")
 
     def _refuse(self, columns: Ints, size: str) -> None:
         if len(columns):
-            name = [*self.columns.names(), self.outcome.response.name][columns[0]]
+            name = [*self.columns.names(), self.response.name][columns[0]]
             raise InputError(f"The values of {name!r} are too {size} to square. Change its units.")
 
 

@@ -1,20 +1,19 @@
 """Compute a checked expression on a table, by walking its tree."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
-from bayesift.design.expressions import Expression
+from bayesift.design.expressions import Expression, calls_in
 from bayesift.design.frames import as_labels, label_of
 from bayesift.design.functions import CODINGS, OPERATORS, ROW_WISE, STATEFUL, STEPS
 from bayesift.design.phrases import which_rows
-from bayesift.design.table import Table
+from bayesift.design.table import DataTable
 from bayesift.errors import InputError, hint, listing
 
 # What each stateful call learnt from the fitted rows, in order of evaluation, as JSON's types.
@@ -24,25 +23,18 @@ _MOST_REPEATED_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Coding:
-    """How a factor becomes columns."""
-
-    kind: str = "treatment"
-    reference: str | None = None
-
-
-@dataclass(frozen=True)
 class Factor:
-    """The value of an expression that is categorical."""
+    """The value of an expression that is categorical, and how it becomes columns."""
 
-    labels: pd.Categorical
-    coding: Coding
+    labels: Any = None  # A coding such as Sum is a factor that has yet to get them.
+    coding: str = "treatment"
+    reference: str | None = None
     order: tuple[str, ...] = ()  # of the levels, if the formula gives one
 
 
 def evaluate(
     expression: Expression,
-    table: Table,
+    table: DataTable,
     state: State,
     dtype: Any = np.float64,
     counts: Floats | None = None,
@@ -62,8 +54,8 @@ def evaluate(
             f"Cannot compute {expression.name!r}: {str(error).rstrip('.')}."
         ) from error
     if isinstance(value, pd.Categorical):
-        return Factor(value, Coding())
-    if isinstance(value, Factor):
+        return Factor(value)
+    if isinstance(value, Factor) and value.labels is not None:
         return value
     if not isinstance(value, np.ndarray) or value.shape[:1] != (len(table),):
         raise InputError(f"{expression.name!r} does not give a value for each row.")
@@ -79,15 +71,12 @@ def evaluate(
 
 def has_step(tree: ast.expr) -> bool:
     """Whether the value can jump with the last digit of an input."""
-    return any(
-        isinstance(node, ast.Compare | ast.BoolOp | ast.Not | ast.Mod | ast.FloorDiv)
-        or (isinstance(node, ast.Name) and node.id in STEPS)
-        for node in ast.walk(tree)
-    )
+    jumps = ast.Compare | ast.BoolOp | ast.Not | ast.Mod | ast.FloorDiv
+    return any(isinstance(node, jumps) for node in ast.walk(tree)) or bool(calls_in(tree, STEPS))
 
 
 class _Walker:
-    def __init__(self, table: Table, state: State, dtype: Any, counts: Floats | None) -> None:
+    def __init__(self, table: DataTable, state: State, dtype: Any, counts: Floats | None) -> None:
         self.table, self.state, self.dtype, self.counts = table, state, dtype, counts
         self.calls = 0
 
@@ -120,7 +109,7 @@ class _Walker:
 
     def _constant(self, node: ast.AST) -> Any:
         value = self.walk(node)
-        if isinstance(value, np.ndarray | pd.Categorical | Factor):
+        if isinstance(getattr(value, "labels", value), np.ndarray | pd.Categorical):
             raise TypeError(f"{ast.unparse(node)} stands where a constant is needed")
         return float(value) if isinstance(value, np.floating) else value
 
@@ -129,10 +118,7 @@ class _Walker:
 
     def _compare(self, node: ast.Compare) -> Any:
         sides = [self.walk(side) for side in (node.left, *node.comparators)]
-        verdicts = [
-            self._verdict(operator, *pair)
-            for operator, pair in zip(node.ops, pairwise(sides), strict=True)
-        ]
+        verdicts = map(self._verdict, node.ops, sides, sides[1:])
         return np.asarray(reduce(np.logical_and, verdicts), dtype=self.dtype)[()]
 
     def _verdict(self, operator: ast.cmpop, left: Any, right: Any) -> Any:
@@ -193,17 +179,17 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _coding(name: str, arguments: list[Any], options: dict[str, Any]) -> Coding:
+def _coding(name: str, arguments: list[Any], options: dict[str, Any]) -> Factor:
     given = [*arguments, *options.values()]
     if len(given) > (CODINGS[name] == "treatment") or set(options) - {"base", "reference"}:
         raise TypeError("a coding takes no arguments, except the reference level for treatment")
-    return Coding(CODINGS[name], label_of(given[0]) if given else None)
+    return Factor(None, CODINGS[name], label_of(given[0]) if given else None)
 
 
 def _factor(values: Any, arguments: list[Any], options: dict[str, Any]) -> Factor:
     order = options.pop("levels", [])
-    given = [*arguments, *options.values()] or [Coding()]
-    if len(given) > 1 or set(options) - {"contrasts"} or not isinstance(given[0], Coding):
+    given = [*arguments, *options.values()] or [Factor()]
+    if len(given) > 1 or set(options) - {"contrasts"} or not isinstance(given[0], Factor):
         raise TypeError(
             "C() takes a column, at most a coding such as Treatment('a') or Sum, and levels=[...]"
         )
@@ -213,4 +199,4 @@ def _factor(values: Any, arguments: list[Any], options: dict[str, Any]) -> Facto
         values = as_labels(pd.Series(values))
     if not isinstance(values, pd.Categorical):
         raise TypeError("C() needs one column of labels or finite numbers")
-    return Factor(values, given[0], tuple(map(label_of, order)))
+    return replace(given[0], labels=values, order=tuple(map(label_of, order)))

@@ -29,15 +29,15 @@ _TOKEN = re.compile(
 # As in R, ^ is a power, and a < b & c < d compares first. A # must not hide the rest as a comment.
 _SYMBOLS = {"^": "**", "&": " and ", "|": " or ", "!": " not ", "~": " not ", "#": "?"}
 _FUNCTIONS = {*ROW_WISE, *STATEFUL, *CODINGS, "C", "c"}
+_COMPOUND = (ast.BinOp, ast.BoolOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple)
 _SUMMARIES = {"mean", "median", "std", "sd", "var", "min", "max", "sum", "quantile", "rank"}
+_NATURAL = 'For a natural cubic spline, write cr(x, df=3, constraints="center").'
 _INSTEAD = {
     "offset": "Pass it as the option offset= instead.",
     "cbind": "Put the successes left of ~ and name the totals with the option trials=.",
     "factor": "Write C() for a factor.",
     "as.factor": "Write C() for a factor.",
-    **dict.fromkeys(
-        ("ns", "rcs"), 'For a natural cubic spline, write cr(x, df=3, constraints="center").'
-    ),
+    **dict.fromkeys(("ns", "rcs"), _NATURAL),
     "relevel": 'Write C(g, Treatment("b")) to make b the reference.',
     **dict.fromkeys(("cut", "diff", "lag"), "Add the result to the data as a column."),
     "ifelse": "Write where().",
@@ -53,11 +53,6 @@ class Expression:
     tree: ast.expr | None = None
 
     @property
-    def key(self) -> tuple[bool, str]:
-        """The same for two spellings of one expression."""
-        return (False, self.name) if self.tree is None else (True, ast.dump(self.tree))
-
-    @property
     def declared_factor(self) -> str | None:
         """The column's name, if this is just C() of a column."""
         match self.tree:
@@ -68,8 +63,7 @@ class Expression:
     @property
     def replaced_columns(self) -> list[str]:
         """The columns inside C(), which `.` leaves out."""
-        nodes = ast.walk(self.tree) if self.tree else ()
-        calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "C"]
+        calls = calls_in(self.tree, ["C"]) if self.tree else []
         inside = (node for call in calls for each in call.args[:1] for node in ast.walk(each))
         return [n.id for n in inside if isinstance(n, ast.Name) and n.id in self.inputs]
 
@@ -80,6 +74,11 @@ class Expression:
             case ast.Call(func=ast.Name(id="I"), args=[node]) | node:
                 negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
                 return negated or isinstance(node, ast.Compare | ast.BoolOp)
+
+
+def calls_in(tree: ast.expr, names: Collection[str]) -> list[ast.Call]:
+    """The calls of some functions."""
+    return [n for n in ast.walk(tree) if isinstance(n, ast.Call) and ast.unparse(n.func) in names]
 
 
 def column_expression(name: str) -> Expression:
@@ -195,10 +194,8 @@ class _Aliases:
                 node.id = self.names[alias]
                 if node.id not in self.columns:
                     raise unknown_column(node.id, self.columns)
-            case ast.Call(func=ast.Name(id=alias) as function) if (
-                self.names.get(alias) in _FUNCTIONS
-            ):
-                function.id = self.names[alias]
+            case ast.Call(func=ast.Name(id=alias) as callee) if self.names.get(alias) in _FUNCTIONS:
+                callee.id = self.names[alias]
                 for child in (*node.args, *node.keywords):
                     self.restore(child, depth + 1)
             case ast.keyword(arg=str(alias)) if alias in self.names:
@@ -206,14 +203,7 @@ class _Aliases:
                 self.restore(node.value, depth + 1)
             case ast.Constant(value=int() | float() | str()):
                 pass
-            case (
-                ast.BinOp()
-                | ast.BoolOp()
-                | ast.UnaryOp()
-                | ast.Compare()
-                | ast.List()
-                | ast.Tuple()
-            ):
+            case _ if isinstance(node, _COMPOUND):
                 for part in ast.iter_child_nodes(node):
                     self.restore(part, depth + 1)
             case _ if type(node) not in OPERATORS and not isinstance(node, ast.Load):

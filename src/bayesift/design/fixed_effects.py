@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from bayesift.design.columns import Columns
-from bayesift.design.table import Table
+from bayesift.design.table import DataTable
 
 
-def find_fixed_effects(always: Columns, table: Table) -> frozenset[str]:
+def find_fixed_effects(always: Columns, table: DataTable) -> frozenset[str]:
     """Factors of 3 levels or more, the cells of several, and sets of mutually exclusive dummies."""
     found, dummies = set(), {}
     for term, span in zip(always.terms, always.spans(), strict=True):

@@ -14,8 +14,7 @@ def from_arrow(table: Any) -> pd.DataFrame:
     """An Arrow table as a frame."""
     kept: dict[Any, Any] = {pa.time64("ns"): pd.ArrowDtype(pa.time64("ns"))}  # Python has no ns.
     kept |= {each.type: _NULLABLE[each.type] for each in table.columns if _would_round(each)}
-    frame: pd.DataFrame = table.to_pandas(types_mapper=kept.get)
-    return frame
+    return table.to_pandas(types_mapper=kept.get)
 
 
 def _would_round(column: Any) -> bool:
@@ -27,13 +26,9 @@ def _would_round(column: Any) -> bool:
 
 def replace_arrow_columns(frame: pd.DataFrame) -> None:
     """Convert, in place, the Arrow-backed columns that pandas cannot sort, or sorts wrongly."""
-    for position, dtype in enumerate(frame.dtypes):
-        kind = getattr(dtype, "pyarrow_dtype", None)
-        if kind is not None and (
-            pa.types.is_string_view(kind)
-            or pa.types.is_decimal(kind)
-            or getattr(kind, "ordered", False)
-        ):
+    kinds = {j: getattr(dtype, "pyarrow_dtype", None) for j, dtype in enumerate(frame.dtypes)}
+    for position, kind in ((j, kind) for j, kind in kinds.items() if kind is not None):
+        if kind == pa.string_view() or pa.types.is_decimal(kind) or getattr(kind, "ordered", False):
             frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
 
 

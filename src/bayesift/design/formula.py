@@ -4,22 +4,15 @@ Every product is counted before it is formed, so a formula that would explode is
 once, and a sum of 100,000 columns costs no more than reading it.
 """
 
+import ast
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, combinations
 
-from bayesift.design import limits
-from bayesift.design.expressions import (
-    BACKTICKED,
-    STRING,
-    WORD,
-    Expression,
-    column_expression,
-    read_expression,
-    unquote,
-)
+from bayesift.design import expressions, limits
+from bayesift.design.expressions import BACKTICKED, STRING, WORD, Expression
 from bayesift.design.limits import check_limit
 from bayesift.design.phrases import unknown_column
 from bayesift.errors import InputError, hint, listing
@@ -57,7 +50,7 @@ def declared_factors(texts: Iterable[str], columns: Collection[str]) -> list[str
     with suppress(InputError):
         for token, _ in chain.from_iterable(map(_tokens, texts)):
             if token.endswith(")") and token.startswith("C"):
-                found.append(read_expression(token, columns).declared_factor)
+                found.append(expressions.read_expression(token, columns).declared_factor)
     return [name for name in found if name]
 
 
@@ -89,14 +82,15 @@ class Vocabulary:
         """The expression for a column."""
         if name not in self.columns:
             raise unknown_column(name, self.columns)
-        return self._shared(column_expression(name))
+        return self._shared(expressions.column_expression(name))
 
     def expression(self, text: str) -> Expression:
         """The expression for a column's name or a computation."""
-        return self._shared(read_expression(text, self.columns))
+        return self._shared(expressions.read_expression(text, self.columns))
 
     def _shared(self, expression: Expression) -> Expression:
-        return self._seen.setdefault(expression.key, expression)
+        key = (True, ast.dump(expression.tree)) if expression.tree else (False, expression.name)
+        return self._seen.setdefault(key, expression)
 
 
 def expand(text: str, vocabulary: Vocabulary, taken: Collection[str]) -> tuple[Terms, list[str]]:
@@ -106,10 +100,10 @@ def expand(text: str, vocabulary: Vocabulary, taken: Collection[str]) -> tuple[T
     """
     tokens = [token for token, _ in _tokens(text)]
     if "." not in tokens:
-        return _Parser(tokens, vocabulary, None).read(), []
+        return _Parser(tokens, vocabulary, None, {}).read(), []
     check_limit(tokens.count("."), limits.MAX_DOTS, "uses of '.' in the formula", "Use brackets.")
     # A first reading, with a placeholder for the dot, finds what is written out.
-    first = _Parser(tokens, vocabulary, _terms((Expression(".", ()),) for _ in range(2)))
+    first = _Parser(tokens, vocabulary, _terms((Expression(".", ()),) for _ in range(2)), {})
     written = first.read()
     taken = {*taken, *(name for each in first.added for name in each.replaced_columns)}
     columns = [vocabulary.column(name) for name in vocabulary.columns if name not in taken]
@@ -120,15 +114,8 @@ def expand(text: str, vocabulary: Vocabulary, taken: Collection[str]) -> tuple[T
 class _Parser:
     """Recursive descent, from the loosest operators to the tightest: + -, * /, :, ^."""
 
-    def __init__(
-        self,
-        tokens: list[str],
-        vocabulary: Vocabulary,
-        dot: Terms | None,
-        written: Terms | None = None,
-    ) -> None:
-        self.tokens, self.vocabulary, self.dot = [*tokens, ""], vocabulary, dot
-        self.written = written or {}
+    def __init__(self, tokens: list[str], words: Vocabulary, dot: Terms | None, own: Terms) -> None:
+        self.tokens, self.vocabulary, self.dot, self.written = [*tokens, ""], words, dot, own
         self.position = self.depth = self.formed = 0
         self.removing = False
         self.added: set[Expression] = set()
@@ -215,9 +202,8 @@ class _Parser:
 
     def _count(self, products: int) -> None:
         self.formed += products
-        check_limit(
-            self.formed, limits.MAX_INTERACTIONS, "interactions or more", "Cross fewer terms."
-        )
+        remedy = "Cross fewer terms."
+        check_limit(self.formed, limits.MAX_INTERACTIONS, "interactions or more", remedy)
 
     def _atom(self) -> Terms:
         token = self._next()
@@ -241,7 +227,7 @@ class _Parser:
 
     def _expression(self, token: str) -> Expression:
         if len(token) > 1 and token.startswith("`"):
-            return self.vocabulary.column(unquote(token))
+            return self.vocabulary.column(expressions.unquote(token))
         if len(token) > 1 and token.endswith((")", "}")):
             return self.vocabulary.expression(token)
         if not _WORD.fullmatch(token):

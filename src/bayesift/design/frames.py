@@ -1,7 +1,7 @@
 """Any supported kind of table as a pandas frame, and one of its columns as numbers or labels."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -63,24 +63,6 @@ def _keep_whole(values: Any) -> Any:
     return np.array(values, dtype=object) if has_gap else values
 
 
-def single_precision(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
-    """Those of some columns that were stored with seven digits, as Stata's often are."""
-    return {
-        name
-        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
-        if dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4 and name in among
-    }
-
-
-def boolean_columns(frame: pd.DataFrame, among: Collection[str]) -> set[str]:
-    """Those of some columns that hold true and false, whatever type stores them."""
-    return {
-        name
-        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
-        if name in among and dtype.kind in "bO" and infer_dtype(frame[name]) == "boolean"
-    }
-
-
 def as_printed(values: Floats) -> Floats:
     """The shortest decimals that are the same numbers in single precision."""
     return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))
@@ -89,14 +71,6 @@ def as_printed(values: Floats) -> Floats:
 def holds_numbers(column: "pd.Series[Any]") -> bool:
     """Whether the column's values are numbers or booleans, whatever type stores them."""
     return infer_dtype(column) in _NUMBERS or bool(column.isna().all())
-
-
-def as_numbers(column: "pd.Series[Any]") -> Floats:
-    """The values as floats, with NaN for missing ones."""
-    values = np.full(len(column), np.nan)
-    present = column.notna().to_numpy()
-    values[present] = column[present].to_numpy(dtype=np.float64)
-    return values
 
 
 def label_of(value: object) -> str:

@@ -48,28 +48,18 @@ ROW_WISE: dict[str, tuple[Function, int]] = {
     "I": (lambda values: values, 1),
 }
 
-KNOTS_LEFT_OUT = "knots_left_out"  # a key in what a spline learns
-
 STEPS = {"C", "ceil", "floor", "sign", "trunc", "where"}
 
 CONSTANTS = {"True": True, "TRUE": True, "False": False, "FALSE": False, "pi": np.pi}
 
 # The spellings of formulaic, R and patsy.
-CODINGS = {
-    **{f"contr.{name}": name for name in ("treatment", "sum", "helmert", "diff", "poly")},
-    **{name.title(): name for name in ("treatment", "sum", "helmert", "diff", "poly")},
-}
-_CONTRASTS: dict[str, Function] = {
-    "sum": contrasts.SumContrasts,
-    "helmert": contrasts.HelmertContrasts,
-    "diff": contrasts.DiffContrasts,
-    "poly": contrasts.PolyContrasts,
-}
+_CODINGS = ("treatment", "sum", "helmert", "diff", "poly")
+CODINGS = {spelling: name for name in _CODINGS for spelling in (f"contr.{name}", name.title())}
 
 
 def contrast_matrix(coding: str, levels: tuple[str, ...]) -> tuple[Floats, list[str]]:
     """Levels × columns for a coding other than treatment, and the columns' suffixes."""
-    contrast = _CONTRASTS[coding]()
+    contrast = getattr(contrasts, f"{coding.title()}Contrasts")()
     matrix = np.asarray(contrast.get_coding_matrix(list(levels)), dtype=np.float64)
     pattern = contrast.get_factor_format(list(levels))
     fields = contrast.get_coding_column_names(list(levels))
@@ -106,11 +96,9 @@ def _bs(
     if not state:
         _spline(transforms.basis_spline, x, df, knots, **options)
         # Tied rows can put a knot on a bound. The end piece, of no width, could not carry on.
-        low, *_, high = every = state["knots"]
-        inner = [knot for knot in every if low < knot < high]
+        low, *_, high = state["knots"]
+        inner = [knot for knot in state["knots"] if low < knot < high]
         state["knots"] = np.pad([low, *inner, high], _size(degree), mode="edge").tolist()
-        if state["knots"] != every:
-            state[KNOTS_LEFT_OUT] = True
     return _spline(transforms.basis_spline, x, df, knots, **options)
 
 

@@ -11,38 +11,34 @@ from scipy.optimize import nnls
 
 from bayesift.arrays import Bools, Floats
 from bayesift.design.limits import pieces
-from bayesift.design.table import Table
+from bayesift.design.table import DataTable
 from bayesift.errors import InputError, listing
 
 _PER = (1, 100, 1e3, 1e4, 1e5, 1e6)
 _FIRST_ROWS = 16  # Nearly every column is cleared by so few.
 
 
-def refuse_leaks(table: Table, names: list[str], successes: Floats, trials: Floats) -> None:
+def refuse_leaks(table: DataTable, names: list[str], successes: Floats, failures: Floats) -> None:
     """Look among the named columns of numbers."""
-    for found, meaning in _leaks(table, names, successes, trials):
-        verb, them = ("is", "it") if len(found) == 1 else ("add up to", "them")
-        raise InputError(
-            f"{listing(found)} {verb} the response's {meaning}, so the answer would leak into the "
-            f"terms. Leave {them} out of the formula, as in '. - {' - '.join(found)}'."
-        )
-
-
-def _leaks(
-    table: Table, names: list[str], successes: Floats, trials: Floats
-) -> Iterator[tuple[list[str], str]]:
-    failures = trials - successes
-    if np.count_nonzero(successes * failures) == 0:
+    if not (successes * failures).any():
         return  # With all or none in every row, a column that matches is a case of separation.
     for meaning, total in (("number of successes", successes), ("number of failures", failures)):
         if np.ptp(total) and (parts := _summands(table, names, total)):
-            yield parts, meaning
+            raise _leak(parts, meaning)
     head = table.take(slice(_FIRST_ROWS)).matrix(names)
     for meaning, form in _forms(successes, failures):
         if np.isfinite(form).all() and (spread := float(np.ptp(form))):
             for j in np.flatnonzero(_is_rounding(head, form[:_FIRST_ROWS], spread)):
                 if _is_rounding(table.matrix([names[j]]), form, spread)[0]:
-                    yield [names[j]], meaning
+                    raise _leak([names[j]], meaning)
+
+
+def _leak(columns: list[str], meaning: str) -> InputError:
+    verb, them = ("is", "it") if len(columns) == 1 else ("add up to", "them")
+    return InputError(
+        f"{listing(columns)} {verb} the response's {meaning}, so the answer would leak into the "
+        f"terms. Leave {them} out of the formula, as in '. - {' - '.join(columns)}'."
+    )
 
 
 def _forms(successes: Floats, failures: Floats) -> Iterator[tuple[str, Floats]]:
@@ -67,7 +63,7 @@ def _is_rounding(columns: Floats, form: Floats, spread: float) -> Bools:
     return np.asarray(same.all(axis=0))
 
 
-def _summands(table: Table, names: list[str], total: Floats) -> list[str]:
+def _summands(table: DataTable, names: list[str], total: Floats) -> list[str]:
     """The columns of counts whose sum is the total in every row, if there are any."""
     counts: list[str] = []
     for piece in pieces(len(names), len(table)):

@@ -1,109 +1,84 @@
 """Plain sentences for the summary on what was dropped and why, and on what may be mistyped."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
+from itertools import islice
 
 import numpy as np
 
 from bayesift.arrays import Bools
-from bayesift.design.columns import Columns
+from bayesift.design.columns import variables_of
 from bayesift.design.phrases import by_column, count_rows
-from bayesift.design.screening import Parents, Screened
-from bayesift.design.table import Table
-from bayesift.design.variables import Variable
+from bayesift.design.schema import Schema
+from bayesift.design.screening import Screened
+from bayesift.design.table import DataTable
 from bayesift.errors import listing
 
 _MOST_SENTENCES = 8
 
 
-def on_rows(count: int, cause: str, columns: dict[str, int]) -> list[str]:
+def on_rows(rows: Bools, cause: str, columns: dict[str, int]) -> list[str]:
     """The rows that were left out for one cause. A row may count under several columns."""
-    return [f"Dropped {count_rows(count)} for {cause} in {by_column(columns)}."] if count else []
+    note = f"Dropped {count_rows(int(rows.sum()))} for {cause} in {by_column(columns)}."
+    return [note] if columns else []
 
 
-def on_spellings(table: Table) -> list[str]:
-    """Labels that may be one level typed in two ways. Genotypes such as Aa and aa are not."""
-    notes = []
+def on_terms(
+    whole: Schema, kept: Schema, in_base: Bools, screened: Screened, dependent: Bools
+) -> Iterator[str]:
+    """What became of the terms of the `whole` formula, which have shrunk to those `kept`."""
+    yield from islice(_on_spellings(whole.header), _MOST_SENTENCES)
+    variables = variables_of(whole.base.always.terms + kept.candidates.terms)
+    for each in [each for each in variables if each.coding == "poly"][:_MOST_SENTENCES]:
+        yield (
+            f"{each.name!r} takes its levels as equally spaced, in the order "
+            f"{listing(each.levels)}. Its levels=[...] sets that order."
+        )
+    dense = whole.base.dense
+    if names := [t.name for t in dense.terms if not t.width] + dense.select(~in_base).names():
+        yield f"Dropped from the base model, whose other columns determine them: {listing(names)}."
+    pairs = [(name, parent) for name, parents in kept.parents.items() for parent in parents]
+    added = [pair for pair in pairs if pair[1] not in screened.parents.get(pair[0], ())]
+    for name, parent in added[:_MOST_SENTENCES]:
+        yield f"{parent!r} overlaps {name!r}, and so counts as its parent."
+    if kept.not_estimable:
+        yield f"Not estimable, and so left out: {why_not_estimable(kept.not_estimable)}"
+    owners = whole.candidates.owners(np.arange(len(whole.candidates)))
+    if (partial := np.isin(owners, owners[screened.keep]) & ~screened.estimable).any():
+        yield (
+            "Columns dropped from terms that stay, since each is an empty cell or follows from "
+            "the base model, the term's parents and its other columns: "
+            f"{listing(whole.candidates.select(partial).names())}."
+        )
+    for copy, original in islice(kept.copies.items(), _MOST_SENTENCES):
+        yield (
+            f"{copy!r} is a copy of {original!r} and was left out. They share one inclusion "
+            "probability, but their coefficients may differ in size and in sign."
+        )
+    if len(kept.copies) > _MOST_SENTENCES:
+        yield f"In all, {len(kept.copies):,} terms were left out as copies."
+    if dependent.any():
+        yield (
+            f"The columns of {listing(t.name for t in kept.candidates.select(dependent).terms)} "
+            "are linearly dependent. A model with dependent columns has probability 0."
+        )
+
+
+def why_not_estimable(names: Collection[str]) -> str:
+    """The names, and what they have in common."""
+    subject = "It" if len(names) == 1 else "Each"
+    return f"{listing(names)}. {subject} is constant, or follows from always terms or its parents."
+
+
+def _on_spellings(table: DataTable) -> Iterator[str]:
+    """Labels that may be one level typed in two ways."""
     for name, labels in table.labels.items():
         spellings: dict[str, list[str]] = {}
         for label in labels.categories:
             plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
             spellings.setdefault(plain.rstrip(".,;"), []).append(label)
         if alike := [label for each in spellings.values() if len(each) > 1 for label in each]:
-            notes.append(
+            yield (
                 f"In {name!r}, labels that differ only in case, spacing or a closing stop count as "
                 f"separate levels: {listing(alike)}. If they mean the same, spell them alike."
             )
-    return notes[:_MOST_SENTENCES]
-
-
-def on_trends(variables: Iterable[Variable]) -> list[str]:
-    """The order of levels under `Poly`, which the names of its columns do not show."""
-    return [
-        f"{each.name!r} takes its levels as equally spaced, in the order {listing(each.levels)}. "
-        "Its levels=[...] sets that order."
-        for each in variables
-        if each.coding == "poly"
-    ][:_MOST_SENTENCES]
-
-
-def on_base(dense: Columns, kept: Bools) -> list[str]:
-    """The `always` columns that were redundant."""
-    names = [term.name for term in dense.terms if not term.width] + _names(dense, ~kept)
-    if not names:
-        return []
-    return [f"Dropped from the base model, whose other columns determine them: {listing(names)}."]
-
-
-def on_new_parents(written: Parents, parents: Parents) -> list[str]:
-    """The parents that the formula does not show."""
-    return [
-        f"{parent!r} overlaps {name!r}, and so counts as its parent."
-        for name, its_parents in parents.items()
-        for parent in its_parents
-        if parent not in written.get(name, ())
-    ][:_MOST_SENTENCES]
-
-
-def on_candidates(columns: Columns, screened: Screened, not_estimable: list[str]) -> list[str]:
-    """The terms and columns that cannot be estimated, and the copies."""
-    notes = []
-    if not_estimable:
-        notes.append(f"Not estimable, and so left out: {why_not_estimable(not_estimable)}")
-    owners = columns.owners(np.arange(len(columns)))
-    in_kept_term = np.isin(owners, owners[screened.keep])
-    if partial := _names(columns, in_kept_term & ~screened.estimable):
-        notes.append(
-            "Columns dropped from terms that stay, since each is an empty cell or follows from "
-            f"the base model, the term's parents and its other columns: {listing(partial)}."
-        )
-    copies = list(screened.copies.items())
-    notes += [
-        f"{copy!r} is a copy of {kept!r} and was left out. They share one inclusion probability, "
-        "but their coefficients may differ in size and in sign."
-        for copy, kept in copies[:_MOST_SENTENCES]
-    ]
-    if len(copies) > _MOST_SENTENCES:
-        notes.append(f"In all, {len(copies):,} terms were left out as copies.")
-    return notes
-
-
-def why_not_estimable(names: list[str]) -> str:
-    """The names, and what they have in common."""
-    subject = "It" if len(names) == 1 else "Each"
-    return f"{listing(names)}. {subject} is constant, or follows from always terms or its parents."
-
-
-def on_dependence(columns: Columns, involved: Bools) -> list[str]:
-    """The terms whose columns are exactly dependent."""
-    names = [columns.terms[j].name for j in np.unique(columns.owners(np.flatnonzero(involved)))]
-    if not names:
-        return []
-    return [
-        f"The columns of {listing(names)} are linearly dependent. "
-        "A model with dependent columns has probability 0."
-    ]
-
-
-def _names(columns: Columns, chosen: Bools) -> list[str]:
-    return columns.select(chosen).names() if chosen.any() else []

@@ -6,7 +6,7 @@ that its parents span, so the cure is to make one term the parent of the other.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Bools, Floats
-from bayesift.design.columns import CodedTerm, Columns
+from bayesift.design.columns import CodedTerm, Columns, inputs_of
 from bayesift.design.limits import pieces
 from bayesift.design.rank import find_dependence
 from bayesift.design.screening import Parents, ancestors
@@ -55,7 +55,7 @@ class Overlaps:
         """The given parents, and those that overlaps add."""
         margins = [margin for term in self._terms for margin in self._margins(term)]
         for margin, holders in zip(margins, self._holders([m.span for m in margins]), strict=True):
-            self._find_stand_ins(margin, holders)
+            self._find_substitutes(margin, holders)
         self._refuse_shared(margins)
         lists = (*self._parents.values(), *requires.values())
         needed = {name for each in lists for name in each}
@@ -67,9 +67,9 @@ class Overlaps:
                     self._build_on(whole, part)
         return self._parents
 
-    def _find_stand_ins(self, margin: _Margin, holders: list[CodedTerm]) -> None:
+    def _find_substitutes(self, margin: _Margin, holders: list[CodedTerm]) -> None:
         """In `bs(x) + g + x:g`, the spline takes the place of `x`."""
-        related = self._by_inputs[_inputs(margin.variables)]
+        related = self._by_inputs[inputs_of(margin.variables)]
         found = [other.name for other in related if self._clash(margin, other)]
         # A factor of countries spans latitude, but is no main effect of it, to be required.
         for other in holders:
@@ -91,7 +91,7 @@ class Overlaps:
         """In `x:g + x:h`, neither has the better claim to x."""
         earlier: dict[frozenset[str], list[_Margin]] = defaultdict(list)
         for margin in margins:
-            alike = earlier[_inputs(margin.variables)]
+            alike = earlier[inputs_of(margin.variables)]
             if alike and not _gain(self._given(margin.term), margin.span):
                 continue
             for other in (each for each in alike if each.term != margin.term):
@@ -130,7 +130,7 @@ class Overlaps:
     def _by_inputs(self) -> dict[frozenset[str], list[CodedTerm]]:
         terms = defaultdict(list)
         for term in self._terms:
-            terms[_inputs(term.variables)].append(term)
+            terms[term.inputs].append(term)
         return terms
 
     def _holders(self, spans: list[_Span]) -> Iterator[list[CodedTerm]]:
@@ -147,10 +147,6 @@ class Overlaps:
             inside = np.add.reduceat((lines @ basis) ** 2, starts, axis=1)
             for holds in inside > (1 - 1e-6) * (lines**2).sum(axis=1, keepdims=True):
                 yield [wide[j] for j in np.flatnonzero(holds)]
-
-
-def _inputs(variables: Iterable[Variable]) -> frozenset[str]:
-    return frozenset(name for variable in variables for name in variable.expression.inputs)
 
 
 def _rank(*spans: _Span) -> int:

@@ -1,6 +1,5 @@
 """Project the base out of the data, drop what cannot be estimated, and build the reduction."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -9,21 +8,15 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design import limits
-from bayesift.design.base import Base
-from bayesift.design.compression import Compressed, Source, lengths
+from bayesift.design import limits, rank
+from bayesift.design.columns import Base
+from bayesift.design.compression import WeightedRows
 from bayesift.design.limits import check_limit, pieces
-from bayesift.design.rank import (
-    Dependence,
-    find_dependence,
-    share_noise,
-    triangle_of,
-    with_inherited,
-)
+from bayesift.design.precision import error_growth
+from bayesift.design.rank import Dependence, find_dependence, lengths
 from bayesift.design.reduction import Reduction
-from bayesift.design.rows import Layout
-from bayesift.design.table import Table
-from bayesift.design.waves import error_growth
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable
 
 # A column's rounding error, as a share of its uncentred length. Text files keep 15 digits.
 _NOISE, _SINGLE_NOISE = 1e-14, 2.0**-24
@@ -55,7 +48,7 @@ class Projection:
         dense = len(self.corner)
         inherited = self.noise[:dense] @ np.abs(solve_triangular(self.corner, self.head))
         length = np.hypot(lengths(self.head), lengths(self.residuals))
-        return with_inherited(self.noise[dense:], inherited, length)
+        return rank.with_inherited(self.noise[dense:], inherited, length)
 
     def select(self, candidates: Bools) -> "Projection":
         """Keep some candidates. This reuses, and so spoils, `residuals`."""
@@ -65,29 +58,21 @@ class Projection:
         for piece in pieces(len(kept), len(self.residuals)):
             self.residuals[:, piece] = self.residuals[:, kept[piece]]
         every = np.concatenate([np.arange(len(self.corner)), len(self.corner) + kept])
-        return replace(
-            self,
-            head=self.head[:, kept],
-            residuals=self.residuals[:, : len(kept)],
-            means=self.means[:, every],
-            noise=self.noise[every],
-        )
+        head, residuals = self.head[:, kept], self.residuals[:, : len(kept)]
+        means, noise = self.means[:, every], self.noise[every]
+        return Projection(self.corner, head, residuals, means, noise, self.group_weights)
 
 
-def project(table: Table, layout: Layout, single: Collection[str]) -> tuple[Projection, Bools]:
-    """Project out the base. Also returns which of its dense columns were not redundant.
-
-    `single` names the columns that came in single precision.
-    """
-    _check_size(len(table), layout)
-    source = Source(table, layout)
-    compressed = source.compress()
-    source.check_small(compressed)
-    noise = compressed.uncentred_lengths() * _noise_shares(source, single)
-    if layout.outcome.offset:
-        noise[-1] += _NOISE * np.linalg.norm(layout.outcome.offsets(table) * source.weights**0.5)
-    count = len(layout.base.dense)
-    dense, residuals = compressed.matrix[:, :count], compressed.matrix[:, count:]
+def project(table: DataTable, schema: Schema) -> tuple[Projection, Bools]:
+    """Project out the base. Also returns which of its dense columns were not redundant."""
+    _check_size(len(table), count := len(schema.base.dense), len(schema.candidates))
+    source = WeightedRows(table, schema)
+    matrix, means = source.compress()
+    source.check_small(matrix, means)
+    noise = _uncentred_lengths(matrix, means, source.group_weights) * _noise_shares(source)
+    if schema.response.offset:
+        noise[-1] += _NOISE * np.linalg.norm(schema.response.offsets(table) * source.weights**0.5)
+    dense, residuals = matrix[:, :count], matrix[:, count:]
     kept = find_dependence(dense, noise[:count]).independent
     basis, corner = np.linalg.qr(dense[:, kept])
     head = np.zeros((len(corner), residuals.shape[1]))
@@ -98,82 +83,72 @@ def project(table: Table, layout: Layout, single: Collection[str]) -> tuple[Proj
             residuals[:, piece] -= basis @ step
             head[:, piece] += step
     every = np.concatenate([kept, np.ones(residuals.shape[1], dtype=bool)])
-    means, weights = compressed.means[:, every], compressed.group_weights
+    means, weights = means[:, every], source.group_weights
     return Projection(corner, head, residuals, means, noise[every], weights), kept
 
 
-def _noise_shares(source: Source, single: Collection[str]) -> Floats:
-    table, response = source.table, source.outcome.response
+def _uncentred_lengths(centred: Floats, means: Floats, group_weights: Floats) -> Floats:
+    return np.hypot(lengths(centred), np.einsum("g,gj,gj->j", group_weights, means, means) ** 0.5)
+
+
+def _noise_shares(source: WeightedRows) -> Floats:
+    table, terms = source.table, source.columns.terms
     shares = np.full(source.width, _NOISE * max(1, len(table) / _QUIET_ROWS) ** 0.5)
     growth = cache(partial(error_growth, table=table))  # Interactions share variables.
-    for term, span in zip(source.columns.terms, source.columns.spans(), strict=True):
+    for term, span in zip(terms, source.columns.spans(), strict=True):
         if not term.is_plain:
             shares[span] *= max(sum(map(growth, term.variables)), 1)
-    # The response comes last, where one more term would start.
-    plain = [term.name if term.is_plain else None for term in source.columns.terms]
-    plain.append(response.name if response.is_plain else None)
-    for name, position in zip(plain, source.columns.starts, strict=True):
-        # Whole numbers, such as years, were stored exactly.
-        if name is not None and name in single and (table.column(name) % 1).any():
-            shares[position] = _SINGLE_NOISE
+    # The response comes last, where one more term would start. Whole numbers are stored exactly.
+    names = [term.name for term in terms] + [source.response.name]
+    for name, at in zip(names, source.columns.starts, strict=True):
+        if name in table.single and (table.column(name) % 1).any():
+            shares[at] = _SINGLE_NOISE
     return shares
 
 
-def _check_size(rows: int, layout: Layout) -> None:
-    check_limit(
-        sum(term.width for term in layout.base.always.terms if term is not layout.base.absorbed),
-        limits.MAX_DENSE_BASE_COLUMNS,
-        "always columns beside the largest factor",
-        "Only one factor can be larger, and it must have the default coding.",
-    )
-    check_limit(len(layout.candidates), limits.MAX_COLUMNS, "candidate columns", "Use fewer.")
-    width = len(layout.base.dense) + len(layout.candidates) + 1
-    check_limit(
-        min(rows, width) * width,
-        limits.MAX_WORKING_CELLS,
-        "numbers in the design's working matrix",
-        "Use fewer columns.",
-    )
+def _check_size(rows: int, dense: int, candidates: int) -> None:
+    what = "always columns beside the largest factor"
+    remedy = "Only one factor can be larger, and it must have the default coding."
+    check_limit(dense, limits.MAX_DENSE_BASE_COLUMNS, what, remedy)
+    check_limit(candidates, limits.MAX_COLUMNS, "candidate columns", "Use fewer.")
+    width, what = dense + candidates + 1, "numbers in the design's working matrix"
+    check_limit(min(rows, width) * width, limits.MAX_WORKING_CELLS, what, "Use fewer columns.")
 
 
-def reduce(projection: Projection, table: Table, layout: Layout) -> tuple[Reduction, Bools]:
+def reduce(projection: Projection, table: DataTable, schema: Schema) -> tuple[Reduction, Bools]:
     """The reduction, and which candidate columns are in an exact dependence, where that is known.
 
-    `layout` holds just the columns that are in `projection`, whose residuals are reused.
+    `schema` holds just the columns that are in `projection`, whose residuals are reused.
     """
     dense, width = projection.head.shape
     noise, involved = projection.residual_noise(), np.zeros(width, dtype=bool)
     if width <= len(table):
         triangle = np.zeros((dense + width, dense + width))
         triangle[:dense] = np.hstack([projection.corner, projection.head])
-        triangle[dense:, dense:] = triangle_of(projection.residuals)
+        triangle[dense:, dense:] = rank.triangle_of(projection.residuals)
         found = find_dependence(triangle, projection.noise)
-        shared, in_set = share_noise(found, projection.noise)
+        shared, in_set = rank.share_noise(found, projection.noise)
         noise, involved = np.maximum(noise, shared[dense:]), in_set[dense:]
-        retained = _retained(found, projection, triangle)
+        # Each residual as a share of the numbers that were added and subtracted to give it.
+        length = _uncentred_lengths(triangle, projection.means, projection.group_weights)
+        retained = found.residual / np.maximum(length + length @ np.abs(found.fits), 1e-300)
         if (found.independent & (retained < _REFINE_WHEN)).any():
             targets = np.flatnonzero(retained < _REFINE_EACH)
-            triangle = _refine(found, targets, Source(table, layout, np.longdouble))
+            triangle = _refine(found, targets, WeightedRows(table, schema, np.longdouble))
         corner, head, rest = triangle[:dense, :dense], triangle[:dense, dense:], triangle[dense:]
         projection = replace(projection, corner=corner, head=head, residuals=rest[:, dense:])
     else:
         noise = np.maximum(noise, _WIDE_NOISE * lengths(projection.residuals))
-    return _assemble(projection, noise, layout.base), involved[:-1]
+    return _assemble(projection, noise, schema.base), involved[:-1]
 
 
-def _retained(found: Dependence, projection: Projection, triangle: Floats) -> Floats:
-    """Each residual as a share of the numbers that were added and subtracted to give it."""
-    length = Compressed(triangle, projection.means, projection.group_weights).uncentred_lengths()
-    return found.residual / np.maximum(length + length @ np.abs(found.fits), np.finfo(float).tiny)
-
-
-def _refine(found: Dependence, targets: Ints, source: Source) -> Floats:
+def _refine(found: Dependence, targets: Ints, source: WeightedRows) -> Floats:
     """The triangle again, with each entry accurate relative to its own size.
 
     Subtracting each troubled column's rough fit in extended precision leaves columns that are
     nearly orthogonal, whose QR is accurate. The fits are then added back to the triangle.
     """
-    triangle = source.triangle(targets, found.fits[:, targets]).matrix.astype(np.longdouble)
+    triangle = source.triangle(targets, found.fits[:, targets])[0].astype(np.longdouble)
     for j in targets:
         triangle[:j, j] += triangle[:j, :j] @ found.fits[:j, j]
     return triangle.astype(np.float64)
@@ -182,7 +157,7 @@ def _refine(found: Dependence, targets: Ints, source: Source) -> Floats:
 def _assemble(projection: Projection, noise: Floats, base: Base) -> Reduction:
     factor = np.asfortranarray(projection.residuals)
     if lengths(factor[:, -1:])[0] <= noise[-1]:
-        # Only a binary response gets here, and any stand-in for it will do.
+        # Only a response of codes gets here, and any other direction will do for it.
         factor[:, -1], factor[-1, -1], noise[-1] = 0, 1, _NOISE
     scale = lengths(factor)
     factor /= scale
@@ -192,13 +167,7 @@ def _assemble(projection: Projection, noise: Floats, base: Base) -> Reduction:
     from_dense = -(from_groups @ projection.means[:, :dense])
     from_dense[base.dense_positions, np.arange(dense)] = 1
     slopes = solve_triangular(projection.corner, projection.head)
-    return Reduction(
-        factor=factor,
-        scale=scale,
-        tolerance=noise / scale,
-        base_fit=from_groups @ projection.means[:, dense:] + from_dense @ slopes,
-        group_root=sparse.csr_array(from_groups.multiply(projection.group_weights**-0.5)),
-        dense_root=np.ascontiguousarray(
-            solve_triangular(projection.corner, from_dense.T, trans="T").T
-        ),
-    )
+    base_fit = from_groups @ projection.means[:, dense:] + from_dense @ slopes
+    group_root = sparse.csr_array(from_groups.multiply(projection.group_weights**-0.5))
+    dense_root = solve_triangular(projection.corner, from_dense.T, trans="T").T.copy()
+    return Reduction(factor, scale, noise / scale, base_fit, group_root, dense_root)

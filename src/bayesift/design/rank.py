@@ -7,7 +7,6 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtrs
 
 from bayesift.arrays import Bools, Floats
-from bayesift.design.compression import lengths
 
 # Noise that a column inherits counts up to this share of its length. Without the cap, the huge
 # coefficients on a raw polynomial would make any column that it fits well look dependent.
@@ -26,6 +25,11 @@ class Dependence:
     fits: Floats
     residual: Floats
     noise: Floats
+
+
+def lengths(matrix: Floats) -> Floats:
+    """The length of each column, without a temporary copy."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", matrix, matrix)))
 
 
 def with_inherited(own: Floats, inherited: Floats, length: Floats) -> Floats:

@@ -1,40 +1,65 @@
 """The least-squares summary of a design: all that a Gaussian model needs of the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.linalg.lapack import dpstrf
 
 from bayesift.arrays import Floats
 from bayesift.design.limits import pieces
+from bayesift.design.rank import lengths, triangle_of
+from bayesift.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reduction:
     """[candidates | y] with the base projected out, under the rows' weights.
 
-    Attributes
-    ----------
-    factor : ndarray, r × (p + 1), Fortran order
-        ``factor.T @ factor`` holds the cross-products, with each column scaled to length 1.
-        Upper triangular when there are at least p + 1 rows; otherwise the residuals themselves.
-    scale : ndarray, p + 1
-        The lengths divided out. The last, squared, is the base model's RSS.
-    tolerance : ndarray, p + 1
-        A column depends on others when its residual length in `factor` is under this.
-    base_fit : ndarray, k₀ × (p + 1)
-        The coefficients of each unscaled column on the base's columns.
-    group_root, dense_root : sparse and dense arrays with k₀ rows
-        Side by side they are a square root of (X₀'WX₀)⁻¹, which is never formed.
+    `factor` is r × (p + 1), stored by column, and ``factor.T @ factor`` holds the cross-products of
+    columns scaled to length 1. It is upper triangular if there are at least p + 1 rows, and else
+    the residuals themselves. Side by side, the roots are a square root of (X₀'WX₀)⁻¹.
     """
 
     factor: Floats
-    scale: Floats
-    tolerance: Floats
-    base_fit: Floats
+    scale: Floats  # the lengths divided out; the last, squared, is the base model's RSS
+    tolerance: Floats  # A column depends on others if its residual in `factor` is shorter.
+    base_fit: Floats  # k₀ × (p + 1): the coefficients of each unscaled column on the base's
     group_root: sparse.csr_array
     dense_root: Floats
+
+    @classmethod
+    def from_rows(cls, base: Floats, columns: Floats, noise: float = 1e-10) -> Self:
+        """Reduce [candidates | y] given as any rows with the right cross-products: whitened, say.
+
+        The base must have full rank. `noise` is each column's error, as a share of its length.
+        """
+        basis, corner = np.linalg.qr(base)
+        head = basis.T @ columns
+        residuals = columns - basis @ head
+        scale, errors = lengths(residuals), noise * lengths(columns)
+        if (lost := np.flatnonzero(~(scale > errors))).size:
+            raise InputError(f"Column {lost[0] + 1} does not vary, given the base model.")
+        factor = triangle_of(residuals) if len(base) >= len(scale) else residuals.copy("F")
+        root, no_groups = np.linalg.inv(corner), sparse.csr_array((len(corner), 0))
+        return cls(factor / scale, scale, errors / scale, root @ head, no_groups, root)
+
+    @classmethod
+    def from_cross_products(cls, count: float, products: ArrayLike, means: ArrayLike = 0) -> Self:
+        """Reduce the centred cross-products of [candidates | y], with the intercept as the base."""
+        sizes = np.sqrt(np.abs(np.diag(np.asarray(products)))).clip(np.finfo(float).tiny ** 0.5)
+        correlations = np.asarray(products) / np.outer(sizes, sizes)
+        root, pivots, rank, _ = dpstrf(correlations)
+        root = (np.triu(root) * (np.arange(len(root)) < rank)[:, None])[:, np.argsort(pivots)]
+        if not np.allclose(root.T @ root, correlations, rtol=0, atol=1e-8):
+            raise InputError("The cross-products must be symmetric and positive semi-definite.")
+        # Squaring has cost half the digits. The means come last, so that they cost no more.
+        base = np.sqrt(count) * np.eye(len(root) + 1, 1, -len(root))
+        centred = cls.from_rows(base, np.vstack([root * sizes, 0 * sizes]), noise=1e-6)
+        return replace(centred, base_fit=centred.base_fit + np.asarray(means))
 
     @cached_property
     def base_variance(self) -> Floats:

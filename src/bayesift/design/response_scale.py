@@ -10,18 +10,10 @@ _BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 @dataclass(frozen=True)
 class ResponseScale:
-    """The scale on which the response is modelled.
-
-    Attributes
-    ----------
-    kind : {"linear", "log", "other"}
-        "linear" is a column in any units, a total, rate or product of columns, or a condition.
-    base : float
-        For "log", a difference d on this scale is a ratio of ``base ** d``. Otherwise NaN.
-    """
+    """Linear is a column in any units, a total, rate or product of columns, or a condition."""
 
     kind: Literal["linear", "log", "other"]
-    base: float = math.nan
+    base: float = math.nan  # For "log", a difference d on this scale is a ratio of base ** d.
 
 
 _LINEAR, _OTHER = ResponseScale("linear"), ResponseScale("other")

@@ -6,87 +6,68 @@ from typing import Any, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design.base import Base
-from bayesift.design.columns import Columns
-from bayesift.design.outcome import Outcome
-from bayesift.design.table import Table
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """The recipe that turns any checked table into a design's arrays."""
-
-    outcome: Outcome
-    base: Base
-    candidates: Columns
-    # A result that was saved without one of these must predict as it was fitted.
-    restores_decimals: bool = True
-    weights_are_relative: bool = True
-    refuses_exact_fits: bool = True
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
-    """Rows of data. `index` and `complete` cover all; the rest covers the complete ones.
+    """Rows of data. `index` and `complete` cover all; the rest covers the complete ones."""
 
-    Attributes
-    ----------
-    index : pandas.Index
-        The caller's label for every row.
-    complete : ndarray of bool
-        Whether each row has every value that is needed.
-    """
-
-    index: "pd.Index[Any]"
-    complete: Bools
-    _table: Table
-    _layout: Layout
+    index: "pd.Index[Any]"  # the caller's label for every row
+    complete: Bools  # whether each row has every value that is needed
+    _table: DataTable
+    _schema: Schema
 
     @classmethod
-    def of(cls, table: Table, layout: Layout) -> "Rows":
+    def of(cls, table: DataTable, schema: Schema) -> "Rows":
         """The rows of a table that has no gaps."""
-        return cls(table.index, np.ones(len(table), dtype=bool), table, layout)
+        return cls(table.index, np.ones(len(table), dtype=bool), table, schema)
+
+    @property
+    def _layout(self) -> Schema:
+        return self._schema
 
     def __len__(self) -> int:
         return len(self._table)
 
     def base(self) -> sparse.csr_array:
         """Rows × base columns, the intercept first."""
-        return self._layout.base.matrix(self._table)
+        return self._schema.base.matrix(self._table)
 
     def candidates(self, columns: ArrayLike | slice | None = None) -> Floats:
         """Rows × the chosen candidate columns (all by default), in the data's units."""
         chosen = slice(None) if columns is None else columns
-        return self._layout.candidates.evaluate(self._table, chosen)
+        return self._schema.candidates.evaluate(self._table, chosen)
 
     @property
     def response(self) -> Floats:
         """The response; for a binomial one, the number of successes."""
-        return _frozen(self._layout.outcome.responses(self._table))
+        return _frozen(self._schema.response.values(self._table) if len(self) else np.empty(0))
 
     @property
     def offset(self) -> Floats:
         """The offset, or zeros."""
-        return _frozen(self._layout.outcome.offsets(self._table))
+        return _frozen(self._schema.response.offsets(self._table))
 
     @property
     def weights(self) -> Floats:
         """The precision weights, or ones."""
-        return _frozen(self._layout.outcome.count("weights", self._table))
+        return _frozen(self._schema.response.count("weights", self._table))
 
     @property
     def frequencies(self) -> Floats:
         """How many rows each stands for, or ones."""
-        return _frozen(self._layout.outcome.count("frequencies", self._table))
+        return _frozen(self._schema.response.count("frequencies", self._table))
 
     @property
     def trials(self) -> Floats:
         """The binomial denominators, or ones."""
-        return _frozen(self._layout.outcome.count("trials", self._table))
+        return _frozen(self._schema.response.count("trials", self._table))
 
     def blocks(self, size: int) -> Iterator["Rows"]:
         """The complete rows in order, at most `size` at a time."""
@@ -95,29 +76,19 @@ class Rows:
 
     def take(self, rows: Ints | slice) -> "Rows":
         """Some of the complete rows, by position among them."""
-        return Rows.of(self._table.take(rows), self._layout)
+        return Rows.of(self._table.take(rows), self._schema)
 
     @overload
-    def label(self, values: NDArray[Any]) -> "pd.Series[float]": ...
+    def label(self, values: Floats) -> "pd.Series[float]": ...
     @overload
-    def label(self, values: Mapping[str, NDArray[Any]]) -> pd.DataFrame: ...
-    def label(
-        self, values: NDArray[Any] | Mapping[str, NDArray[Any]]
-    ) -> "pd.Series[float] | pd.DataFrame":
+    def label(self, values: Mapping[str, Floats]) -> pd.DataFrame: ...
+    def label(self, values: Any) -> Any:
         """Put values for the complete rows on the caller's index, with NaN at the other rows."""
-        if isinstance(values, Mapping):
-            filled = {name: self._fill(each) for name, each in values.items()}
-            return pd.DataFrame(filled, index=self.index)
-        return pd.Series(self._fill(values), index=self.index)
-
-    def _fill(self, values: NDArray[Any]) -> Floats:
-        filled = np.full(len(self.index), np.nan)
-        filled[self.complete] = values
-        return filled
+        kind = pd.DataFrame if isinstance(values, Mapping) else pd.Series
+        found = kind(values, index=np.flatnonzero(self.complete), dtype=np.float64)
+        return found.reindex(range(len(self.index))).set_axis(self.index)
 
 
 def _frozen(values: Floats) -> Floats:
     """A view through which the design's own data cannot be changed."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
+    return np.broadcast_to(values, values.shape)

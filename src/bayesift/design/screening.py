@@ -1,14 +1,13 @@
 """Find the candidate columns that cannot be estimated, and the terms that copy another."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.columns import Columns
-from bayesift.design.compression import lengths
-from bayesift.design.rank import find_dependence
+from bayesift.design.rank import find_dependence, lengths
 
 Parents = Mapping[str, tuple[str, ...]]
 
@@ -20,15 +19,15 @@ class Screened:
     estimable: Bools
     keep: Bools
     copies: dict[str, str]
+    parents: Parents  # as written, with each copy's original in its place
 
 
 def screen(residuals: Floats, noise: Floats, columns: Columns, parents: Parents) -> Screened:
     """Screen the candidates, given their columns with the base projected out."""
-    length = lengths(residuals)
-    estimable = _unspanned(residuals, noise, columns, parents, length > noise)
+    estimable = unspanned(residuals, noise, columns, parents, lengths(residuals) > noise)
     keep, copies = estimable.copy(), {}
     has_children = {name for names in parents.values() for name in names}
-    for group in _Spans(residuals, noise, length, columns, estimable).equal_groups():
+    for group in _Spans(residuals, noise, columns, estimable).equal_groups():
         terms = [columns.terms[index] for index in group]
         # A parent must not be replaced by a larger interaction, which might be its own child.
         orders = [len(term.variables) for term in terms if term.name in has_children]
@@ -37,18 +36,11 @@ def screen(residuals: Floats, noise: Floats, columns: Columns, parents: Parents)
             if term is not first:
                 copies[term.name] = first.name
                 keep[columns.starts[index] : columns.starts[index + 1]] = False
-    return Screened(estimable, keep, copies)
+    kept = {name: tuple(dict.fromkeys(copies.get(p, p) for p in parents[name])) for name in parents}
+    return Screened(estimable, keep, copies, kept)
 
 
-def screen_again(
-    residuals: Floats, noise: Floats, columns: Columns, parents: Parents, first: Screened
-) -> Screened:
-    """Drop what further parents span."""
-    estimable = _unspanned(residuals, noise, columns, parents, first.estimable)
-    return replace(first, estimable=estimable, keep=first.keep & estimable)
-
-
-def _unspanned(
+def unspanned(
     residuals: Floats, noise: Floats, columns: Columns, parents: Parents, among: Bools
 ) -> Bools:
     """The columns that add to their term's ancestors and its other columns."""
@@ -83,11 +75,9 @@ class _Spans:
     that nearness need a real test.
     """
 
-    def __init__(
-        self, residuals: Floats, noise: Floats, length: Floats, columns: Columns, estimable: Bools
-    ) -> None:
-        self.residuals, self.noise, self.length = residuals, noise, length
-        self.positions = np.flatnonzero(estimable)
+    def __init__(self, residuals: Floats, noise: Floats, columns: Columns, among: Bools) -> None:
+        self.residuals, self.noise, self.length = residuals, noise, lengths(residuals)
+        self.positions = np.flatnonzero(among)
         self.starts = np.searchsorted(self.positions, columns.starts)
         self.widths = np.diff(self.starts)
 

@@ -5,174 +5,189 @@ Users' saved results hold this layout. A key may be added only with a default fo
 
 import math
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 from scipy import sparse
 
 from bayesift.archive import Arrays
-from bayesift.design.base import Base
-from bayesift.design.columns import CodedTerm, Columns, variables_of
+from bayesift.arrays import Floats
+from bayesift.design.columns import Base, CodedTerm, Columns, variables_of
 from bayesift.design.expressions import column_expression, parse_expression
 from bayesift.design.frames import categorical
-from bayesift.design.functions import CODINGS
-from bayesift.design.limits import MAX_BASIS
-from bayesift.design.outcome import Outcome, check_counts, repeats
 from bayesift.design.reduction import Reduction
-from bayesift.design.row_labels import load_index, store_index
-from bayesift.design.rows import Layout
-from bayesift.design.table import Table, find_incomplete
-from bayesift.design.variables import BOOLEAN, Variable
+from bayesift.design.responses import Response, check_counts, count_observations
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable, find_incomplete
+from bayesift.design.variables import Variable, learn
 
-Stored = Mapping[str, NDArray[Any]]
-
-_DENSE_FIELDS = ("factor", "scale", "tolerance", "base_fit", "dense_root")
-_SPARSE_PARTS = ("data", "indices", "indptr")
-
-
-def store_table(table: Table, arrays: Arrays) -> dict[str, Any]:
-    """Describe a table, and add its values to `arrays`."""
-    arrays["numbers"] = table.numbers
-    for position, labels in enumerate(table.labels.values()):
-        arrays[f"codes_{position}"] = labels.codes
-    levels = [[name, list(labels.categories)] for name, labels in table.labels.items()]
-    index = store_index(table.index, arrays, "index")
-    return {"numeric": list(table.positions), "levels": levels, "index": index}
+_Meta = Mapping[str, Any]
+_LEARNT = ("state", "basis", "levels", "coding", "reference")
+_DENSE = ("factor", "scale", "tolerance", "base_fit", "dense_root")
+_SPARSE = ("data", "indices", "indptr")
 
 
-def load_table(meta: Mapping[str, Any], arrays: Stored) -> Table:
-    """Undo `store_table`."""
-    numbers = np.asfortranarray(_floats(arrays["numbers"]))
-    labels = {
-        name: categorical(arrays[f"codes_{position}"], levels)
-        for position, (name, levels) in enumerate(meta["levels"])
+def store(schema: Schema, reduction: Reduction, table: DataTable) -> tuple[dict[str, Any], Arrays]:
+    """A plain column is stored as just its name, since there may be a million."""
+    arrays = {name: getattr(reduction, name) for name in _DENSE} | {"numbers": table.numbers}
+    arrays |= {f"group_{part}": getattr(reduction.group_root, part) for part in _SPARSE}
+    arrays |= {f"codes_{j}": labels.codes for j, labels in enumerate(table.labels.values())}
+    shared = variables_of(term for term in schema.coded_terms if not term.is_plain)
+    numbers, response = {each: j for j, each in enumerate(shared)}, schema.response
+    meta = {key: getattr(schema, key) for key in ("formula", "missing", "not_estimable", "copies")}
+    meta["parents"] = {t.name: t.parents for t in schema.terms + schema.always if t.parents}
+    meta["table"] = {
+        "numeric": list(table.positions),
+        "levels": [[name, list(labels.categories)] for name, labels in table.labels.items()],
+        "index": _store_index(table.index, arrays, "index"),
     }
-    index = load_index(meta["index"], arrays, "index")
+    meta["layout"] = {
+        "variables": [*map(_store_variable, shared)],
+        "always": [_store_term(term, numbers) for term in schema.base.always.terms],
+        "candidates": [_store_term(term, numbers) for term in schema.candidates.terms],
+        "absorbed": schema.base.absorbed and schema.base.absorbed.name,
+        "dropped_always": schema.dropped_always,
+        "response": _store_variable(response.variables[0]),
+        "further_responses": [*map(_store_variable, response.variables[1:])],
+        "offset": response.offset and _store_variable(response.offset),
+        "counts": response.counts,
+        "binary": not response.is_numeric,
+        "classes": response.classes,
+    }
+    return meta, arrays
+
+
+def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Reduction, DataTable]:
+    """Undo `store`, and refuse parts that are not those of one design."""
+    table, layout = _load_table(meta["table"], arrays), meta["layout"]
+    shared = [_load_variable(each, table) for each in layout["variables"]]
+    always, candidates = (
+        Columns(tuple(_load_term(each, shared, table) for each in layout[part]))
+        for part in ("always", "candidates")
+    )
+    base = Base(always, next((t for t in always.terms if t.name == layout["absorbed"]), None))
+    parts = [layout["response"], *layout.get("further_responses", ())]
+    offset = None if layout["offset"] is None else _load_variable(layout["offset"], table)
+    variables = tuple(_load_variable(each, table) for each in parts)
+    response = kind(variables, offset, dict(layout["counts"]), tuple(layout["classes"]))
+    parents = {name: tuple(names) for name, names in meta["parents"].items()}
+    lost = tuple(meta["not_estimable"]), tuple(layout.get("dropped_always", ())), {**meta["copies"]}
+    described = meta["formula"], meta["missing"], table.header()
+    schema = Schema(*described, response, base, candidates, parents, *lost)
+
+    names = [term.name for term in schema.coded_terms]
+    _expect(len({*names}) == len(names) and len(candidates) > 0, "terms")
+    words = [*names, *lost[0], *lost[1], *schema.copies.values(), *response.classes, *meta["notes"]]
+    _expect(_are_text([schema.formula, *words]) and schema.missing in ("raise", "drop"), "words")
+    _expect(len(base) < meta["observations"] < math.inf, "rows")
+    if len(table):
+        check_counts(response.counts, table)
+        counted = count_observations(response.counts, table)
+        _expect(math.isclose(meta["observations"], counted), "rows")
+        response.values(table)
+    return schema, _load_reduction(arrays, base, len(candidates) + 1), table
+
+
+def _load_table(meta: _Meta, arrays: Arrays) -> DataTable:
+    numbers = np.asfortranarray(_floats(arrays["numbers"]))
+    levels = dict(meta["levels"])
+    labels = {key: categorical(arrays[f"codes_{j}"], levels[key]) for j, key in enumerate(levels)}
+    index = _load_index(meta["index"], arrays, "index")
     lengths = {len(index), len(numbers), *map(len, labels.values())}
     _expect(numbers.shape[1:] == (len(meta["numeric"]),) and len(lengths) == 1, "table")
-    table = Table(index, numbers, {name: j for j, name in enumerate(meta["numeric"])}, labels)
-    complete, _ = find_incomplete(table, np.ones(len(table), dtype=bool))
-    levels = [level for each in labels.values() for level in each.categories]
-    _expect(complete.all() and _are_text([*table.positions, *labels, *levels]), "table")
+    table = DataTable(index, numbers, {name: j for j, name in enumerate(meta["numeric"])}, labels)
+    _, gaps = find_incomplete(table, np.ones(len(table), dtype=bool))
+    _expect(not gaps and _are_text([*table.positions, *labels, *chain(*levels.values())]), "table")
     return table
 
 
-def store_layout(layout: Layout) -> dict[str, Any]:
-    """Describe the response and the terms. A plain column is just its name."""
-    outcome, base = layout.outcome, layout.base
-    terms = [term for term in base.always.terms + layout.candidates.terms if not term.is_plain]
-    numbers = {variable: number for number, variable in enumerate(variables_of(terms))}
-    return {
-        "variables": [_store_variable(variable) for variable in numbers],
-        "always": [_store_term(term, numbers) for term in base.always.terms],
-        "candidates": [_store_term(term, numbers) for term in layout.candidates.terms],
-        "absorbed": base.absorbed and base.absorbed.name,
-        "response": _store_variable(outcome.response),
-        "offset": outcome.offset and _store_variable(outcome.offset),
-        "counts": dict(outcome.counts),
-        "binary": outcome.binary,
-        "classes": list(outcome.classes),
-        "restores_decimals": layout.restores_decimals,
-        "weights_are_relative": layout.weights_are_relative,
-        "refuses_exact_fits": layout.refuses_exact_fits,
-    }
+def _store_index(index: "pd.Index[Any]", arrays: Arrays, key: str) -> dict[str, Any]:
+    """Describe the rows' labels. Python objects that JSON lacks are kept as their text."""
+    meta: dict[str, Any] = {"name": _scalar(index.name), "dtype": str(index.dtype)}
+    if isinstance(index, pd.RangeIndex):
+        return meta | {"range": [index.start, index.stop, index.step]}
+    if isinstance(index, pd.MultiIndex):
+        levels = enumerate(map(index.get_level_values, range(index.nlevels)))
+        return {"levels": [_store_index(each, arrays, f"{key}_{k}") for k, each in levels]}
+    if isinstance(index, pd.CategoricalIndex):
+        arrays[f"{key}_codes"] = index.codes
+        categories = _store_index(index.categories, arrays, key)
+        return meta | {"categories": categories, "ordered": bool(index.ordered)}
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        return _store_index(index.tz_convert(None), arrays, key) | {"zone": str(index.tz)}
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind != "O":
+        arrays[key] = index.to_numpy()
+        return meta
+    if isinstance(index, pd.IntervalIndex):
+        meta["dtype"] = "object"
+    return meta | {"values": [_scalar(value) for value in index.tolist()]}
 
 
-def load_layout(meta: Mapping[str, Any], table: Table) -> Layout:
-    """Undo `store_layout`."""
-    columns = {*table.positions, *table.labels}
-    variables = [_load_variable(each, columns) for each in meta["variables"]]
-    always, candidates = (
-        Columns(tuple(_load_term(each, variables, table) for each in meta[part]))
-        for part in ("always", "candidates")
-    )
-    absorbed = next((term for term in always.terms if term.name == meta["absorbed"]), None)
-    outcome = Outcome(
-        _load_variable(meta["response"], columns),
-        None if meta["offset"] is None else _load_variable(meta["offset"], columns),
-        dict(meta["counts"]),
-        bool(meta["binary"]),
-        tuple(meta["classes"]),
-    )
-    return Layout(
-        outcome,
-        Base(always, absorbed),
-        candidates,
-        bool(meta.get("restores_decimals")),
-        bool(meta.get("weights_are_relative")),
-        bool(meta.get("refuses_exact_fits")),
-    )
+def _load_index(meta: _Meta, arrays: Arrays, key: str) -> "pd.Index[Any]":
+    """Undo `_store_index`."""
+    if "levels" in meta:
+        levels = [_load_index(each, arrays, f"{key}_{k}") for k, each in enumerate(meta["levels"])]
+        return pd.MultiIndex.from_arrays(levels)
+    index: Any
+    if "range" in meta:
+        index = pd.RangeIndex(*meta["range"])
+    elif "categories" in meta:
+        kind = pd.CategoricalDtype(_load_index(meta["categories"], arrays, key), meta["ordered"])
+        index = pd.Categorical.from_codes(arrays[f"{key}_codes"], dtype=kind)
+    elif "zone" in meta:
+        index = pd.DatetimeIndex(arrays[key], tz="UTC")
+        with suppress(LookupError, ValueError):  # A zone unknown here leaves the same instants.
+            index = index.tz_convert(meta["zone"])
+    elif "values" in meta:
+        index = pd.Index(meta["values"], dtype=object)
+        # The names of types change with pandas, and labels are not worth refusing a file for.
+        with suppress(NotImplementedError, TypeError, ValueError):
+            index = pd.Index(meta["values"], dtype=meta["dtype"])
+    else:
+        index = pd.Index(arrays[key])
+    return pd.Index(index, dtype=index.dtype, name=meta["name"])
 
 
-def check_stored(meta: Mapping[str, Any], table: Table, layout: Layout) -> None:
-    """Refuse parts that are each in good form, but are not those of one design."""
-    outcome, terms = layout.outcome, layout.base.always.terms + layout.candidates.terms
-    words = [meta["formula"], *meta["notes"], *meta["not_estimable"], *meta["copies"].values()]
-    words += [*outcome.classes, *(term.name for term in terms)]
-    _expect(_are_text(words) and meta["missing"] in ("raise", "drop"), "description")
-    _expect(len({term.name for term in terms}) == len(terms), "terms")
-    check_counts(outcome.counts, table)
-    counts = repeats(outcome.counts, table)
-    observations = len(table) if counts is None else counts.sum()
-    _expect(math.isclose(meta["observations"], observations) and len(outcome.classes) < 3, "rows")
-    _expect(observations > len(layout.base) and len(layout.candidates) > 0, "rows")
-    outcome.responses(table)
-    computed = variables_of(term for term in terms if not term.is_plain)
-    for variable in [*computed, *filter(None, [outcome.offset])]:
-        _check_variable(variable, table)
-
-
-def _check_variable(variable: Variable, table: Table) -> None:
-    """Without its state it would learn knots or centres afresh from each batch of new rows."""
-    learnt = len(variable.state)
-    values = variable.value(table if variable.levels else table.take(slice(8)))
-    shape = (variable.basis,) if variable.basis else ()
-    _expect(values.shape[1:] == shape and len(variable.state) == learnt, "variables")
+def _scalar(value: Any) -> Any:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def _store_variable(variable: Variable) -> dict[str, Any]:
-    return {
-        "name": variable.name,
-        "computed": variable.expression.tree is not None,
-        "inputs": list(variable.expression.inputs),
-        "state": deepcopy(variable.state),
-        "basis": variable.basis,
-        "levels": list(variable.levels),
-        "coding": variable.coding,
-        "reference": variable.reference,
-    }
+    source = variable.expression
+    meta = {"name": source.name, "computed": source.tree is not None, "inputs": source.inputs}
+    return meta | {key: getattr(variable, key) for key in _LEARNT}
 
 
-def _load_variable(meta: Mapping[str, Any], columns: set[str]) -> Variable:
+def _load_variable(meta: _Meta, table: DataTable) -> Variable:
     name, inputs = meta["name"], meta["inputs"]
     expression = parse_expression(name, inputs) if meta["computed"] else column_expression(name)
-    _expect(columns.issuperset(expression.inputs), "variables")
-    state, levels = deepcopy(meta["state"]), tuple(meta["levels"])
-    basis, coding, reference = meta["basis"], meta["coding"], meta["reference"]
-    _expect(_are_below([basis], 2 * MAX_BASIS + 2), "variables")
-    _expect(coding in (BOOLEAN, *CODINGS.values()), "variables")
-    _expect(_are_text(levels) and len({*levels}) == len(levels), "levels")
-    _expect(_are_below([reference], len(levels) or 1), "levels")
-    return Variable(expression, state, basis, levels, coding, reference)
+    state, basis, levels, coding, reference = (meta[key] for key in _LEARNT)
+    variable = Variable(expression, state, basis, tuple(levels), coding, reference)
+    if len(table):  # Given the same knots and centres, the rows must teach the same again.
+        rows = table if variable.is_factor else table.take(slice(8))
+        again = learn(expression, rows, state=[*state])
+        again = again.as_boolean() if variable.is_boolean else again
+        _expect(_store_variable(again) == _store_variable(variable), "variables")
+    return variable
 
 
 def _store_term(term: CodedTerm, numbers: dict[Variable, int]) -> str | dict[str, Any]:
     if term.is_plain:
         return term.name
-    return {
-        "name": term.name,
-        "variables": [numbers[variable] for variable in term.variables],
-        "full": list(term.full),
-        "kept": term.kept and list(term.kept),
-    }
+    variables = [numbers[variable] for variable in term.variables]
+    return {"name": term.name, "variables": variables, "full": term.full, "kept": term.kept}
 
 
-def _load_term(meta: str | Mapping[str, Any], variables: list[Variable], table: Table) -> CodedTerm:
+def _load_term(meta: str | _Meta, variables: list[Variable], table: DataTable) -> CodedTerm:
     if isinstance(meta, str):
         _expect(meta in table.positions, "terms")
-        return CodedTerm(meta, (Variable(column_expression(meta), []),), (False,))
+        return CodedTerm.plain(meta)
     numbers, kept = meta["variables"], meta["kept"]
     _expect(_are_below(numbers, len(variables)) and 0 < len(numbers) == len(meta["full"]), "terms")
     own, full = tuple(variables[number] for number in numbers), tuple(map(bool, meta["full"]))
@@ -181,31 +196,21 @@ def _load_term(meta: str | Mapping[str, Any], variables: list[Variable], table: 
     return term
 
 
-def store_reduction(reduction: Reduction) -> Arrays:
-    """The reduction's arrays."""
-    arrays = {name: getattr(reduction, name) for name in _DENSE_FIELDS}
-    return arrays | {f"group_{part}": getattr(reduction.group_root, part) for part in _SPARSE_PARTS}
-
-
-def load_reduction(arrays: Stored, layout: Layout) -> Reduction:
-    """Undo `store_reduction`."""
-    width, base = sum(term.width for term in layout.candidates.terms) + 1, layout.base
-    fields = {name: _floats(arrays[name]) for name in _DENSE_FIELDS}
-    fields["factor"] = np.asfortranarray(fields["factor"])
-    expected = [(len(fields["factor"]), width), (width,), (width,), (len(base), width)]
-    expected.append((len(base), len(base.dense)))
-    _expect([array.shape for array in fields.values()] == expected, "reduction")
-    _expect(all(np.isfinite(array).all() for array in fields.values()), "reduction")
-    _expect(len(fields["factor"]) > 0 and (fields["scale"] > 0).all(), "reduction")
-    values, indices, starts = (arrays[f"group_{part}"] for part in _SPARSE_PARTS)
+def _load_reduction(arrays: Arrays, base: Base, width: int) -> Reduction:
+    parts = [_floats(arrays[name]) for name in _DENSE]
+    factor, scale, tolerance, base_fit, dense_root = parts
+    dense = len(base) if dense_root.shape[1:] == (len(base),) else len(base.dense)
+    shapes = [(len(factor), width), (width,), (width,), (len(base), width), (len(base), dense)]
+    _expect([part.shape for part in parts] == shapes and len(factor) > 0, "reduction")
+    _expect(all(np.isfinite(part).all() for part in parts) and (scale > 0).all(), "reduction")
+    values, indices, starts = (arrays[f"group_{part}"] for part in _SPARSE)
     _expect(indices.dtype.kind == starts.dtype.kind == "i", "reduction")
-    shape = len(base), len(base.group_positions)
-    root = sparse.csr_array((_floats(values), indices, starts), shape)
+    root = sparse.csr_array((_floats(values), indices, starts), (len(base), len(base) - dense))
     root.check_format()
-    return Reduction(group_root=root, **fields)
+    return Reduction(np.asfortranarray(factor), scale, tolerance, base_fit, root, dense_root)
 
 
-def _floats(array: NDArray[Any]) -> NDArray[np.float64]:
+def _floats(array: Floats) -> Floats:
     _expect(array.dtype.kind == "f", "arrays")
     return array.astype(np.float64, copy=False)
 

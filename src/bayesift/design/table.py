@@ -1,35 +1,32 @@
 """Our own checked copy of the columns in use: one matrix of numbers, and coded labels."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design.frames import (
-    as_factor,
-    as_labels,
-    as_numbers,
-    categorical,
-    find_levels,
-    holds_numbers,
-)
+from bayesift.design import frames
 from bayesift.design.limits import pieces
 from bayesift.design.phrases import unknown_column, which_rows
 from bayesift.errors import InputError, listing
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     """Columns by name. `numbers` is stored by column, and `positions` says which is where."""
 
     index: "pd.Index[Any]"
     numbers: Floats
     positions: dict[str, int]
     labels: dict[str, pd.Categorical]
+    single: Collection[str] = ()  # the numbers that came with seven digits, as Stata's often do
+    booleans: Collection[str] = ()  # the numbers that came as true and false
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -44,29 +41,28 @@ class Table:
         """A copy of some numeric columns."""
         return self.numbers.T[[self.positions[name] for name in names]].T
 
-    def take(self, rows: slice | Ints) -> "Table":
+    def take(self, rows: slice | Ints) -> "DataTable":
         """Some rows; a slice copies nothing."""
         labels = {name: values[rows] for name, values in self.labels.items()}
-        return Table(self.index[rows], self.numbers[rows], self.positions, labels)
+        return DataTable(self.index[rows], self.numbers[rows], self.positions, labels)
+
+    def header(self) -> "DataTable":
+        """The columns and their levels, with no rows."""
+        labels = {name: values[:0].copy() for name, values in self.labels.items()}
+        return DataTable(pd.RangeIndex(0), self.numbers[:0].copy(), self.positions, labels)
+
+    def with_levels_of(self, fitted: "DataTable") -> "DataTable":
+        """The same rows, with their labels coded as the fitted ones are."""
+        labels = {}
+        for name, values in self.labels.items():
+            levels = list(fitted.labels[name].categories)
+            labels[name] = frames.categorical(recode(values, levels, name), levels)
+        return replace(self, labels=labels)
 
 
-def read_table(
-    frame: pd.DataFrame, names: Sequence[str], declared: Collection[str], as_levels: Collection[str]
-) -> Table:
-    """Copy the named columns, deciding for each whether it holds numbers or labels.
-
-    Any text of a `declared` factor is labels. Of those in `as_levels`, so are the numbers.
-    """
-
-    def read_other(column: "pd.Series[Any]") -> pd.Categorical:
-        return as_labels(column) if column.name in declared else as_factor(column)
-
-    return _read(frame, names, as_levels, read_other)
-
-
-def read_like(frame: pd.DataFrame, names: Sequence[str], fitted: Table) -> Table:
+def read_like(frame: pd.DataFrame, names: Sequence[str], fitted: DataTable) -> DataTable:
     """Copy the named columns of new rows, each as the kind that it was in the fit."""
-    return _read(frame, names, fitted.labels, _refuse_changed_type)
+    return read_table(frame, names, (), fitted.labels, _refuse_changed_type)
 
 
 def _refuse_changed_type(column: "pd.Series[Any]") -> NoReturn:
@@ -79,31 +75,38 @@ def _refuse_changed_type(column: "pd.Series[Any]") -> NoReturn:
     )
 
 
-def _read(
+def read_table(
     frame: pd.DataFrame,
     names: Sequence[str],
+    declared: Collection[str],
     as_levels: Collection[str],
-    read_other: Callable[["pd.Series[Any]"], pd.Categorical],
-) -> Table:
-    typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
-    numeric, labels = {}, {}
-    for name, position in _locate(frame, names).items():
-        if name in as_levels:
-            labels[name] = as_labels(frame.iloc[:, position])
-        elif typed[position] or holds_numbers(frame.iloc[:, position]):
-            numeric[name] = position
+    read_text: Callable[["pd.Series[Any]"], pd.Categorical] = frames.as_factor,
+) -> DataTable:
+    """Copy the named columns. Those `as_levels` are labels, and so is a `declared` one's text."""
+    dtypes = frame.dtypes.tolist()
+    typed = np.array([dtype.kind in "biuf" for dtype in dtypes], dtype=bool)
+    numeric, labels, single, booleans = {}, {}, set(), set()
+    for name, j in _locate(frame, names).items():
+        if name not in as_levels and (typed[j] or frames.holds_numbers(frame.iloc[:, j])):
+            numeric[name] = j
+            if dtypes[j].kind == "f" and getattr(dtypes[j], "itemsize", 8) == 4:
+                single.add(name)
+            elif dtypes[j].kind == "b" or (not typed[j] and infer_dtype(frame[name]) == "boolean"):
+                booleans.add(name)
         else:
-            labels[name] = read_other(frame.iloc[:, position])
+            is_declared = name in as_levels or name in declared
+            labels[name] = (frames.as_labels if is_declared else read_text)(frame.iloc[:, j])
     sources = np.array(list(numeric.values()), dtype=np.int64)
     numbers = np.empty((len(frame), len(sources)), order="F")
     for target in np.flatnonzero(~typed[sources]):
-        numbers[:, target] = as_numbers(frame.iloc[:, int(sources[target])])
+        column = frame.iloc[:, int(sources[target])].astype(object)
+        numbers[:, target] = column.where(column.notna(), np.nan)
     targets = np.flatnonzero(typed[sources])
     for piece in pieces(len(targets), len(frame)):
         chosen = frame.iloc[:, sources[targets[piece]]]
         numbers[:, targets[piece]] = chosen.to_numpy(dtype=np.float64, na_value=np.nan)
     positions = {name: position for position, name in enumerate(numeric)}
-    return Table(frame.index.copy(deep=True), numbers, positions, labels)
+    return DataTable(frame.index.copy(deep=True), numbers, positions, labels, single, booleans)
 
 
 def _locate(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, int]:
@@ -117,31 +120,24 @@ def _locate(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, int]:
     return {name: known[name] for name in names}
 
 
-def find_incomplete(table: Table, among: Bools) -> tuple[Bools, dict[str, int]]:
+def find_incomplete(table: DataTable, among: Bools) -> tuple[Bools, dict[str, int]]:
     """Which of some rows are complete, and how many of them each column lacks, the most first."""
     complete, counts = among.copy(), Counter[str]()
-    for name, absent in _gaps(table, among):
-        counts[name] = int((among & absent).sum())
-        complete &= ~absent
+    parts = pieces(len(table.positions), len(table))
+    flags = np.hstack([[], *(~np.isfinite(table.numbers[:, part]).all(axis=0) for part in parts)])
+    for name in [*compress(table.positions, flags), *table.labels]:
+        values = table.column(name)
+        if name in table.positions and (infinite := np.isinf(values) & among).any():
+            where = which_rows(table.index, infinite)
+            raise InputError(
+                f"Column {name!r} is infinite in {where}. Correct or remove such values."
+            )
+        counts[name] = int((among & pd.isna(values)).sum())
+        complete &= pd.notna(values)
     return complete, dict((+counts).most_common())
 
 
-def _gaps(table: Table, among: Bools) -> Iterator[tuple[str, Bools]]:
-    names = list(table.positions)
-    for piece in pieces(len(names), len(table)):
-        for position in piece.start + np.flatnonzero(~np.isfinite(table.numbers[:, piece]).all(0)):
-            values = table.numbers[:, position]
-            if (infinite := np.isinf(values) & among).any():
-                raise InputError(
-                    f"Column {names[position]!r} is infinite in "
-                    f"{which_rows(table.index, infinite)}. Correct or remove such values."
-                )
-            yield names[position], np.isnan(values)
-    for name, labels in table.labels.items():
-        yield name, labels.codes < 0
-
-
-def shrink(table: Table, keep: Bools) -> Table:
+def shrink(table: DataTable, keep: Bools) -> DataTable:
     """Keep some rows and the levels that they use. This reuses, and so spoils, `table`."""
     index, numbers, count = table.index, table.numbers, int(keep.sum())
     if count < len(table):
@@ -151,17 +147,17 @@ def shrink(table: Table, keep: Bools) -> Table:
             flat[position * count : (position + 1) * count] = numbers[:, position][keep]
         numbers = flat[: count * numbers.shape[1]].reshape((count, numbers.shape[1]), order="F")
     labels = {name: _used(values[keep]) for name, values in table.labels.items()}
-    return Table(index, numbers, table.positions, labels)
+    return replace(table, index=index, numbers=numbers, labels=labels)
 
 
 def _used(labels: pd.Categorical) -> pd.Categorical:
     used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
-    return categorical((np.cumsum(used) - 1)[labels.codes], labels.categories[used])
+    return frames.categorical((np.cumsum(used) - 1)[labels.codes], labels.categories[used])
 
 
 def recode(labels: pd.Categorical, levels: Sequence[str], name: str) -> Ints:
     """Each label's position among the fitted levels."""
-    position = find_levels(labels.categories.tolist(), levels)
+    position = frames.find_levels(labels.categories.tolist(), levels)
     codes: Ints = position[labels.codes]
     if (codes < 0).any():
         unseen = labels.categories[np.unique(labels.codes[codes < 0])]

@@ -1,6 +1,6 @@
 """An expression together with what it learnt from the fitted rows: levels, knots, centres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,15 @@ from bayesift.design.evaluation import Factor, State, evaluate
 from bayesift.design.expressions import Expression
 from bayesift.design.frames import find_levels
 from bayesift.design.functions import contrast_matrix
-from bayesift.design.table import Table, recode
+from bayesift.design.table import DataTable, recode
 from bayesift.errors import InputError, hint, listing
-
-BOOLEAN = "boolean"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Variable:
     """A factor if it has `levels`; else one column of numbers, or a `basis` of several.
 
-    A boolean in an interaction is a factor whose values stay numbers, under the `BOOLEAN` coding.
+    A boolean in an interaction is a factor whose values stay numbers, under the "boolean" coding.
     """
 
     expression: Expression
@@ -40,7 +38,21 @@ class Variable:
         """Whether this is a numeric column of the data, as it stands."""
         return self.expression.tree is None and not self.levels
 
-    def value(self, table: Table, dtype: Any = np.float64) -> Any:
+    @property
+    def is_boolean(self) -> bool:
+        """Whether its values are numbers, though it has levels."""
+        return self.coding == "boolean"
+
+    @property
+    def is_factor(self) -> bool:
+        """Whether its values are positions among the levels."""
+        return bool(self.levels) and not self.is_boolean
+
+    def as_boolean(self) -> "Variable":
+        """The same numbers, which are 0 or 1, as a factor."""
+        return replace(self, levels=("False", "True"), coding="boolean")
+
+    def value(self, table: DataTable, dtype: Any = np.float64) -> Any:
         """Numbers, or for a factor each row's position among the levels."""
         value = evaluate(self.expression, table, self.state, dtype)
         return recode(value.labels, self.levels, self.name) if isinstance(value, Factor) else value
@@ -55,42 +67,45 @@ class Variable:
             return [f"{self.name}[{k + 1}]" for k in range(self.basis)] or [self.name]
         if full:
             return [f"{self.name}[{level}]" for level in self.levels]
-        if self.coding == BOOLEAN:
+        if self.is_boolean:
             return [self.name]
         if self.coding != "treatment":
             return [self.name + suffix for suffix in contrast_matrix(self.coding, self.levels)[1]]
         others = self.levels[: self.reference] + self.levels[self.reference + 1 :]
         return [f"{self.name}[T.{level}]" for level in others]
 
-    def columns(self, table: Table, full: bool, chosen: Ints, dtype: Any) -> Any:
+    def columns(self, table: DataTable, full: bool, chosen: Ints, dtype: Any) -> Any:
         """Rows × the chosen columns."""
         value = self.value(table, dtype)
         if not self.levels:
             return value.reshape(len(table), -1)[:, chosen]
-        if self.coding == BOOLEAN:
+        if self.is_boolean:
             return np.where(chosen == full, value[:, None], 1 - value[:, None])
-        if full:
-            return value[:, None] == chosen
-        if self.coding != "treatment":
-            return contrast_matrix(self.coding, self.levels)[0][:, chosen][value]
-        return value[:, None] == chosen + (chosen >= self.reference)
+        if full or self.coding == "treatment":
+            return value[:, None] == (chosen if full else chosen + (chosen >= self.reference))
+        return contrast_matrix(self.coding, self.levels)[0][:, chosen][value]
 
 
-def learn(expression: Expression, table: Table, counts: Floats | None = None) -> Variable:
+def learn(
+    expression: Expression,
+    table: DataTable,
+    counts: Floats | None = None,
+    state: State | None = None,
+) -> Variable:
     """Evaluate an expression on the fitted rows, and keep what new rows will need."""
     if expression.tree is None and expression.name in table.positions:
         return Variable(expression, [])
-    state: State = []
+    state = state or []
     value = evaluate(expression, table, state, counts=counts)
     if not isinstance(value, Factor):
         return Variable(expression, state, basis=value.shape[1] if value.ndim > 1 else 0)
-    levels, reference = _ordered_levels(expression.name, value), value.coding.reference
+    levels, reference = _ordered_levels(expression.name, value), value.reference
     position = 0 if reference is None else int(find_levels([reference], levels)[0])
     if position < 0:
         raise InputError(
             f"{expression.name!r} has no level {reference!r}. {hint(str(reference), levels)}"
         )
-    coding = value.coding.kind if len(levels) > 1 else "treatment"
+    coding = value.coding if len(levels) > 1 else "treatment"
     return Variable(expression, state, levels=levels, coding=coding, reference=position)
 
 

@@ -66,20 +66,23 @@ def digest(*values: object) -> str:
 
 def _design_entries(design: Design) -> Iterator[_Entry]:
     """Only what was given counts: what is computed from it may round otherwise elsewhere."""
-    meta, arrays = design.to_stored()
-    layout, table = meta["layout"], meta["table"]
     yield _Entry("the response", _text(design.response_name))
     yield _Entry("event", _text(design.event))
-    yield _Entry("offset", _text(layout["offset"] and layout["offset"]["name"]))
-    for option in ("weights", "frequencies", "trials"):
-        yield _Entry(option, _text(layout["counts"].get(option)))
+    for option in ("offset", "weights", "frequencies", "trials"):
+        yield _Entry(option, _text(design.companions.get(option)))
     yield _Entry("always", _text(design.base_names[1:]))
     terms = [(term.name, len(term.columns), term.parents) for term in design.terms]
     yield _Entry("the list of candidate terms", "#" + digest(terms, design.candidate_names))
-    columns = [_bytes_digest(column) for column in arrays["numbers"].T]
-    codes = [arrays[f"codes_{position}"] for position in range(len(table["levels"]))]
-    labels = [_bytes_digest(each.astype(np.int64)) for each in codes]
-    yield _Entry("data", "#" + digest(table["numeric"], columns, table["levels"], labels))
+    yield _Entry("data", "#" + _data_digest(design))
+
+
+def _data_digest(design: Design) -> str:
+    if (table := design.table) is None:
+        parts = design.reduction.factor, design.reduction.scale, design.reduction.base_fit
+        return digest(design.observations, [*map(_bytes_digest, parts)])
+    levels = [[name, list(labels.categories)] for name, labels in table.labels.items()]
+    codes = [_bytes_digest(labels.codes.astype(np.int64)) for labels in table.labels.values()]
+    return digest(list(table.positions), [*map(_bytes_digest, table.numbers.T)], levels, codes)
 
 
 def _option_entries(name: str, value: Any, is_default: bool = False) -> Iterator[_Entry]:

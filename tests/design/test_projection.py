@@ -5,8 +5,9 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+from designs import build
 
-from bayesift.design import build_design, limits
+from bayesift.design import limits
 
 # Longley (1967), as in NIST's Statistical Reference Datasets, with the deflator times ten.
 LONGLEY = np.array(
@@ -52,7 +53,7 @@ def test_the_reduction_matches_dense_least_squares(data, options, piece, rows, m
     rng = np.random.default_rng(2)
     data = data.assign(**{f"x{j}": rng.normal(j, size=60) for j in range(15)})
     data = data.sample(1200 if rows == 60 else rows, replace=rows == 60, random_state=0)
-    design = build_design("y ~ . - g + a*b", data, **options)
+    design = build("y ~ . - g + a*b", data, **options)
     fitted, reduction = design.rows(), design.reduction
     root = np.sqrt(fitted.weights * fitted.frequencies)[:, None]
     base = fitted.base().toarray()
@@ -97,7 +98,7 @@ def assert_matches_exact_arithmetic(design, columns, y, fixed=0):
 
 def test_longley_is_accurate():
     data = pd.DataFrame(LONGLEY, columns=list("yabcdef"))
-    design = build_design("y ~ .", data)
+    design = build("y ~ .", data)
     assert_matches_exact_arithmetic(design, LONGLEY[:, 1:].tolist(), LONGLEY[:, 0].tolist())
 
 
@@ -108,7 +109,7 @@ def test_a_raw_polynomial_in_years_is_accurate_and_of_full_rank(powers, fixed):
     years = np.arange(1900, 2021)
     y = np.round(1000 * np.sin(years / 11) + np.random.default_rng(3).normal(0, 100, len(years)))
     terms = [f"I(year**{power})" for power in powers]
-    design = build_design("y ~ " + "+".join(terms), {"y": y, "year": years}, always=terms[:fixed])
+    design = build("y ~ " + "+".join(terms), {"y": y, "year": years}, always=terms[:fixed])
     columns = [[year ** int(power) for power in powers] for year in years.tolist()]
     assert_matches_exact_arithmetic(design, columns, y.tolist(), fixed)
     every = range(len(design.terms) + 1)
@@ -119,7 +120,7 @@ def test_a_raw_polynomial_in_years_is_accurate_and_of_full_rank(powers, fixed):
 
 def test_near_copies_are_accurate(data):
     data = data.assign(b=data.a + 1e-11 * data.b, c=data.c + 1e6)
-    design = build_design("y ~ a + b + c", data)
+    design = build("y ~ a + b + c", data)
     assert_matches_exact_arithmetic(design, data[["a", "b", "c"]].to_numpy().tolist(), list(data.y))
 
 
@@ -127,7 +128,7 @@ def test_refinement_does_not_move_a_step():
     x = np.arange(1, 61) / 10
     rng = np.random.default_rng(0)
     data = {"x": x, "near": x + 1e-9 * rng.normal(size=60), "y": rng.normal(size=60)}
-    design = build_design("y ~ x + near + floor(x * 30 / 9)", data)
+    design = build("y ~ x + near + floor(x * 30 / 9)", data)
     assert design.reduction.scale[2] == pytest.approx(np.floor(x * 30 / 9).std() * 60**0.5)
 
 
@@ -136,7 +137,7 @@ def test_refinement_does_not_move_a_step():
 def test_a_sum_is_dependent_in_any_order_units_and_shifts(data, order, unit, shift):
     data["a"] = data.a * unit + shift
     data["s"] = (data.a + data.b) * 1e9
-    design = build_design(f"y ~ {'+'.join(order)} + c", data)
+    design = build(f"y ~ {'+'.join(order)} + c", data)
     assert f"{order[2]!r} are linearly dependent" in design.notes[0]
     for size in (2, 3, 4):
         for columns in itertools.permutations(range(4), size):
@@ -148,21 +149,21 @@ def test_a_sum_is_dependent_in_any_order_units_and_shifts(data, order, unit, shi
 
 def test_an_exact_fit_falls_under_the_last_tolerance(data):
     data["y"], data["a"] = data.a - data.b, data.a + 1e6
-    reduction = build_design("y ~ a + b + c", data).reduction
+    reduction = build("y ~ a + b + c", data).reduction
     assert residual_length(reduction, [0, 1, 3]) < reduction.tolerance[-1] < 1e-6
 
 
 def test_units_and_shifts_do_not_matter(data):
-    plain = build_design("y ~ a + b + c", data).reduction
+    plain = build("y ~ a + b + c", data).reduction
     changed = data.assign(a=data.a * 1e9, b=data.b * 1e-9, c=data.c + 1e6)
-    factor = build_design("y ~ a + b + c", changed).reduction.factor
+    factor = build("y ~ a + b + c", changed).reduction.factor
     np.testing.assert_allclose(abs(factor), abs(plain.factor), atol=1e-9)
 
 
 def traced(*arguments, **options):
     tracemalloc.start()
     try:
-        return build_design(*arguments, **options), tracemalloc.get_traced_memory()[1]
+        return build(*arguments, **options), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
 

@@ -1,0 +1,141 @@
+"""A design's terms and names, and how it reads rows. It holds no data."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Ints
+from bayesift.design.columns import Base, CodedTerm, Columns, variables_of
+from bayesift.design.precision import restore_decimals
+from bayesift.design.response_scale import ResponseScale, scale_of
+from bayesift.design.responses import Response
+from bayesift.design.screening import Parents
+from bayesift.design.table import DataTable
+from bayesift.design.variables import Variable
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """What enters or leaves a model as a whole."""
+
+    name: str  # a column's name, or the term as written
+    columns: range  # among the candidate columns, or for an `always` term among the base's
+    parents: tuple[str, ...]  # A parent that is no candidate is always in.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schema:
+    """What a formula learnt from a table: the recipe that turns any rows into the same columns."""
+
+    formula: str
+    missing: str
+    header: DataTable  # the columns in use and their levels, with no rows
+    response: Response
+    base: Base
+    candidates: Columns
+    parents: Parents = field(default_factory=dict)
+    not_estimable: tuple[str, ...] = ()  # the candidates that were left with no column
+    dropped_always: tuple[str, ...] = ()  # the same for `always` terms
+    copies: dict[str, str] = field(default_factory=dict)  # the kept term for each dropped copy
+
+    @staticmethod
+    def of_columns(response: str, names: Sequence[str]) -> "Schema":
+        """The schema of a response on numeric columns, with only the intercept as its base."""
+        positions = {name: j for j, name in enumerate([*names, response])}
+        header = DataTable(pd.RangeIndex(0), np.empty((0, len(positions))), positions, {})
+        terms, y = Columns(tuple(map(CodedTerm.plain, names))), CodedTerm.plain(response).variables
+        return Schema(f"{response} ~ .", "raise", header, Response(y), Base(Columns(())), terms)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The estimable candidates, in the order written."""
+        return self._terms(self.candidates, 0)
+
+    @cached_property
+    def always(self) -> tuple[Term, ...]:
+        """The terms of the base."""
+        return self._terms(self.base.always, 1)
+
+    def _terms(self, columns: Columns, first: int) -> tuple[Term, ...]:
+        pairs = zip(columns.terms, columns.spans(first), strict=True)
+        return tuple(Term(term.name, span, self.parents.get(term.name, ())) for term, span in pairs)
+
+    @cached_property
+    def base_names(self) -> tuple[str, ...]:
+        """The names of the base's columns."""
+        return ("Intercept", *self.base.always.names())
+
+    @cached_property
+    def candidate_names(self) -> tuple[str, ...]:
+        """The names of the candidates' columns."""
+        return tuple(self.candidates.names())
+
+    @property
+    def starts(self) -> Ints:
+        """Term j has the candidate columns from `starts[j]` up to `starts[j + 1]`."""
+        return self.candidates.starts
+
+    @property
+    def absorbed_columns(self) -> slice:
+        """Where the factor in `always` with the most levels is among the base's columns."""
+        levels = np.sort(self.base.group_positions)[1:]
+        return slice(levels[0], levels[-1] + 1) if len(levels) else slice(0, 0)
+
+    @property
+    def response_name(self) -> str:
+        """The response, as written."""
+        return self.response.name
+
+    @property
+    def response_scale(self) -> ResponseScale:
+        """How the formula transforms the response."""
+        tree = self.response.variables[0].expression.tree
+        return scale_of(tree if self.response.is_numeric else None)
+
+    @property
+    def event(self) -> str | None:
+        """The label that counts as 1, unless the response is taken as the numbers that it is."""
+        return self.response.classes[1] if len(self.response.classes) == 2 else None
+
+    @property
+    def companions(self) -> dict[str, str]:
+        """Those of offset, weights, frequencies and trials that were given, each as written."""
+        offset = self.response.offset
+        return ({"offset": offset.name} if offset else {}) | self.response.counts
+
+    @property
+    def coded_terms(self) -> tuple[CodedTerm, ...]:
+        """The terms of the base, then the candidates."""
+        return self.base.always.terms + self.candidates.terms
+
+    def variables(self, terms: Iterable[int] | None = None) -> list[Variable]:
+        """Those of the base, of some candidates (by default all) and of the offset."""
+        offered = self.candidates.terms
+        chosen = offered if terms is None else [offered[j] for j in terms]
+        offset = filter(None, [self.response.offset])
+        return [*variables_of([*self.base.always.terms, *chosen]), *offset]
+
+    def inputs(self, terms: Iterable[int] | None = None) -> dict[str, tuple[str, ...]]:
+        """The columns that new rows need for some candidates, each with any levels."""
+        levels = {name: tuple(labels.categories) for name, labels in self.header.labels.items()}
+        names = (name for each in self.variables(terms) for name in each.expression.inputs)
+        return {name: levels.get(name, ()) for name in names}
+
+    def separate_terms(self) -> set[str]:
+        """The terms that can change while all else stays, as nothing else reads their columns."""
+        readers = Counter(name for term in self.coded_terms for name in term.inputs)
+        readers.update(self.response.offset.expression.inputs if self.response.offset else ())
+        return {t.name for t in self.coded_terms if all(readers[name] == 1 for name in t.inputs)}
+
+    def conform(self, table: DataTable, variables: Sequence[Variable]) -> DataTable:
+        """Complete rows with the fitted levels, refused if the variables cannot be computed."""
+        table = table.with_levels_of(self.header)
+        if len(table):
+            restore_decimals(table, ((each.expression, each.state) for each in variables))
+            for variable in (each for each in variables if each.expression.tree):
+                variable.value(table)
+        return table

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from designs import build, reloaded
+
+import bayesift as bs
+from bayesift.design import Design, Reduction, Schema, apply_schema
+from bayesift.errors import InputError
+from bayesift.methods.default import default_method
+from bayesift.options import build_problem
+from bayesift.problem import Problem
+from bayesift.running import Runner
+from bayesift.running.call import Call
+
+
+def fit(design, like):
+    problem = Problem.of(design, like._problem.settings)
+    with Runner(1, False) as runner:
+        return bs.Posterior(problem, default_method(problem).run(problem, runner))
+
+
+def assert_same(found, expected):
+    pd.testing.assert_series_equal(found.inclusion, expected.inclusion, rtol=1e-9)
+    pd.testing.assert_frame_equal(found.coefficients, expected.coefficients, rtol=1e-7, atol=1e-10)
+
+
+@pytest.fixture
+def numbers(data):
+    return data[["a", "b", "c"]].assign(total=data.a + data.b, y=data.y + data.a)
+
+
+def from_summary(numbers):
+    products = numbers.cov() * (len(numbers) - 1)
+    reduction = Reduction.from_cross_products(len(numbers), products, numbers.mean())
+    return Design.of(Schema.of_columns("y", numbers.columns[:-1]), reduction, len(numbers))
+
+
+@pytest.mark.parametrize("restore", [lambda design: design, reloaded])
+def test_cross_products_alone_give_the_fit_of_the_rows(numbers, restore):
+    expected = bs.fit("y ~ .", numbers)
+    found = fit(restore(from_summary(numbers)), expected)
+    assert_same(found, expected)
+    new = numbers[:5]
+    pd.testing.assert_frame_equal(found.predict_interval(new), expected.predict_interval(new))
+    with pytest.raises(InputError, match="needs the data's rows"):
+        found.predict()
+
+
+def test_a_design_without_its_rows_gives_the_same_fit(data):
+    expected = bs.fit("y ~ a*h + bs(c, df=4)", data, always="g", weights="b")
+    assert_same(fit(reloaded(expected._problem.design.without_rows()), expected), expected)
+
+
+@pytest.mark.parametrize("always", [(), ("g", "c")])
+def test_whitened_rows_give_the_weighted_fit(data, always):
+    plain = build_problem("y ~ a*h + k", data, always=always).design
+    rows, root = plain.rows(), np.sqrt(data[["b"]].to_numpy())
+    columns = np.column_stack([rows.candidates(), rows.response])
+    reduction = Reduction.from_rows(root * rows.base().toarray(), root * columns)
+    expected = bs.fit("y ~ a*h + k", data, always=always, weights="b")
+    assert_same(fit(reloaded(replace(plain, reduction=reduction)), expected), expected)
+
+
+def test_a_checkpoint_tells_summaries_apart(numbers):
+    one, other = (Call("fit", from_summary(numbers.assign(y=numbers.y + j))) for j in (0, 1))
+    assert one.difference(other.fingerprint) == "the data differ"
+
+
+@pytest.mark.parametrize(
+    ("products", "message"),
+    [([[1, 2], [2, 1]], "semi-def"), ([[2, 1], [0, 2]], "symmetric"), ([[0, 0], [0, 1]], "vary")],
+)
+def test_impossible_cross_products_are_refused(products, message):
+    with pytest.raises(InputError, match=message):
+        Reduction.from_cross_products(10, products)
+
+
+def test_other_data_share_a_schema_and_its_knots(data):
+    first = build("y ~ bs(a, df=5) + b*h", data, always="g", frequencies="k")
+    other = data.assign(a=data.a.where(data.k > 1, data.c / 2))
+    second = apply_schema(first, other)
+    assert second.candidates is first.candidates
+    rows = first.rows(other.loc[other.index.repeat(other.k)], response=True)
+    columns = np.column_stack([rows.candidates(), rows.response])
+    expected, base = second.reduction.factor * second.reduction.scale, rows.base().toarray()
+    residuals = columns - base @ np.linalg.lstsq(base, columns)[0]
+    np.testing.assert_allclose(expected.T @ expected, residuals.T @ residuals, atol=1e-10)
+    assert reloaded(second).observations == data.k.sum()
+
+
+@pytest.mark.parametrize("lack", ["g == 'p'", "h == 'u'"])
+def test_data_that_lack_a_level_cannot_share_it(data, lack):
+    with pytest.raises(InputError, match="differ too much"):
+        apply_schema(build("y ~ a + h", data, always="g"), data[~data.eval(lack)])
