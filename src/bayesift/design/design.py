@@ -61,12 +61,6 @@ class Design(Schema):
         return sum(len(term.columns) for term in self.always if term.name in self.fixed_effects)
 
     @property
-    def usual_weight(self) -> float:
-        """The weight of the row that a prior on dispersion describes: the mean."""
-        rows = self.rows()
-        return float(np.average(rows.weights, weights=rows.frequencies))
-
-    @property
     def refuses_exact_fits(self) -> bool:
         """Always."""
         return True
