@@ -6,8 +6,8 @@ import pytest
 
 import bayesift as bs
 from bayesift.model_priors import Bernoulli
+from bayesift.present.report.page import render
 from bayesift.priors import Independent
-from bayesift.report.page import render
 from bayesift.spaces import Subsets
 
 ORDERS = ["y ~ s1 + s2 + x1", "y ~ s2 + s1 + x1"]

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import bayesift as bs
-from bayesift.plots.chart import BLUE, ORANGE
+from bayesift.present.plots.chart import BLUE, ORANGE
 
 CRIME = bs.datasets.load("uscrime_log")
 

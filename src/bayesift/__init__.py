@@ -9,20 +9,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from bayesift.errors import InputError
+from bayesift.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bayesift import datasets, families, methods, model_priors, priors, spaces
     from bayesift import sklearn as sklearn
+    from bayesift.api.fitting import fit
+    from bayesift.api.posterior import Model, Posterior, load
+    from bayesift.api.search_result import SearchResult
+    from bayesift.api.searching import search
     from bayesift.checks import Sensitivity, cross_validate, sensitivity
     from bayesift.comparing import Comparison, compare
-    from bayesift.files.export import export
-    from bayesift.files.results import load
-    from bayesift.fitting import fit
-    from bayesift.posterior import Model, Posterior
-    from bayesift.posterior.search_result import SearchResult
-    from bayesift.searching import search
-
-__version__ = "0.1.0"
+    from bayesift.present.export import export
 
 __all__ = [
     "Comparison",
@@ -52,13 +50,13 @@ _HOMES = {
     "cross_validate": "checks",
     "Comparison": "comparing",
     "compare": "comparing",
-    "Model": "posterior",
-    "Posterior": "posterior",
-    "export": "files.export",
-    "fit": "fitting",
-    "load": "files.results",
-    "search": "searching",
-    "SearchResult": "posterior.search_result",
+    "Model": "api.posterior",
+    "Posterior": "api.posterior",
+    "export": "present.export",
+    "fit": "api.fitting",
+    "load": "api.posterior",
+    "search": "api.searching",
+    "SearchResult": "api.search_result",
 }
 
 

@@ -17,6 +17,14 @@ from bayesift.spaces import Subsets, term_names
 Value = TypeVar("Value")
 
 
+def copies_by_term(design: Design) -> dict[str, tuple[str, ...]]:
+    """The names that were left out, by the term that was kept for them."""
+    groups = defaultdict(list)
+    for copy, kept in design.copies.items():
+        groups[kept].append(copy)
+    return {term.name: tuple(groups[term.name]) for term in design.terms if term.name in groups}
+
+
 def merge_copies(settings: Settings, design: Design) -> Settings:
     """The same settings in the names of the kept terms, whichever of the copies came first."""
     prior, model_prior, space = settings.prior, settings.model_prior, settings.space

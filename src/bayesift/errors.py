@@ -25,6 +25,12 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def terms_text(terms: tuple[str, ...], most: int = 60) -> str:
+    """A model's terms."""
+    rest = f" and {len(terms) - most} more" if len(terms) > most else ""
+    return " + ".join(terms[:most]) + rest if terms else "(no terms)"
+
+
 def hint(name: object, known: Collection[str]) -> str:
     """A sentence that offers the known name nearest to a wrong one, or else lists them."""
     by_folded = {each.casefold(): each for each in known}

@@ -12,7 +12,7 @@ from scipy import integrate, stats
 import bayesift as bs
 from bayesift.model_list import ModelList
 from bayesift.model_priors import Bernoulli, Uniform
-from bayesift.posterior import posterior
+from bayesift.posterior import result
 from bayesift.posterior.choice.descent import Descent
 from bayesift.priors import BIC, GPrior, Independent, IntrinsicBayesFactor
 from bayesift.running import Runner
@@ -152,7 +152,7 @@ def test_log_loss_where_near_copies_disagree(seed):
 
 def test_choosing_keeps_to_the_threads_and_the_silence_of_the_fit(hald, monkeypatch):
     post, calls = bs.fit("y ~ .", hald, threads=1, progress=False), []
-    monkeypatch.setattr(posterior, "Runner", lambda *given: calls.append(given) or Runner(*given))
+    monkeypatch.setattr(result, "Runner", lambda *given: calls.append(given) or Runner(*given))
     assert post.best_model.choice.is_exact
     assert pickle.loads(pickle.dumps(post)).choose("log").choice.is_exact
     assert calls == [(1, False)] * 2

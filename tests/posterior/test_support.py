@@ -4,8 +4,8 @@ import pytest
 
 import bayesift as bs
 from bayesift.model_priors import Bernoulli, BetaBinomial, BySize, Uniform
-from bayesift.posterior.verdicts import verdicts
-from bayesift.report import conclusions
+from bayesift.present.report import conclusions
+from bayesift.present.verdicts import verdicts
 from bayesift.spaces import Nested, Subsets
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesift.api.posterior import Model, Posterior
 from bayesift.arrays import Ints
 from bayesift.checks.fits import Analysis
 from bayesift.checks.folds import keep_levels, keep_variation, label_codes, random_folds
@@ -18,7 +19,6 @@ from bayesift.design import Design
 from bayesift.design.frames import as_frame
 from bayesift.design.specification import DataOptions, specify
 from bayesift.errors import InputError, RunError, check_count
-from bayesift.posterior import Model, Posterior
 from bayesift.problem import Settings
 
 _MODELS = ("average", "highest", "median", "best", "full", "recommended")

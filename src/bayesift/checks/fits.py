@@ -7,9 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Self
 
-from bayesift.fitting import fit
+from bayesift.api.fitting import fit
+from bayesift.api.posterior import Posterior
 from bayesift.options import build_problem
-from bayesift.posterior import Posterior
 from bayesift.problem import Problem
 from bayesift.running.progress import ProgressBar
 

@@ -12,7 +12,7 @@ from bayesift.design.frames import as_frame
 from bayesift.errors import InputError, RunError
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.options import check_kind
-from bayesift.posterior.summary import option_text
+from bayesift.present.summary import option_text
 from bayesift.priors.base import Prior
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets

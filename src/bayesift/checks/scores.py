@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.posterior.document import Block, Document, Heading, Table
+from bayesift.present.document import Block, Document, Heading, Table
 
 _ABSENT = {
     "median": "The median model is left out, since in some fold it was not admissible.",

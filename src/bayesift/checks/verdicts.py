@@ -6,25 +6,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from bayesift.errors import listing
-from bayesift.posterior import Posterior
+from bayesift.api.posterior import Posterior
+from bayesift.errors import listing, terms_text
 from bayesift.posterior.average import HALF
-from bayesift.posterior.document import (
-    Block,
-    Document,
-    Heading,
-    Printable,
-    Table,
-    probability_text,
-    terms_text,
-)
-from bayesift.posterior.summary import notes
+from bayesift.present.document import Block, Document, Heading, Printable, Table, probability_text
+from bayesift.present.summary import notes
 from bayesift.tally import NEGLIGIBLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayesift.plots.names import Selection
+    from bayesift.present.plots.names import Selection
 
 _MOST_ROWS = 50
 _CHOICES = ("recommended", "highest", "median", "best")
@@ -144,7 +136,7 @@ class Sensitivity(Printable):
         >>> bs.sensitivity("y ~ .", bs.datasets.load("hald")).plot().get_xlabel()
         'Posterior inclusion probability'
         """
-        from bayesift.plots.sensitivity import draw  # Matplotlib is slow to import.
+        from bayesift.present.plots.sensitivity import draw  # Matplotlib is slow to import.
 
         return draw(self.inclusion, ax, terms)
 

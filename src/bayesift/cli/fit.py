@@ -38,7 +38,7 @@ def fit(
         source, {"--save": save, "--report": report, "--checkpoint": problem.checkpoint}
     )
     if report is not None:
-        from bayesift.report.page import check_ending  # It loads matplotlib.
+        from bayesift.present.report.page import check_ending  # It loads matplotlib.
 
         check_ending(report)
     keywords = problem.keywords() | method.keywords()
@@ -70,8 +70,8 @@ def _deferring(failures: list[str]) -> Iterator[None]:
 
 def _record(post: "bs.Posterior") -> dict[str, object]:
     # These load pandas, which --help need not wait for.
-    from bayesift.posterior.remarks import on_untested
-    from bayesift.posterior.summary import notes
+    from bayesift.present.remarks import on_untested
+    from bayesift.present.summary import notes
 
     return {
         "exactness": post.exactness,

@@ -34,10 +34,12 @@ def predict(
     Example: bayesift predict hald.bayesift new.csv --copy id > predictions.csv
     """
     # These load pandas, which --help need not wait for.
-    from bayesift.files.export import csv_text
-    from bayesift.files.results import load_with_conventions
+    from bayesift.api.posterior import Posterior
+    from bayesift.files.results import read_result
+    from bayesift.present.export import csv_text
 
-    post, conventions = load_with_conventions(file)
+    problem, outcome, conventions = read_result(file)
+    post = Posterior(problem, outcome)
     predictor, copied = _predictor(post, model), list(dict.fromkeys(copy or ()))
     design = predictor._problem.design
     new = source.read(

@@ -13,7 +13,7 @@ from bayesift.arrays import Floats
 from bayesift.comparing.predictive import Component, Predictive
 from bayesift.errors import InputError, check_choice, listing
 from bayesift.posterior.average import HALF
-from bayesift.posterior.document import (
+from bayesift.present.document import (
     Block,
     Document,
     Heading,

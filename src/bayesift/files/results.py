@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bayesift import __version__
 from bayesift.archive import Arrays, FilePath, Format
 from bayesift.design import Design
 from bayesift.errors import InputError, check_number
@@ -13,14 +12,16 @@ from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
 from bayesift.migrations import upgrade_result
-from bayesift.posterior import Posterior
+from bayesift.posterior import Fit
 from bayesift.priors.base import Dimensions
 from bayesift.problem import Problem
+from bayesift.tally import Outcome
+from bayesift.version import __version__
 
 FORMAT = Format("result", version=2)
 
 
-def save(post: Posterior, path: FilePath, conventions: Conventions | None = None) -> None:
+def save(post: Fit, path: FilePath, conventions: Conventions | None = None) -> None:
     """Write a result: all of it, or nothing."""
     problem = post._problem
     design, dimensions = problem.design, problem.evidence.dimensions
@@ -43,43 +44,13 @@ def save(post: Posterior, path: FilePath, conventions: Conventions | None = None
     FORMAT.write(path, meta, arrays)
 
 
-def load(path: FilePath) -> Posterior:
-    """Read a result that `Posterior.save` wrote, in this release or an earlier one.
-
-    No models are explored again, and no code from the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-        The file.
-
-    Returns
-    -------
-    Posterior
-
-    Raises
-    ------
-    InputError
-        If the file is damaged, cut short, of another kind, or from a later release.
-
-    Examples
-    --------
-    >>> import bayesift as bs
-    >>> path = getfixture("tmp_path") / "hald.bayesift"
-    >>> bs.fit("y ~ .", bs.datasets.load("hald")).save(path)
-    >>> bs.load(path).median_model.terms
-    ('x1', 'x2')
-    """
-    return load_with_conventions(path)[0]
-
-
-def load_with_conventions(path: FilePath) -> tuple[Posterior, Conventions]:
+def read_result(path: FilePath) -> tuple[Problem, Outcome, Conventions]:
     """Read a result, and the conventions of the file that the command fitted it to."""
     contents, shown = FORMAT.read(path), repr(os.fspath(path))
     try:
         contents = upgrade_result(contents)
         conventions = Conventions.from_stored(contents.meta.get("conventions", {}))
-        return _assemble(contents.meta, contents.arrays), conventions
+        return *_assemble(contents.meta, contents.arrays), conventions
     except UnknownSettingError as error:
         raise InputError(
             f"{shown} uses {error}, which this bayesift does not have. Upgrade bayesift."
@@ -91,7 +62,7 @@ def load_with_conventions(path: FilePath) -> tuple[Posterior, Conventions]:
         ) from error
 
 
-def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> Posterior:
+def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome]:
     settings = load_settings(meta["settings"])
     design, absorbed = Design.from_stored(meta["design"], _part(arrays, "design")), meta["absorbed"]
     dimensions = Dimensions(
@@ -103,7 +74,7 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> Posterior:
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])
-    return Posterior(problem, load_outcome(meta["outcome"], _part(arrays, "outcome"), problem))
+    return problem, load_outcome(meta["outcome"], _part(arrays, "outcome"), problem)
 
 
 def _part(arrays: Arrays, part: str) -> Arrays:

@@ -1,6 +1,6 @@
-"""Labelled answers from a tally, whichever method made it."""
+"""Labelled answers from a tally, whichever method made it. Nothing here prints or saves."""
 
-from bayesift.posterior.model import Model
-from bayesift.posterior.posterior import Posterior
+from bayesift.posterior.model import ModelResult
+from bayesift.posterior.result import Fit, Result
 
-__all__ = ["Model", "Posterior"]
+__all__ = ["Fit", "ModelResult", "Result"]

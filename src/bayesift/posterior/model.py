@@ -4,46 +4,37 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from bayesift.errors import terms_text
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Single
-from bayesift.posterior.choice import Choice
+from bayesift.posterior.choice import Choice, SquaredLoss
 from bayesift.posterior.coefficients import coefficient_table
-from bayesift.posterior.document import Document, terms_text
-from bayesift.posterior.labels import labels
 from bayesift.posterior.predictor import Predictor
-from bayesift.posterior.summary import summarise_model
-
-if TYPE_CHECKING:
-    from bayesift.posterior.posterior import Posterior
 
 _OUTWEIGHS = 1.0  # far more than the error of a sampled log evidence
 
 
+class Rivals(Protocol):
+    """What a model's standing needs of the posterior over all models."""
+
+    @property
+    def log_evidence(self) -> float: ...
+
+    @property
+    def _risk(self) -> SquaredLoss: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Predictor):
-    """A single model. Its intervals ignore the uncertainty about which model is right.
-
-    Attributes
-    ----------
-    choice : Choice or None
-        For a result of `recommended_model`, `best_model` or `choose`: its expected loss, and
-        whether the choice is proven.
-
-    Examples
-    --------
-    >>> import bayesift as bs
-    >>> model = bs.fit("y ~ .", bs.datasets.load("hald")).model(["x2", "x1"])
-    >>> model.terms, list(model.coefficients.index)
-    (('x1', 'x2'), ['Intercept', 'x1', 'x2'])
-    """
+class ModelResult(Predictor):
+    """A single model's answers."""
 
     _numbers: tuple[int, ...]
-    _posterior: "Posterior | None"  # None where only a search was run
+    _posterior: Rivals | None  # None where only a search was run
     choice: Choice | None = None
 
     @property
@@ -69,9 +60,9 @@ class Model(Predictor):
         log = self.log_bayes_factor + self.log_prior - self._posterior.log_evidence
         if log > _OUTWEIGHS:
             warnings.warn(
-                f"The model {self._text()} outweighs all the models that the fit weighed, so the "
-                "fit missed it, and its probabilities are wrong. Fit fewer candidates, or again "
-                "with another seed.",
+                f"The model {terms_text(self.terms)} outweighs all the models that the fit "
+                "weighed, so the fit missed it, and its probabilities are wrong. Fit fewer "
+                "candidates, or again with another seed.",
                 stacklevel=2,
             )
         return math.exp(min(log, 0))
@@ -91,10 +82,6 @@ class Model(Predictor):
         table = coefficient_table(design, mixture, inclusion, moments, moments)
         return table.iloc[mixture.columns]
 
-    def _text(self, most: int = 60) -> str:
-        """At most so many of its terms, with their copies."""
-        return terms_text(labels(self._problem.design, self.terms), most)
-
     @cached_property
     def _belief(self) -> Single:
         return Single(self._problem, self._numbers)
@@ -103,11 +90,8 @@ class Model(Predictor):
     def _needed_terms(self) -> tuple[int, ...]:
         return self._numbers
 
-    def _summary(self) -> Document:
-        return summarise_model(self)
-
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Model):
+        if not isinstance(other, ModelResult):
             return NotImplemented
         return other._problem is self._problem and other._numbers == self._numbers
 

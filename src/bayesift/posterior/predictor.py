@@ -1,6 +1,6 @@
 """Predictions and draws, which the averaged posterior and a single model make alike."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,6 @@ from bayesift.errors import InputError, check_choice, check_count, check_number
 from bayesift.posterior.average import Belief
 from bayesift.posterior.coefficients import column_index
 from bayesift.posterior.contrast import contrast
-from bayesift.posterior.document import Printable
 from bayesift.problem import Problem
 
 _MOST_NUMBERS = 500_000_000  # in a table of draws: 4 GB
@@ -31,7 +30,7 @@ def check_weights(rows: Rows) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictor(Printable):
+class Predictor(ABC):
     """A posterior of the coefficients."""
 
     _problem: Problem

@@ -13,14 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from bayesift.api.fitting import fit
+from bayesift.api.posterior import Posterior
 from bayesift.arrays import Floats
 from bayesift.design.frames import as_frame
 from bayesift.errors import ExactFitError, InputError
 from bayesift.families.base import Family
-from bayesift.fitting import fit
 from bayesift.methods.base import Method
 from bayesift.model_priors import ModelPrior
-from bayesift.posterior import Posterior
 from bayesift.priors.base import Prior
 from bayesift.spaces import Space
 

@@ -1,0 +1,131 @@
+"""The main entry point."""
+
+from collections.abc import Collection
+from typing import Any
+
+from bayesift import methods
+from bayesift.api.posterior import Posterior
+from bayesift.archive import FilePath
+from bayesift.families.base import Family
+from bayesift.methods.base import Method
+from bayesift.methods.default import default_method
+from bayesift.methods.tuning import run_tuned
+from bayesift.model_priors import ModelPrior
+from bayesift.options import build_problem, check_kind, open_runner
+from bayesift.priors.base import Prior
+from bayesift.spaces import Space
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str | Family = "gaussian",
+    prior: Prior | None = None,
+    model_prior: ModelPrior | None = None,
+    space: Space | None = None,
+    always: str | Collection[str] = (),
+    weights: str | None = None,
+    frequencies: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+    event: object = None,
+    missing: str = "raise",
+    method: Method | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    executor: object = None,
+    checkpoint: FilePath | None = None,
+) -> Posterior:
+    """Weigh every model that the candidate terms can form, and average over them.
+
+    Parameters
+    ----------
+    formula : str
+        The response and the candidate terms, such as ``"y ~ a * b + log(x)"``. A ``.`` stands for
+        the columns used nowhere else. Every model has an intercept.
+    data : table
+        A pandas or polars frame, an Arrow table or a dict of arrays.
+    family : str or object from `bayesift.families`
+        The distribution of the response.
+    prior : object from `bayesift.priors`, optional
+        On the coefficients. The default is `Robust()` for the Gaussian family, and otherwise
+        `GPrior("effective")`.
+    model_prior : object from `bayesift.model_priors`, optional
+        The default over subsets is `BetaBinomial()`, made sparser as the candidates near the rows
+        in number. Otherwise it is `Uniform()`.
+    space : object from `bayesift.spaces`, optional
+        Which models are admissible. The default is all subsets, with strong heredity.
+    always : str or list of str
+        Terms that every model holds, with flat priors. They need not be in the formula.
+    weights : str, optional
+        A column of precision weights: a row's variance is inversely proportional to its weight.
+    frequencies : str, optional
+        A column that says how many rows each row stands for.
+    offset : str, optional
+        A column or an expression, such as ``"log(exposure)"``, added to the linear predictor.
+    trials : str, optional
+        A column of binomial denominators.
+    event : optional
+        The label of a binomial response that counts as 1.
+    missing : {"raise", "drop"}
+        Whether an incomplete row is an error, or is left out of every model.
+    method : object from `bayesift.methods`, optional
+        How to explore the models. The default is `Enumerate()` where that takes under about half a
+        minute on one core, and else `Sample()`.
+    seed : int
+        Of all random choices. The same seed gives the same result, on any number of threads.
+    threads : int, optional
+        By default, one for each core. The result's `best_model` and `choose` keep to it too.
+    progress : bool, optional
+        Whether to show a bar. By default a long run shows one on a terminal or in a notebook.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Where to do the work, in place of this process's threads. It is left open.
+    checkpoint : path, optional
+        A file that keeps finished work as the run goes. The same call resumes from it. A file
+        from other data or options, or a damaged one, is refused and left as it is.
+
+    Returns
+    -------
+    Posterior
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> import bayesift as bs
+    >>> post = bs.fit("y ~ .", bs.datasets.load("hald"), prior=bs.priors.GPrior())
+    >>> post.inclusion.round(2).to_dict()
+    {'x1': 0.9, 'x2': 0.69, 'x3': 0.47, 'x4': 0.63}
+    """
+    if method is not None:
+        check_kind("method", method, Method, methods)
+    problem = build_problem(
+        formula,
+        data,
+        family=family,
+        prior=prior,
+        model_prior=model_prior,
+        space=space,
+        seed=seed,
+        always=always,
+        weights=weights,
+        frequencies=frequencies,
+        offset=offset,
+        trials=trials,
+        event=event,
+        missing=missing,
+    )
+    method = default_method(problem) if method is None else method
+    given = {"prior": prior, "model_prior": model_prior}
+    running = {"threads": threads, "progress": progress, "executor": executor}
+    with open_runner("fit", problem, method, given, **running, checkpoint=checkpoint) as runner:
+        if problem.tuned is None:
+            outcome = method.run(problem, runner)
+        else:
+            problem, outcome = run_tuned(method, problem, runner)
+    return Posterior(problem, outcome, threads if executor is None else None, progress is False)

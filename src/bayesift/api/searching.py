@@ -1,0 +1,98 @@
+"""Find the best models without summing over the rest."""
+
+from collections.abc import Collection
+from typing import Any
+
+from bayesift import methods
+from bayesift.api.search_result import Effort, SearchResult
+from bayesift.archive import FilePath
+from bayesift.families.base import Family
+from bayesift.methods.search import SearchMethod, is_scored_in_turn, run_search, tuned_by_search
+from bayesift.model_priors import ModelPrior
+from bayesift.options import build_problem, check_kind, open_runner
+from bayesift.priors.base import Prior
+from bayesift.spaces import Space
+from bayesift.tally import Weighted
+
+
+def search(
+    formula: str,
+    data: Any,
+    *,
+    family: str | Family = "gaussian",
+    prior: Prior | None = None,
+    model_prior: ModelPrior | None = None,
+    space: Space | None = None,
+    always: str | Collection[str] = (),
+    weights: str | None = None,
+    frequencies: str | None = None,
+    offset: str | None = None,
+    trials: str | None = None,
+    event: object = None,
+    missing: str = "raise",
+    method: SearchMethod | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    executor: object = None,
+    checkpoint: FilePath | None = None,
+) -> SearchResult:
+    """Look for the most probable models, in a space of any size.
+
+    A search maximises log B(M) + log P(M). It gives no probabilities: for those, use `fit`.
+
+    Parameters
+    ----------
+    method : object from `bayesift.methods`, optional
+        `Hybrid()`, the default, or `Annealing()`, `Genetic()`, `Tabu()` or `MC3()`. Each takes a
+        budget of `evaluations`. Without one, it restarts until its restarts agree.
+    formula, data, family, prior, model_prior, space, always, weights, frequencies, offset
+        As for `fit`.
+    trials, event, missing, seed, threads, progress, executor, checkpoint
+        As for `fit`.
+
+    Returns
+    -------
+    SearchResult
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> import bayesift as bs
+    >>> bs.search("y ~ .", bs.datasets.load("hald")).highest_model.terms
+    ('x1', 'x2')
+    """
+    method = methods.Hybrid() if method is None else method
+    check_kind("method", method, SearchMethod, methods)
+    problem = build_problem(
+        formula,
+        data,
+        family=family,
+        prior=prior,
+        model_prior=model_prior,
+        space=space,
+        seed=seed,
+        always=always,
+        weights=weights,
+        frequencies=frequencies,
+        offset=offset,
+        trials=trials,
+        event=event,
+        missing=missing,
+    )
+    given = {"prior": prior, "model_prior": model_prior}
+    running = {"threads": threads, "progress": progress, "executor": executor}
+    with open_runner("search", problem, method, given, **running, checkpoint=checkpoint) as runner:
+        if problem.tuned is not None:
+            problem = tuned_by_search(problem, runner)
+        found = run_search(method, problem, runner)
+    is_whole = is_scored_in_turn(problem, method) and found.evaluations >= problem.space.count.total
+    effort = Effort(
+        type(method).__name__, found.evaluations, found.restarts, found.agreeing, is_whole
+    )
+    best = Weighted(found.models, found.values)
+    return SearchResult(problem, best, found.found_at, found.trace, effort)

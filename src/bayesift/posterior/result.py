@@ -1,0 +1,325 @@
+"""The result of a fit."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats
+from bayesift.copies import copies_by_term
+from bayesift.errors import InputError, check_choice, terms_text
+from bayesift.model_space import term_numbers
+from bayesift.posterior.average import Average
+from bayesift.posterior.choice import (
+    Choice,
+    LogLoss,
+    Loss,
+    SquaredLoss,
+    least_loss,
+    recommend,
+    squared_loss,
+)
+from bayesift.posterior.coefficients import by_column, coefficient_table
+from bayesift.posterior.jointness import Groups, any_of, leading_terms, pair_table, stand_in_groups
+from bayesift.posterior.model import ModelResult
+from bayesift.posterior.predictor import Predictor, check_weights
+from bayesift.posterior.support import inclusion_factors
+from bayesift.running import Runner
+from bayesift.spaces import term_names
+from bayesift.tally import Outcome
+
+M = TypeVar("M", bound=ModelResult, covariant=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Predictor, Generic[M]):
+    """The posterior over models and coefficients. `M` is the class of its single models."""
+
+    _outcome: Outcome
+    _threads: int | None = None  # These two are the fit's, and hold for `choose` too.
+    _is_quiet: bool = False
+
+    @property
+    def inclusion(self) -> "pd.Series[float]":
+        """The probability that each candidate term belongs in the model."""
+        return self._by_term(self._outcome.tally.inclusion, "inclusion")
+
+    @property
+    def prior_inclusion(self) -> "pd.Series[float]":
+        """That probability before the data. Its `attrs["estimate"]` says if it is not exact."""
+        series = self._by_term(self._problem.space.prior.inclusion, "prior_inclusion")
+        series.attrs["estimate"] = self._problem.space.prior.is_estimate
+        return series
+
+    @property
+    def inclusion_bayes_factor(self) -> "pd.Series[float]":
+        """By how much the data multiplied each term's odds of inclusion, given the other terms.
+
+        So it credits a term neither with its parents' evidence, nor with how many others are in.
+        """
+        return pd.Series(self._factors.copy(), self.inclusion.index, name="inclusion_bayes_factor")
+
+    @property
+    def copies(self) -> dict[str, tuple[str, ...]]:
+        """For each term that has any, the copies that were left out. Its figures are theirs too.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> hald = bs.datasets.load("hald")
+        >>> bs.fit("y ~ .", hald.assign(percent=100 * hald.x1)).copies
+        {'x1': ('percent',)}
+        """
+        return copies_by_term(self._problem.design)
+
+    @property
+    def inclusion_error(self) -> "pd.Series[float]":
+        """0 if exact, a proven bound if certified, a Monte Carlo standard error if sampled."""
+        return self._by_term(self._belief.inclusion_error, "inclusion_error")
+
+    @property
+    def exactness(self) -> str:
+        """How the models were summed: "exact", "certified" or "sampled"."""
+        return self._outcome.exactness
+
+    @property
+    def evidence_method(self) -> str:
+        """How each Bayes factor was got: "analytic", "laplace", "criterion" or "monte_carlo"."""
+        return self._problem.evidence.method
+
+    @property
+    def converged(self) -> bool:
+        """False if the method stopped before it reached its tolerance."""
+        return self._outcome.converged
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """What the method says of its own run, such as a sampler's R-hat for each term."""
+        return {name: np.array(values)[()] for name, values in self._outcome.diagnostics.items()}
+
+    @property
+    def log_evidence(self) -> float:
+        """log Σ P(M)·B(M), against this fit's base model: comparable only with the same base."""
+        return self._outcome.tally.log_mass
+
+    @property
+    def space_size(self) -> float:
+        """The number of admissible models, to 13 digits; infinite past the range of a float."""
+        return self._problem.space.count.total
+
+    @property
+    def size_distribution(self) -> "pd.Series[float]":
+        """The probability of each number of candidate terms."""
+        sizes = self._outcome.tally.sizes
+        return pd.Series(sizes.copy(), pd.RangeIndex(len(sizes), name="size"), name="probability")
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """The most probable models, first to last."""
+        top, space = self._outcome.tally.top, self._problem.space
+        log_prior = space.log_prior(top.models)
+        columns = {
+            "terms": [tuple(space.names[term] for term in model) for model in top.models],
+            "size": top.models.sizes,
+            "log_bayes_factor": top.log_weights - log_prior,
+            "log_prior": log_prior,
+            "probability": np.exp(np.minimum(top.log_weights - self.log_evidence, 0)),
+            "risk": self._top_risks,
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Each design column's averaged posterior, in the data's units.
+
+        `mean`, `sd`, the 95% limits `lower` and `upper`, and `positive` (the probability of being
+        above 0) count a coefficient as 0 in the models that lack it. `mean_if_included` and
+        `sd_if_included` are over the other models, whose probability is `inclusion`.
+        """
+        return self._coefficients.copy()
+
+    @cached_property
+    def highest_model(self) -> M:
+        """The most probable model."""
+        return self._model(next(iter(self._outcome.tally.top.models)))
+
+    @cached_property
+    def median_model(self) -> M | None:
+        """The terms whose inclusion is at least ½, or None if they are not an admissible model."""
+        terms = self._belief.median_terms
+        return None if self._objection(terms) else self._model(terms)
+
+    @property
+    def recommended_model(self) -> M:
+        """The model to report: the smallest that predicts within 2% as well as `best_model`.
+
+        That is in expected squared error for new responses. Of several, it has the least `risk`.
+        Its `choice.is_exact` is false where a proof would take over about a second.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> post = bs.fit("y ~ .", bs.datasets.load("uscrime_log"))
+        >>> len(post.recommended_model.terms) < len(post.best_model.terms)
+        True
+        """
+        return self._quick_choices[1]
+
+    @cached_property
+    def best_model(self) -> M:
+        """The model that predicts most like the average: the one of least `risk`. See `choose`."""
+        return self._least(self._risk)
+
+    def choose(self, loss: str = "squared", at: Any = None) -> M:
+        """The single model with the least expected loss in prediction.
+
+        The model's `choice.is_exact` says whether that is proven over every admissible model, as
+        it is under squared loss after enumeration. Otherwise it is the best of a search.
+
+        Parameters
+        ----------
+        loss : {"squared", "log"}
+            Whether to judge its point predictions or its whole predictive distribution.
+        at : table, optional
+            The rows where predictions will be made; by default rows like the fitted ones. If they
+            have the fit's column of frequencies, each counts that often.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> hald = bs.datasets.load("hald")
+        >>> bs.fit("y ~ .", hald).choose(at=hald[:3]).choice.is_exact
+        True
+        """
+        check_choice("loss", loss, ("squared", "log"))
+        if at is None and loss == "squared":
+            return self.best_model
+        rows = self._rows(at, pooled=True)
+        if not rows.frequencies.any():
+            raise InputError("`at` has no complete row to choose a model for.")
+        if loss == "squared":
+            return self._least(squared_loss(self._belief, rows))
+        check_weights(rows)
+        return self._least(LogLoss(self._belief, None if at is None else rows))
+
+    def any_of(self, terms: str | Collection[str]) -> float:
+        """The probability that at least one of the terms belongs in the model.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> round(bs.fit("y ~ .", bs.datasets.load("hald")).any_of(["x2", "x4"]), 3)
+        1.0
+        """
+        numbers, always = self._numbers(terms), {term.name for term in self._problem.design.always}
+        return 1.0 if always & {*term_names("terms", terms)} else any_of(self._belief, numbers)
+
+    def jointness(self, terms: Collection[str] | None = None) -> pd.DataFrame:
+        """Whether terms enter together or in place of each other, in a row for each pair.
+
+        `joint` is the probability of both. `ley_steel` divides it by that of just one, and
+        `ley_steel_star` by that of at least one. `doppelhofer_weeks` is the log odds ratio:
+        above 0 for complements, and below for substitutes. In a space of over 4,096 models a
+        ratio is NaN where the sample of models has no case of a combination that it needs.
+
+        Parameters
+        ----------
+        terms : list of str, optional
+            By default all, or of more than 200 the most probable 200.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> pairs = bs.fit("y ~ .", bs.datasets.load("hald")).jointness()
+        >>> pairs["doppelhofer_weeks"].idxmin()
+        ('x2', 'x4')
+        """
+        return pair_table(
+            self._belief, leading_terms(self._belief) if terms is None else self._numbers(terms)
+        )
+
+    def model(self, terms: str | Collection[str]) -> M:
+        """The admissible model with the given candidate terms."""
+        names, numbers = term_names("terms", terms), tuple(self._numbers(terms))
+        if objection := self._objection(numbers):
+            raise InputError(f"The model {terms_text(names)} is not admissible: {objection}.")
+        return self._model(numbers)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        check_choice("table", name, ("inclusion", "models", "coefficients", "size_distribution"))
+        if name != "inclusion":
+            return pd.DataFrame(getattr(self, name))
+        beside = [self.prior_inclusion, self.inclusion_bayes_factor, self.inclusion_error]
+        table = pd.concat([self.inclusion, *beside], axis=1)
+        if copies := self.copies:
+            table["copies"] = [", ".join(copies.get(term, ())) for term in table.index]
+        return table
+
+    def _by_term(self, values: Floats, name: str) -> "pd.Series[float]":
+        index = pd.Index(self._problem.space.names, name="term")
+        return pd.Series(np.clip(values, 0, 1), index, name=name)
+
+    @abstractmethod
+    def _model(self, numbers: tuple[int, ...], choice: Choice | None = None) -> M: ...
+
+    def _objection(self, numbers: tuple[int, ...]) -> str | None:
+        if objection := self._problem.space.objection(numbers):
+            return objection
+        if self._model(numbers).log_bayes_factor == -math.inf:
+            return "its columns are dependent, or too many for the rows"
+        return None
+
+    def _numbers(self, terms: str | Collection[str]) -> list[int]:
+        return term_numbers(self._problem.design, term_names("terms", terms), "The list of terms")
+
+    def _least(self, loss: Loss) -> M:
+        with Runner(self._threads, False if self._is_quiet else None) as runner:
+            numbers, choice = least_loss(self._belief, loss, runner)
+        return self._model(numbers, choice)
+
+    @property
+    def _needed_terms(self) -> None:
+        return None
+
+    @cached_property
+    def _belief(self) -> Average:
+        return Average(self._problem, self._outcome)
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return inclusion_factors(self._belief)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return stand_in_groups(self._belief)
+
+    @cached_property
+    def _risk(self) -> SquaredLoss:
+        return squared_loss(self._belief, None)
+
+    @cached_property
+    def _top_risks(self) -> Floats:
+        return self._risk(self._outcome.tally.top.models)
+
+    @cached_property
+    def _quick_choices(self) -> tuple[M, ...]:
+        """The best model as far as a summary can wait for it, and the recommended one."""
+        with Runner(self._threads, False) as runner:
+            chosen = recommend(self._belief, self._risk, runner)
+        return tuple(self._model(numbers, choice) for numbers, choice in chosen)
+
+    @cached_property
+    def _coefficients(self) -> pd.DataFrame:
+        design, belief = self._problem.design, self._belief
+        inclusion = by_column(design, self.inclusion.to_numpy())
+        return coefficient_table(
+            design, belief.mixture, inclusion, belief.moments, belief.included_moments
+        )
+
+
+Fit = Result[ModelResult]  # what presentation and storage need of a posterior

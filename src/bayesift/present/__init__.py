@@ -1,0 +1,1 @@
+"""Results for a reader: summaries, plots, the report and exported tables."""

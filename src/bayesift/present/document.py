@@ -1,0 +1,116 @@
+"""Paragraphs and tables that print as plain text or as HTML."""
+
+import html
+import math
+import textwrap
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import pandas as pd
+
+_WRAPPER = textwrap.TextWrapper(100, "  ", "  ", break_long_words=False, break_on_hyphens=False)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The title of what follows."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells that are already text. The columns named in `left` hold words; the rest, numbers."""
+
+    cells: pd.DataFrame
+    left: tuple[str, ...]
+
+    def text(self) -> str:
+        """Aligned columns, under their names."""
+        columns = []
+        for name in self.cells:
+            cells = [str(name), *map(printable, self.cells[name])]
+            align = str.ljust if name in self.left else str.rjust
+            columns.append([align(cell, max(map(len, cells))) for cell in cells])
+        return "\n".join(("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
+
+    def html(self) -> str:
+        """A table element."""
+
+        def row(tag: str, cells: list[str]) -> str:
+            return "".join(
+                f'<{tag} style="text-align:{"left" if name in self.left else "right"}">'
+                f"{html.escape(cell)}</{tag}>"
+                for name, cell in zip(self.cells, cells, strict=True)
+            )
+
+        body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in self.cells.to_numpy().tolist())
+        head = row("th", list(self.cells.columns))
+        return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+Block = Heading | Table | str
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that a terminal does not obey them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A sequence of headings, paragraphs and tables."""
+
+    blocks: list[Block]
+
+    def text(self) -> str:
+        """For a terminal."""
+        lines = []
+        for block in self.blocks:
+            if isinstance(block, Heading):
+                lines += ["", printable(block.text)]
+            elif isinstance(block, Table):
+                lines.append(block.text())
+            else:
+                lines.append(_WRAPPER.fill(printable(block)))
+        return "\n".join(lines).lstrip("\n")
+
+    def html(self) -> str:
+        """For a notebook or a page."""
+        parts = []
+        for block in self.blocks:
+            if isinstance(block, Heading):
+                parts.append(f"<h4>{html.escape(block.text)}</h4>")
+            else:
+                parts.append(
+                    block.html() if isinstance(block, Table) else f"<p>{html.escape(block)}</p>"
+                )
+        # The classes keep a notebook from typesetting the text between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Printable(ABC):
+    """A result that shows its summary in a terminal and in a notebook."""
+
+    @abstractmethod
+    def _summary(self) -> Document: ...
+
+    def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+
+def probability_text(probability: float) -> str:
+    """Three decimals, without rounding a near certainty to certainty."""
+    if 0 < probability < 0.0005:
+        return "<0.001"
+    return ">0.999" if probability >= 0.9995 else f"{probability:.3f}"
+
+
+def number_text(number: float) -> str:
+    """Four significant digits, or nothing for NaN."""
+    if math.isnan(number):
+        return ""
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e9 else f"{number + 0.0:.4g}"

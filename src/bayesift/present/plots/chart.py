@@ -1,0 +1,97 @@
+"""What all figures share: their colours, their size, and the way that they show users' text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayesift.errors import InputError
+from bayesift.present.plots.names import short_names
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+GREY, FAINT = "#777777", "#DDDDDD"
+WIDTH = 6.4  # inches: the text of a journal's page
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that holds a name
+
+
+class Chart(ABC):
+    """The numbers behind a figure. Only `_draw` touches matplotlib."""
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """The width and height in inches that suit it."""
+        return WIDTH, 4.0
+
+    @abstractmethod
+    def _draw(self, ax: Axes) -> None: ...
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        """Draw on the given axes, or on those of a new pyplot figure."""
+        if ax is None:
+            ax = new_figure(self.size).add_subplot()
+        if not isinstance(ax, Axes):
+            raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}.")
+        ax.spines[["top", "right"]].set_visible(False)
+        self._draw(ax)
+        return ax
+
+    def figure(self) -> Figure:
+        """A figure that pyplot does not know of, so it needs no display and no closing."""
+        figure = Figure(self.size, layout="constrained")
+        self.draw(figure.add_subplot())
+        return figure
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """A figure that a notebook, or `plt.show`, will show."""
+    from matplotlib import pyplot  # It picks a window system, which a report has no use for.
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def size_for_rows(names: Sequence[object], extra: float = 1.1) -> tuple[float, float]:
+    """A size with a line of text for each name, and `extra` inches for the axis and the legend."""
+    em = mpl.rcParams["font.size"] / 72
+    longest = max(map(len, short_names(names)))
+    return max(WIDTH, 4.6 + 0.6 * em * longest), extra + 1.45 * em * max(len(names), 8)
+
+
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
+    """Put name i at height i, the first at the top."""
+    ax.set_yticks(range(len(names)), short_names(names), **PLAIN)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def legend_above(ax: Axes, entries: Mapping[str, Any], columns: int = 4, **style: Any) -> None:
+    """A legend outside the axes, where it can hide no data."""
+    handles: list[Artist] = list(entries.values())
+    legend = ax.legend(
+        handles,
+        list(entries),
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.2,
+        borderpad=0.2,
+        columnspacing=1.2,
+        handlelength=1.4,
+        handletextpad=0.5,
+        **style,
+    )
+    for text in legend.get_texts():
+        text.set(**PLAIN)

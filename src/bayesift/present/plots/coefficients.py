@@ -1,0 +1,131 @@
+"""Coefficients' posteriors: a point mass at 0 beside a density."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtr, ndtri
+
+from bayesift.arrays import Floats, Ints
+from bayesift.errors import InputError
+from bayesift.posterior import Fit
+from bayesift.present.document import probability_text
+from bayesift.present.labels import labelled
+from bayesift.present.plots.chart import BLUE, PLAIN, RED, WIDTH, Chart, new_figure
+from bayesift.present.plots.names import Selection, select, short_names
+
+_CELLS, _TAIL = 120, 0.001
+_PANELS, _ACROSS = 9, 3
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientChart(Chart):
+    """One coefficient. `density`, at the points `x`, is given that the model holds it."""
+
+    name: str
+    x: Floats
+    density: Floats
+    inclusion: float
+
+    def _draw(self, ax: Axes) -> None:
+        height = self.inclusion * self.density / self.density.max()
+        ax.fill_between(self.x, height, color=BLUE, alpha=0.25, linewidth=0)
+        ax.plot(self.x, height, color=BLUE, linewidth=1.3)
+        absent = 1 - self.inclusion
+        ax.plot([0, 0], [0, absent], "-o", color=RED, markevery=[1], markersize=4, clip_on=False)
+        ax.set_title(self.name, fontsize="medium", pad=3, **PLAIN)
+        mass = f"P(zero) {_equals(absent)}"
+        ax.text(0.5, 1, mass, transform=ax.transAxes, ha="center", va="top", size="small", c=RED)
+        ax.set(ylim=(0, 1.18), yticks=[0, 0.5, 1], xlabel="Coefficient", ylabel="Probability")
+        ax.spines["left"].set_bounds(0, 1)
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(lambda x, _: f"{x + 0.0:.4g}".replace("-", "−"))
+        ax.tick_params(labelsize="small")
+
+
+def _equals(probability: float) -> str:
+    text = probability_text(probability)
+    return f"{text[0]} {text[1:]}" if text[0] in "<>" else f"= {text}"
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientGrid:
+    """A panel for each of several coefficients."""
+
+    panels: list[CoefficientChart]
+
+    @classmethod
+    def of(cls, post: Fit, columns: Selection = None) -> Self:
+        table = post.coefficients
+        by_name = columns is not None and not isinstance(columns, int | np.integer)
+        offered = table if by_name else table.iloc[len(post._problem.design.base_names) :]
+        names = select(offered["inclusion"], columns, "column", _PANELS)
+        numbers = table.index.get_indexer_for(pd.Index(names))
+        edges, cdf = _cdf_on_grid(post, numbers)
+        middles, densities = (edges[1:] + edges[:-1]) / 2, np.diff(cdf.T) / np.diff(edges.T)
+        shown = labelled(post._problem.design, table).index
+        labels = np.array(short_names(shown, 24 if len(names) > 1 else 60))[numbers].tolist()
+        inclusion = table.loc[names, "inclusion"]
+        return cls(list(map(CoefficientChart, labels, middles.T, densities, inclusion)))
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        across = 2 if len(self.panels) == 4 else min(len(self.panels), _ACROSS)
+        return math.ceil(len(self.panels) / across), across
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """The width and height in inches that suit it."""
+        return WIDTH, max(1.9 * self._shape[0], 2.8)
+
+    def draw(self, ax: Axes | Sequence[Axes] | None = None) -> list[Axes]:
+        """Draw on as many axes as there are panels, or on those of a new pyplot figure."""
+        if ax is None:
+            return self._fill(new_figure(self.size))
+        axes = np.ravel(np.array(ax, object)).tolist()
+        if len(axes) != len(self.panels):
+            raise InputError(
+                f"{len(self.panels)} coefficients need as many axes, but ax has {len(axes)}. "
+                "Name the columns to plot, or pass one Axes for each."
+            )
+        return list(map(CoefficientChart.draw, self.panels, axes))
+
+    def figure(self) -> Figure:
+        """A figure that pyplot does not know of."""
+        self._fill(figure := Figure(self.size, layout="constrained"))
+        return figure
+
+    def _fill(self, figure: Figure) -> list[Axes]:
+        down, across = self._shape
+        axes = self.draw([figure.add_subplot(down, across, i + 1) for i in range(len(self.panels))])
+        for i, ax in enumerate(axes):
+            if i % across:
+                ax.set(ylabel="", yticklabels=[])
+            if i + across < len(axes):
+                ax.set_xlabel("")
+        return axes
+
+
+def _cdf_on_grid(post: Fit, columns: Ints) -> tuple[Floats, Floats]:
+    """Points by columns, and the cdf there given inclusion."""
+    belief, steps = post._belief, np.linspace(0, 1, _CELLS + 1)[:, None]
+    # A column that the mixture misses has next to no probability, and a normal shape will do.
+    scores = ndtri(_TAIL) * (1 - 2 * steps)
+    moments = belief.included_moments
+    edges = moments.mean[columns] + np.sqrt(moments.variance[columns]) * scores
+    cdf = np.tile(ndtr(scores), len(columns))
+    is_chosen = np.isin(belief.mixture.columns, columns)
+    held, marginals = belief.mixture.columns[is_chosen], belief.mixture.marginals(is_chosen)
+    known = np.isin(columns, held)
+    places = np.searchsorted(held, columns[known])
+    low, high = (marginals.quantile(np.full(len(held), p)) for p in (_TAIL, 1 - _TAIL))
+    grid = low + (high - low) * steps
+    edges[:, known] = grid[:, places]
+    cdf[:, known] = [marginals.cdf(points)[places] for points in grid]
+    return edges, cdf

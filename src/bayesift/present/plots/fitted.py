@@ -1,0 +1,117 @@
+"""The averaged predictions against what was observed."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from scipy.special import betaincinv
+
+from bayesift.arrays import Floats
+from bayesift.errors import InputError
+from bayesift.posterior import Fit
+from bayesift.present.plots.chart import BLUE, GREY, PLAIN, Chart, legend_above
+from bayesift.present.plots.names import short_names
+
+_MOST_POINTS = 5000
+_MOST_GROUPS, _GROUP_ROWS = 10, 15
+_SIZE = (5.2, 4.6)
+
+
+def fitted_chart(post: Fit, new: Any = None) -> Chart:
+    """A scatter, or for single events, whose scatter would be two lines, a calibration plot."""
+    design, rows = post._problem.design, post._rows(new, response=True)
+    rows = rows.take(np.flatnonzero(rows.trials * rows.frequencies > 0))
+    if not len(rows):
+        raise InputError("There is no complete row to plot.")
+    means, observed = post._belief.means(rows), rows.response / rows.trials
+    verb = "Fitted" if new is None else "Predicted"
+    name = design.response_name + (f" = {design.event}" if design.event else "")
+    (name,) = short_names([name])
+    if not post._problem.settings.family.is_binary:
+        return FittedChart(means, observed, f"{verb} {name}", f"Observed {name}")
+    labels = f"{verb} probability of {name}", f"Observed share of {name}"
+    if rows.trials.max() > 1:
+        return FittedChart(means, observed, *labels)
+    return CalibrationChart.of(means, observed, rows.frequencies, *labels)
+
+
+def _frame(ax: Axes, x_label: str, y_label: str, low: float, high: float) -> object:
+    """Give both axes one scale, and return the line on which they agree."""
+    room = 0.04 * (high - low or abs(high) or 1)
+    limits = (low - room, high + room)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.yaxis.set_offset_position("right")  # The legend takes the place of a multiplier like 1e6.
+    ax.set_xlabel(x_label, **PLAIN)
+    ax.set_ylabel(y_label, **PLAIN)
+    return ax.plot(limits, limits, color=GREY, linestyle="--", linewidth=1)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class FittedChart(Chart):
+    """A point for each row, or where points would pile up, counts in hexagons."""
+
+    fitted: Floats
+    observed: Floats
+    x_label: str
+    y_label: str
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return _SIZE
+
+    def _draw(self, ax: Axes) -> None:
+        x, y = self.fitted, self.observed
+        low, high = float(np.min([x, y])), float(np.max([x, y]))
+        if len(x) <= _MOST_POINTS:
+            few = len(x) < 300
+            ax.plot(x, y, "o", color=BLUE, ms=5 if few else 3, alpha=0.8 if few else 0.4, mew=0)
+        else:
+            shades = LinearSegmentedColormap.from_list("rows", ["#CFE5F2", BLUE, "#00263B"])
+            cells = ax.hexbin(
+                x, y, gridsize=45, extent=(low, high) * 2, bins="log", cmap=shades, linewidths=0.1
+            )
+            ax.figure.colorbar(cells, ax=ax, label="Rows", shrink=0.7)
+        legend_above(ax, {"perfect prediction": _frame(ax, self.x_label, self.y_label, low, high)})
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationChart(Chart):
+    """Groups of rows, with their mean `fitted` value, `observed` share, `lower` and `upper`."""
+
+    groups: pd.DataFrame
+    x_label: str
+    y_label: str
+
+    @classmethod
+    def of(cls, fitted: Floats, events: Floats, counts: Floats, x_label: str, y_label: str) -> Self:
+        """Groups are about equally large, and rows with the same prediction stay together."""
+        number = int(np.clip(counts.sum() // _GROUP_ROWS, 2, _MOST_GROUPS))
+        _, ranks = np.unique(fitted, return_inverse=True)
+        tied = np.bincount(ranks, counts)
+        groups = ((np.cumsum(tied) - tied / 2) / counts.sum() * number).astype(int)[ranks]
+        sums = pd.DataFrame({"rows": counts, "fitted": counts * fitted, "events": counts * events})
+        rows, expected, hits = sums.groupby(groups).sum().to_numpy().T
+        # Jeffreys's 95% interval for a proportion.
+        lower, upper = (betaincinv(hits + 0.5, rows - hits + 0.5, p) for p in (0.025, 0.975))
+        columns = {
+            "fitted": expected / rows,
+            "observed": hits / rows,
+            "lower": np.where(hits > 0, lower, 0),
+            "upper": np.where(hits < rows, upper, 1),
+        }
+        return cls(pd.DataFrame(columns), x_label, y_label)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return _SIZE
+
+    def _draw(self, ax: Axes) -> None:
+        fitted, observed, lower, upper = self.groups.to_numpy().T
+        points = ax.errorbar(
+            fitted, observed, [observed - lower, upper - observed], fmt="o", color=BLUE, lw=1, ms=5
+        )
+        line = _frame(ax, self.x_label, self.y_label, 0, max(upper.max(), fitted.max()))
+        legend_above(ax, {"group of rows, 95% interval": points, "perfect calibration": line})

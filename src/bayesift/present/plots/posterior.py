@@ -1,0 +1,134 @@
+"""`Posterior.plot`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from bayesift.posterior import Fit
+from bayesift.present.plots.coefficients import CoefficientGrid
+from bayesift.present.plots.convergence import AgreementChart, ConvergenceChart, TraceChart
+from bayesift.present.plots.fitted import fitted_chart
+from bayesift.present.plots.inclusion import InclusionChart
+from bayesift.present.plots.jointness import JointnessChart
+from bayesift.present.plots.model_map import ModelMap
+from bayesift.present.plots.names import Selection
+from bayesift.present.plots.risk import RiskChart
+from bayesift.present.plots.size import SizeChart
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorPlots:
+    """The figures of a posterior. Each draws on `ax`, or on a new figure, and returns the axes.
+
+    Examples
+    --------
+    >>> import bayesift as bs
+    >>> ax = bs.fit("y ~ .", bs.datasets.load("hald")).plot.inclusion()
+    >>> ax.figure.savefig(getfixture("tmp_path") / "inclusion.pdf")
+    """
+
+    _post: Fit = field(repr=False)
+
+    def inclusion(self, terms: Selection = None, *, ax: Axes | None = None) -> Axes:
+        """Each term's probability of inclusion, with its prior and any error.
+
+        Parameters
+        ----------
+        terms : int or list of str, optional
+            How many of the most probable terms to show, or which. By default all, or of more
+            than 45 the most probable 25.
+        """
+        return self._marked(InclusionChart.of(self._post, terms).draw(ax))
+
+    def models(self, count: int = 50, terms: Selection = None, *, ax: Axes | None = None) -> Axes:
+        """The model map: a column for each model, as wide as it is probable, coloured by sign.
+
+        Parameters
+        ----------
+        count : int
+            How many of the most probable models to show.
+        terms : int or list of str, optional
+            As in `inclusion`.
+        """
+        return self._marked(ModelMap.of(self._post, count, terms).draw(ax))
+
+    def size(self, *, ax: Axes | None = None) -> Axes:
+        """The posterior and the prior of the number of terms."""
+        return self._marked(SizeChart.of(self._post).draw(ax))
+
+    def coefficients(
+        self, columns: Selection = None, *, ax: Axes | Sequence[Axes] | None = None
+    ) -> list[Axes]:
+        """A panel for each coefficient: a spike for its mass at 0, and a curve for the rest.
+
+        The curve is the density given inclusion, scaled to peak at the probability of inclusion.
+
+        Parameters
+        ----------
+        columns : int or list of str, optional
+            How many of the most probable design columns to show (by default 9), or which.
+        ax : list of Axes, optional
+            One for each column.
+        """
+        axes = CoefficientGrid.of(self._post, columns).draw(ax)
+        self._marked(axes[-1])
+        return axes
+
+    def coefficient(self, column: str, *, ax: Axes | None = None) -> Axes:
+        """One panel of `coefficients`."""
+        return self.coefficients([column], ax=ax)[0]
+
+    def risk(self, *, ax: Axes | None = None) -> Axes:
+        """The listed models' risk against their probability, with the chosen models marked."""
+        return self._marked(RiskChart.of(self._post).draw(ax))
+
+    def jointness(
+        self, terms: Selection = None, measure: str = "doppelhofer_weeks", *, ax: Axes | None = None
+    ) -> Axes:
+        """Whether each pair of terms enters together, or one in place of the other.
+
+        Parameters
+        ----------
+        terms : int or list of str, optional
+            How many of the most probable terms to show, or which. By default, up to 20 of those
+            whose inclusion is in doubt.
+        measure : str
+            A column of `Posterior.jointness`.
+        """
+        return self._marked(JointnessChart.of(self._post, terms, measure).draw(ax))
+
+    def fitted(self, new: Any = None, *, ax: Axes | None = None) -> Axes:
+        """Observed responses against the averaged predictions; for events, their calibration.
+
+        Parameters
+        ----------
+        new : table, optional
+            Held-out rows, with their responses. By default the fitted rows.
+        """
+        return self._marked(fitted_chart(self._post, new).draw(ax))
+
+    def convergence(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """Each chain's running estimate of one term's inclusion. For a sampled result.
+
+        Parameters
+        ----------
+        term : str, optional
+            By default the term with the largest error. The 12 with the largest are traced.
+        """
+        return self._marked(ConvergenceChart.of(self._post, term).draw(ax))
+
+    def trace(self, *, ax: Axes | None = None) -> Axes:
+        """The log posterior along each chain, which shows drift. For a sampled result."""
+        return self._marked(TraceChart.of(self._post).draw(ax))
+
+    def chains(self, *, ax: Axes | None = None) -> Axes:
+        """How far each chain alone is from the answer, for every term. For a sampled result."""
+        return self._marked(AgreementChart.of(self._post).draw(ax))
+
+    def _marked(self, ax: Axes) -> Axes:
+        """A figure travels without the summary, so it carries the warning itself."""
+        if not self._post.converged:
+            ax.set_xlabel(f"{ax.get_xlabel()} (not converged)".strip())
+        return ax

@@ -1,0 +1,54 @@
+"""The summary's table of exponentiated coefficients: odds ratios, rate ratios and the like."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from bayesift.arrays import Floats
+from bayesift.posterior.average import Belief, Single
+from bayesift.posterior.coefficients import column_index
+from bayesift.present.document import Block, Heading, Table, number_text
+
+_LEAST_EFFECT = 1e-10
+
+
+def _text(logs: Floats) -> list[str]:
+    return list(map(_ratio_text, logs))
+
+
+def _ratio_text(log: float) -> str:
+    """Near 1 it takes more digits, since a column in dollars may have a sure ratio of 1.0002."""
+    if _LEAST_EFFECT < abs(log) < 0.01:
+        return f"{math.exp(log):.{1 - math.floor(math.log10(abs(log)))}f}"
+    return "" if math.isnan(log) else number_text(math.exp(min(log, 700)))
+
+
+def _limits_if_included(belief: Belief, names: "pd.Index[str]") -> list[Floats]:
+    """NaN for a column that is too improbable to be in the mixture."""
+    held = column_index(belief.problem.design)[belief.mixture.columns]
+    chosen = held.isin(names)
+    held, marginals = held[chosen], belief.mixture.marginals(chosen)
+    limits = (marginals.quantile(np.full(len(held), tail)) for tail in (0.025, 0.975))
+    return [pd.Series(limit, held).reindex(names).to_numpy() for limit in limits]
+
+
+def ratios(belief: Belief, coefficients: pd.DataFrame) -> list[Block]:
+    """For a table's coefficients after the intercept, if the link gives their ratios a name."""
+    name, table = belief.problem.settings.family.ratio_name, coefficients.iloc[1:]
+    if name is None or table.empty:
+        return []
+    title, is_single = (
+        f"{name.capitalize()}s for one unit of each column",
+        isinstance(belief, Single),
+    )
+    headers = ["column", name if is_single else "averaged", "2.5%", "97.5%"]
+    columns = [table[each].to_numpy() for each in ("mean", "lower", "upper")]
+    if is_single:
+        title += ", if this model is the true one"
+    else:
+        title += " (the average counts 1 where a model lacks the term)"
+        headers += ["if included", "2.5% if included", "97.5% if included"]
+        columns += [table["mean_if_included"].to_numpy(), *_limits_if_included(belief, table.index)]
+    cells = pd.DataFrame(dict(zip(headers, [table.index, *map(_text, columns)], strict=True)))
+    return [Heading(title), Table(cells, left=("column",))]

@@ -1,0 +1,169 @@
+"""Sentences that warn the reader of a summary where its numbers could mislead."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bayesift.errors import listing, terms_text
+from bayesift.model_space import Lattice
+from bayesift.posterior import Fit, ModelResult
+from bayesift.posterior.support import EVIDENT
+from bayesift.present.document import probability_text
+from bayesift.present.labels import MOST_INLINE, labels
+from bayesift.present.verdicts import in_needed_group, shut_out
+from bayesift.problem import Problem
+from bayesift.spaces import Subsets
+
+_PRESSURE = 0.05  # the posterior probability at a cap from which it is mentioned
+_SURE = 0.95
+_MOST_COPIES = 100
+_MUCH_WORSE = 1.25  # a ratio of squared errors
+
+
+def on_terms(post: Fit) -> list[str]:
+    """Where the inclusion probabilities could mislead."""
+    return [*on_untested(post), *_on_information(post), *_on_groups(post)]
+
+
+def on_untested(post: Fit) -> list[str]:
+    """The terms on which the data had no say."""
+    return [*_on_unscored(post), *_on_shut_out(post)]
+
+
+def _on_information(post: Fit) -> list[str]:
+    """Whether the inclusion probabilities mostly repeat the prior."""
+    factors = post.inclusion_bayes_factor.dropna()
+    is_explained = factors.index.isin([*in_needed_group(post), *shut_out(post)])
+    undecided = int((factors.between(1 / EVIDENT, EVIDENT) & ~is_explained).sum())
+    if not undecided or undecided < 0.75 * len(factors):
+        return []
+    return [
+        f"The data tell little about {undecided:,} of the {len(factors):,} terms taken singly: "
+        "their inclusion stays near its prior, so a value near or above one half is no evidence "
+        "for any one of them."
+    ]
+
+
+def on_few_rows(problem: Problem) -> list[str]:
+    """Whether a lack of rows caps the models."""
+    space = problem.space
+    if not isinstance(space, Lattice) or space.max_columns >= len(problem.design.candidate_names):
+        return []
+    return [
+        f"There are too few rows to fit all candidates, so a model holds at most "
+        f"{space.max_columns} columns."
+        + " Subsets(max_size=...) sets another cap."
+        * isinstance(problem.settings.space, Subsets)
+    ]
+
+
+def on_cap(post: Fit) -> list[str]:
+    """Whether models were capped, and whether the posterior presses on the cap."""
+    design, space, sample = post._problem.design, post._problem.space, post._belief.stand_ins
+    if not isinstance(space, Lattice):
+        return []
+    notes, pressure = on_few_rows(post._problem), 0.0
+    if notes:
+        pressure = np.exp(sample.log_weights)[space.is_crowded(sample.models)].sum()
+    elif space.max_terms < len(design.terms):
+        pressure = post.size_distribution[space.max_terms]
+    if pressure > _PRESSURE:
+        notes.append(
+            f"The posterior presses on the cap on model size: models that leave some term no room "
+            f"have probability {pressure:.2f}, so a higher cap could change the answer."
+        )
+    return notes
+
+
+def _on_unscored(post: Fit) -> list[str]:
+    """The terms that only models with B = 0 hold."""
+    if not (terms := post.inclusion.index[post._belief.unscored]).size:
+        return []
+    return [
+        f"No model that holds {listing(terms)} could be scored, as each has dependent columns or "
+        "too many for the rows. That is no evidence against them, and it distorts the other terms' "
+        "probabilities. If they are high powers, centre and scale the variable first."
+    ]
+
+
+def _on_shut_out(post: Fit) -> list[str]:
+    """What a low inclusion means for those terms."""
+    if not (terms := shut_out(post)):
+        return []
+    return [
+        f"No model holds {listing(terms)} beside the terms of the most probable one, as the "
+        "columns would be dependent or too many for the rows. A low inclusion then shows only that "
+        "those terms do better, not that there is no effect."
+    ]
+
+
+def _on_groups(post: Fit) -> list[str]:
+    """The correlated terms that are needed as a group."""
+    inclusion, design = post.inclusion, post._problem.design
+    return [
+        f"{listing(labels(design, inclusion.index[group]))} are correlated and stand in for each "
+        "other. None "
+        f"{'reaches one half' if inclusion.iloc[group].max() < 0.5 else 'is sure'}, but the group "
+        f"is needed: at least one belongs with probability {probability_text(probability)}."
+        for group, probability in post._groups
+    ]
+
+
+def on_choice(model: ModelResult) -> str:
+    """How sure it is that a chosen model is the best."""
+    if model.choice is None:
+        return ""
+    choice, loss = model.choice, "risk"
+    if choice.tolerance:
+        found = "" if choice.is_exact else " that a search found"
+        return (
+            f"It is the smallest model{found} whose expected squared error for new responses is "
+            f"within {choice.tolerance:.0%} of the least."
+        )
+    if choice.loss == "log" or not choice.at_fitted_rows:
+        where = "" if choice.at_fitted_rows else " at the given rows"
+        loss = f"expected {choice.loss} loss{where} ({choice.expected_loss:.4g})"
+    if choice.is_exact:
+        return f"No admissible model has a lower {loss}."
+    return f"Its {loss} is the lowest that a search found, and not proven the lowest."
+
+
+def on_omissions(post: Fit) -> list[str]:
+    """The terms that surely belong, and yet are not recommended."""
+    sure = post.inclusion.index[post.inclusion >= _SURE].drop(
+        list(post.recommended_model.terms), errors="ignore"
+    )
+    if sure.empty:
+        return []
+    return [
+        f"It leaves out {listing(sure)}, which almost certainly {'belong' + 's' * (len(sure) == 1)}"
+        f" but add{'s' * (len(sure) == 1)} little to predictions."
+    ]
+
+
+def on_copies(post: Fit, shown: Iterable[str]) -> list[str]:
+    """The copies of the shown terms, where they are too many to stand beside their term."""
+    copies = post.copies
+    return [
+        f"{term!r} also stands for its copies {listing(copies[term], most=_MOST_COPIES)}."
+        for term in shown
+        if len(copies.get(term, ())) > MOST_INLINE
+    ]
+
+
+def on_median(post: Fit) -> list[str]:
+    """Why there is no median model, or that it predicts badly."""
+    if (median := post.median_model) is None:
+        numbers = post._belief.median_terms
+        terms = terms_text(tuple(post._problem.space.names[number] for number in numbers))
+        return [
+            f"There is no median model. The terms with inclusion of at least one half, {terms}, "
+            f"are not an admissible model: {post._objection(numbers)}."
+        ]
+    least, error = post._quick_choices[0].risk, post._risk.predictive_squares
+    if (ratio := (error + median.risk) / (error + least)) < _MUCH_WORSE:
+        return []
+    return [
+        f"The median model is much worse: its squared error in prediction is about {ratio:.3g} "
+        "times the best model's. This happens when correlated terms split their probability."
+    ]

@@ -1,0 +1,107 @@
+"""The report's figures, as pictures that the page carries inside itself."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from matplotlib import style
+
+from bayesift.posterior import Fit
+from bayesift.present.plots.chart import Chart
+from bayesift.present.plots.coefficients import CoefficientGrid
+from bayesift.present.plots.convergence import (
+    AgreementChart,
+    ConvergenceChart,
+    TraceChart,
+    has_chains,
+)
+from bayesift.present.plots.fitted import CalibrationChart, fitted_chart
+from bayesift.present.plots.inclusion import InclusionChart
+from bayesift.present.plots.jointness import JointnessChart
+from bayesift.present.plots.model_map import ModelMap
+from bayesift.present.plots.risk import RiskChart
+from bayesift.present.plots.size import SizeChart
+
+# The browser sets the text, since it has fonts for every script. A fixed salt repeats the ids.
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "bayesift", "savefig.dpi": 200}
+
+# The style is the whole process's, so overlapping reports would restore each other's.
+_DRAWING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure in SVG, and what to read from it."""
+
+    title: str
+    caption: str
+    svg: bytes
+
+
+def pictures(post: Fit) -> list[Picture]:
+    """Every figure that applies, in matplotlib's own style whatever the caller has set."""
+    with _DRAWING, style.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        return [Picture(title, caption, _svg(chart)) for title, caption, chart in _charts(post)]
+
+
+def _svg(chart: Chart | CoefficientGrid) -> bytes:
+    stream = io.BytesIO()
+    unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    chart.figure().savefig(stream, format="svg", metadata=unsigned)
+    return stream.getvalue()
+
+
+def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
+    yield (
+        "Inclusion",
+        "A bar is the probability that the term belongs in the model, and a diamond is that "
+        "probability before the data.",
+        InclusionChart.of(post),
+    )
+    yield (
+        "Models",
+        "Each column is a model, as wide as it is probable. Colour shows its terms, by the sign "
+        "of their coefficients.",
+        ModelMap.of(post),
+    )
+    yield "Model size", "How many of the candidates belong in the model.", SizeChart.of(post)
+    yield (
+        "Coefficients",
+        "The spike is the probability that the coefficient is 0. The curve is its density "
+        "otherwise, scaled to peak at the probability of inclusion.",
+        CoefficientGrid.of(post),
+    )
+    yield (
+        "Risk",
+        "The lower a model lies, the closer its predictions are to the averaged ones. The most "
+        "probable model need not be the lowest.",
+        RiskChart.of(post),
+    )
+    if len(post.inclusion) > 1 and (pairs := JointnessChart.of(post)).matrix.notna().any(axis=None):
+        yield (
+            "Jointness",
+            "Complements tend to enter a model together, and substitutes in place of each other.",
+            pairs,
+        )
+    chart = fitted_chart(post)
+    points = (
+        "Rows are grouped by their fitted probability."
+        if isinstance(chart, CalibrationChart)
+        else "The averaged predictions against the data."
+    )
+    yield "Fit", f"{points} These rows were used in fitting, so new ones will agree less.", chart
+    if has_chains(post):
+        yield (
+            "Convergence",
+            "Each chain's estimate for the term with the largest error. They should draw together.",
+            ConvergenceChart.of(post),
+        )
+        yield "Trace", "The chains should overlap, and none should drift.", TraceChart.of(post)
+        yield (
+            "Agreement",
+            "A point for each chain and term. The term on which a chain strays most is named.",
+            AgreementChart.of(post),
+        )

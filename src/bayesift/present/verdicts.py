@@ -1,0 +1,43 @@
+"""What the data give for each term, in words."""
+
+import numpy as np
+import pandas as pd
+
+from bayesift.posterior import Fit
+from bayesift.posterior.support import EVIDENT
+
+_STRENGTHS = ((150, "very strong"), (20, "strong"), (EVIDENT, "some"))  # Kass and Raftery (1995)
+
+
+def shut_out(post: Fit) -> list[str]:
+    """The terms that lack support, but have no room beside the most probable model's."""
+    enough = np.where(post.inclusion < 0.5, EVIDENT, 1 / EVIDENT)
+    lacks_support = (post.inclusion_bayes_factor < enough) | (post.prior_inclusion == 0)
+    return list(post.inclusion.index[lacks_support & post._belief.without_room])
+
+
+def in_needed_group(post: Fit) -> list[str]:
+    """The terms that stand in for each other, where at least one of them belongs."""
+    return [post._problem.space.names[term] for group, _ in post._groups for term in group]
+
+
+def verdicts(post: Fit, terms: "pd.Index[str]") -> "pd.Series[str]":
+    """For each of some terms."""
+    factors = post.inclusion_bayes_factor[terms]
+    is_shared = terms.isin(in_needed_group(post)) & (factors <= 1 / EVIDENT)
+    words = factors.map(_verdict).mask(is_shared, "no verdict alone: its group is needed")
+    return words.mask(terms.isin(shut_out(post)), "no verdict: it has no room")
+
+
+def _verdict(factor: float) -> str:
+    for least, strength in _STRENGTHS:
+        if max(factor, 1 / max(factor, 1e-300)) >= least:
+            return f"{strength} evidence {'for' if factor > 1 else 'against'}"
+    return "inconclusive" if np.isfinite(factor) else "nothing"
+
+
+def factor_text(factor: float) -> str:
+    """A Bayes factor, to the digits that matter."""
+    if np.isnan(factor):
+        return ""
+    return ">1,000" if factor > 1000 else "<0.001" if factor < 0.001 else f"{factor:.3g}"

@@ -1,5 +1,0 @@
-"""One self-contained HTML page on a posterior."""
-
-from bayesift.report.page import write_report
-
-__all__ = ["write_report"]
