@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
-from bayesift.design import BinaryResponse, DataOptions, Design, Response, build_design
+from bayesift.design import DataOptions, Design, build_design
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.families.base import Family
 from bayesift.migrations import upgrade_checkpoint
@@ -88,7 +88,7 @@ def build_problem(
         formula,
         data,
         DataOptions(always, weights, frequencies, offset, trials, event, missing),
-        BinaryResponse if family.is_binary else Response,
+        family.reader,
         heredity=subsets.heredity,
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),

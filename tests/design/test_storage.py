@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from designs import build
 
-from bayesift.design import Design
+from bayesift.design import Design, Response
 from bayesift.errors import InputError
 
 
@@ -72,7 +72,7 @@ def test_a_stored_expression_passes_the_allow_list_again(data, capsys):
     meta, arrays = build("y ~ log(b)", data).to_stored()
     edited = json.loads(json.dumps(meta).replace("log(b)", "print(b)"))
     with pytest.raises(InputError, match=r"cannot call print\(\)"):
-        Design.from_stored(edited, arrays)
+        Design.from_stored(edited, arrays, Response)
     assert not capsys.readouterr().out
 
 
@@ -80,7 +80,7 @@ def test_a_missing_or_shortened_part_is_reported(data):
     meta, arrays = build("y ~ a + g", data, always=["h", "b"]).to_stored()
     for key in meta:
         with pytest.raises(InputError, match="damaged"):
-            Design.from_stored({name: meta[name] for name in meta if name != key}, arrays)
+            Design.from_stored({name: meta[name] for name in meta if name != key}, arrays, Response)
     for key in arrays:
         with pytest.raises(InputError, match="damaged"):
-            Design.from_stored(meta, arrays | {key: arrays[key][..., :-1]})
+            Design.from_stored(meta, arrays | {key: arrays[key][..., :-1]}, Response)

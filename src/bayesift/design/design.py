@@ -15,7 +15,7 @@ from bayesift.design.fixed_effects import find_fixed_effects
 from bayesift.design.frames import as_frame
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.reduction import Reduction
-from bayesift.design.responses import BinaryResponse, Response, check_counts
+from bayesift.design.responses import Response, check_counts
 from bayesift.design.rows import Rows
 from bayesift.design.schema import Schema
 from bayesift.design.table import DataTable, find_incomplete, read_like, shrink
@@ -59,11 +59,6 @@ class Design(Schema):
     def fixed_effect_columns(self) -> int:
         """How many of the base's columns belong to the `fixed_effects`."""
         return sum(len(term.columns) for term in self.always if term.name in self.fixed_effects)
-
-    @property
-    def refuses_exact_fits(self) -> bool:
-        """Always."""
-        return True
 
     def level_codes(self) -> list[Ints]:
         """The fitted rows' level numbers, for each column of labels and each computed factor."""
@@ -123,12 +118,9 @@ class Design(Schema):
         return meta | own | {"observations": self.observations}, arrays
 
     @classmethod
-    def from_stored(
-        cls, meta: Mapping[str, Any], arrays: Arrays, reader: type[Response] | None = None
-    ) -> Self:
+    def from_stored(cls, meta: Mapping[str, Any], arrays: Arrays, reader: type[Response]) -> Self:
         """Undo `to_stored`. Expressions pass the allow-list again, and no code is run."""
         try:
-            reader = reader or (BinaryResponse if meta["layout"]["binary"] else Response)
             schema, reduction, table = storage.load(meta, arrays, reader)
             own = {"dropped_rows": dict(meta["dropped_rows"]), "notes": tuple(meta["notes"])}
             return cls.of(schema, reduction, meta["observations"], table=table or None, **own)

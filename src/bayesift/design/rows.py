@@ -28,10 +28,6 @@ class Rows:
         """The rows of a table that has no gaps."""
         return cls(table.index, np.ones(len(table), dtype=bool), table, schema)
 
-    @property
-    def _layout(self) -> Schema:
-        return self._schema
-
     def __len__(self) -> int:
         return len(self._table)
 

@@ -54,7 +54,6 @@ def store(schema: Schema, reduction: Reduction, table: DataTable) -> tuple[dict[
         "further_responses": [*map(_store_variable, response.variables[1:])],
         "offset": response.offset and _store_variable(response.offset),
         "counts": response.counts,
-        "binary": not response.is_numeric,
         "classes": response.classes,
     }
     return meta, arrays

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from bayesift.design import Design
+from bayesift.design import Design, Response
 from bayesift.evidence.base import Evidence
 from bayesift.priors.base import Dimensions, Prior
 
@@ -13,6 +13,7 @@ class Family(ABC):
 
     name: ClassVar[str]  # by which `fit` knows it
     usual_priors: ClassVar[tuple[Prior, ...]]  # the default, and those that `sensitivity` adds
+    reader: ClassVar[type[Response]] = Response  # how the formula's left-hand side is read
     is_binary: ClassVar[bool] = False  # whether the response is an event, or a count of events
     is_count: ClassVar[bool] = False  # whether a row counts events, and so may hold many
     has_log_link: ClassVar[bool] = False

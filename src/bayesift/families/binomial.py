@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, log_ndtr, logit, ndtr, ndtri
 
 from bayesift.arrays import Bools, Floats
+from bayesift.design import BinaryResponse
 from bayesift.errors import check_choice
 from bayesift.evidence.glm.likelihood import Encoded
 from bayesift.families.generalised import Generalised
@@ -35,6 +36,7 @@ class Binomial(Generalised):
     link: str = "logit"
 
     name = "binomial"
+    reader = BinaryResponse
     is_binary = is_proportion = True
     range_in_words = "a number of successes."
     remedy_for_overdispersion = "Look for a missing term, or for trials that are not independent."

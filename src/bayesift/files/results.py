@@ -64,7 +64,8 @@ def read_result(path: FilePath) -> tuple[Problem, Outcome, Conventions]:
 
 def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome]:
     settings = load_settings(meta["settings"])
-    design, absorbed = Design.from_stored(meta["design"], _part(arrays, "design")), meta["absorbed"]
+    design = Design.from_stored(meta["design"], _part(arrays, "design"), settings.family.reader)
+    absorbed = meta["absorbed"]
     dimensions = Dimensions(
         design.observations - absorbed["observations"],
         len(design.base_names) - absorbed["columns"],

@@ -142,7 +142,7 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     else:
         mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
         if belief.problem.evidence.is_linear:
-            difference = _Difference(a.index, a.complete, a._table, a._layout, a, b)
+            difference = _Difference(a.index, a.complete, a._table, a._schema, a, b)
             limits = np.concatenate(belief.mixture.interval(difference, level, "mean"))
         else:
             limits = np.quantile(np.subtract(*_draw_pairs(belief, a, b)), tails)

@@ -94,7 +94,7 @@ class Sample:
             np.maximum(design.reduction.tolerance[:-1], _LEAST_TOLERANCE),
             cells[first] >= 0,
             float(1 / np.average(rows.weights, weights=counted)),
-            _LARGEST_SHAPE if design.refuses_exact_fits else np.inf,
+            _LARGEST_SHAPE,
         )
 
     def base_data(

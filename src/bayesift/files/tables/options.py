@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from bayesift.design.plan import Plan, make_plan
+from bayesift.design.specification import DataOptions, Specification, specify
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.files.tables.values import is_typed
 
@@ -104,16 +104,14 @@ class TableOptions:
 
     def bare_columns(self, among: Collection[str], columns: Iterable[str]) -> list[str]:
         """Those of some columns that a term takes as they are, with no C() or I() to say how."""
-        expressions = self._plan(columns).expressions() if among and self.formulas else []
+        expressions = self._specification(columns).expressions() if among and self.formulas else []
         return [each.name for each in expressions if not each.tree and each.name in among]
 
     def factor_columns(self, among: Collection[str], columns: Iterable[str]) -> list[str]:
         """Those of some columns that nothing but C() reads."""
-        factors = self._plan(columns).inputs()[2] if among and self.formulas else set()
+        factors = self._specification(columns).inputs()[2] if among and self.formulas else set()
         return [name for name in among if name in factors]
 
-    def _plan(self, columns: Iterable[str]) -> Plan:
+    def _specification(self, columns: Iterable[str]) -> Specification:
         formula, *always = self.formulas
-        return make_plan(
-            formula, columns, always=always, offset=None, counts={}, hereditary=True, requires={}
-        )
+        return specify(formula, columns, DataOptions(always))
