@@ -22,7 +22,8 @@ import numpy as np
 from numba.core import cgutils, sigutils
 from numba.extending import intrinsic
 
-from bayesift.kernels.jit import INNER_OPTIONS, cached
+from bayesift.kernels.compiler import EntryCompiler
+from bayesift.kernels.jit import cached, routine
 from bayesift.kernels.reference import Reference
 
 
@@ -59,7 +60,7 @@ class Closure(_Addresses):
 @functools.cache
 def _address(function: Callable[..., Any], state: Any, signature: str) -> int:
     arguments, result = sigutils.normalize_signature(signature)
-    dispatcher = cached(numba.njit(**INNER_OPTIONS)(function))
+    dispatcher = cached(routine(function, EntryCompiler))
     compiled = dispatcher.get_compile_result(result(Reference(state), *arguments))
     _COMPILED.append(dispatcher)
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))

@@ -49,7 +49,7 @@ def _take_apart(item: Any) -> tuple[object, list[Any]]:
         held = [getattr(item, name, None) for name in ("instance_class", "types", "target")]
         return item, held
     if hasattr(item, "py_func"):
-        return "", [item.py_func, item.targetoptions]
+        return "", [item.py_func, item.targetoptions, item._compiler.pipeline_class]
     if hasattr(item, "_defn"):  # An intrinsic.
         return "", [item._defn]
     if isinstance(item, FunctionType | type) and item.__module__.split(".")[0] in _LIBRARIES:

@@ -16,15 +16,22 @@ from numba.core import sigutils
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+from bayesift.kernels.compiler import Compiler, InlineCompiler, SeparateCompiler
 from bayesift.kernels.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # "contract" allows fused multiply-adds. The rest of fastmath would break -inf.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Compiler,
+}
 
 # Counting references to the arrays in a tuple costs more than a small routine itself.
-INNER_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+INNER_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 
 # Numba numbers its symbols from 1 in each process. Two closures of one function, cached by two
 # processes, could then share a symbol, and one would run in place of the other.
@@ -77,7 +84,7 @@ def cached(dispatcher: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return cast(Function, cached(numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)))
+    return cast(Function, cached(numba.njit(**OPTIONS)(function)))
 
 
 def for_all_constants(dispatcher: Any) -> Any:
@@ -89,16 +96,17 @@ def for_all_constants(dispatcher: Any) -> Any:
     return dispatcher
 
 
-def routine(function: Function, **options: bool) -> Function:
+def routine(function: Function, compiler: type = Compiler) -> Function:
     """Compile a function that only compiled code calls. It cannot allocate arrays."""
-    return cast(Function, for_all_constants(numba.njit(**INNER_OPTIONS, **options)(function)))
+    dispatcher = numba.njit(**INNER_OPTIONS | {"pipeline_class": compiler})(function)
+    return cast(Function, for_all_constants(dispatcher))
 
 
 def separate(function: Function) -> Function:
-    """Compile a large routine. A plain one is inlined everywhere if its first caller is."""
-    return routine(function, forceinline=False)
+    """Compile a routine that is never copied into its callers, since it is large or seldom run."""
+    return routine(function, SeparateCompiler)
 
 
 def inlined(function: Function) -> Function:
     """Compile a routine into each caller, where constant arguments unroll its loops."""
-    return cast(Function, numba.njit(forceinline=True, **INNER_OPTIONS)(function))
+    return routine(function, InlineCompiler)
