@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaln, ndtri, stdtr
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.student import SQUASH, Components, cdfs, quantiles
+from bayesift.kernels.student import SQUASH, Components, evaluate
 
 _CELLS = 1024
 
@@ -62,15 +62,30 @@ class StudentMixtures:
 
     def cdf(self, x: Floats) -> Floats:
         """Each mixture's probability of at most its own x."""
-        result = np.empty(len(self._centre))
-        cdfs(self._parts, np.full(len(result), x, float), result)
-        return np.clip(result, 0, 1)
+        return np.clip(self._evaluate(np.arange(len(self)), np.full(len(self), x, float))[0], 0, 1)
+
+    def _evaluate(self, mixtures: Ints, x: Floats) -> Floats:
+        cdf_and_density = np.empty((2, len(x)))
+        evaluate(self._parts, mixtures, x, *cdf_and_density)
+        return cdf_and_density
 
     def quantile(self, probability: Floats | float) -> Floats:
-        """Each mixture's quantile at its own probability."""
-        inside = np.clip(np.full(len(self._centre), probability, float), 1e-12, 1 - 1e-12)
+        """Each mixture's quantile at its own probability, by Newton's method inside a bracket."""
+        inside = np.clip(np.full(len(self), probability, float), 1e-12, 1 - 1e-12)
         x: Floats = self._centre + self._spread * ndtri(inside)
-        quantiles(self._parts, inside, self._spread, x)
+        left, low, high = np.arange(len(x)), np.full(len(x), -np.inf), np.full(len(x), np.inf)
+        for doublings in range(200):
+            at, spread = x[left], self._spread[left]
+            cdf, density = self._evaluate(left, at)
+            miss, stride = cdf - inside[left], spread * 2.0**doublings
+            low, high = np.where(miss < 0, at, low), np.where(miss < 0, high, at)
+            moved = at - np.clip(miss / (density + 1e-300), -stride, stride)
+            is_near = np.abs(miss) < 1e-7 * np.minimum(cdf, 1 - cdf)  # The step squares the error.
+            is_good = is_near | ((low < moved) & (moved < high)) | (high - low == np.inf)
+            x[left] = np.where(is_good, moved, (low + high) / 2)
+            if not (goes_on := ~is_near & (high - low > 1e-14 * spread)).any():
+                break
+            left, low, high = left[goes_on], low[goes_on], high[goes_on]
         # A point mass at 0, as where g is 0, is found only to within rounding.
         return np.where(self._has_spike & (np.abs(x) <= 1e-14 * self._spread), 0.0, x)
 
