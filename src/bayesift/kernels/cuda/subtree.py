@@ -10,14 +10,14 @@ from bayesift.kernels.cuda.groups import UNROLLED, Scoring, group_summer, record
 from bayesift.kernels.cuda.jit import intrinsics, on_device
 from bayesift.kernels.cuda.nodes import add, lift, node_length, sums_length, take_in
 from bayesift.kernels.cuda.scores import Scorer
-from bayesift.kernels.cuda.shelves import get, put, shelf_for
+from bayesift.kernels.cuda.spills import get, put, spill_for
 
 
 class Lane(NamedTuple):
     """What a lane has to itself."""
 
-    shared_shelves: Floats
-    global_shelves: Floats
+    shared_spills: Floats
+    global_spills: Floats
     zero: int  # A compiler that knew this would unroll the walk, beyond the instruction cache.
 
 
@@ -33,30 +33,30 @@ def walker(k: int, top: int, lanes: int, scorer: Scorer) -> Callable[..., int]:
         )
     subtree, groups = walker(k - 1, top, lanes, scorer), 2 ** (k - 1 - UNROLLED)
     length, child_length, below_length = node_length(k), node_length(k - 1), sums_length(k - 1)
-    place, sums_at, node_at, end = shelf_for(k, top)
+    place, sums_at, node_at, end = spill_for(k, top)
     is_global, is_shared = place == "global", place == "shared"
     step = lanes if is_global else 1
 
     @on_device
     def walk(scoring: Scoring, lane: Lane, node: Floats, sums: Floats, size: int) -> int:
         own = intrinsics.local.array(end, np.float64)
-        shelf = lane.global_shelves if is_global else lane.shared_shelves if is_shared else own
-        put(length, node, shelf, node_at, step)
+        spill = lane.global_spills if is_global else lane.shared_spills if is_shared else own
+        put(length, node, spill, node_at, step)
         promising, taken = 0, lane.zero
         while True:
             if taken:
-                get(length, node, shelf, node_at, step)
-                put(below_length, sums, shelf, sums_at, step)
+                get(length, node, spill, node_at, step)
+                put(below_length, sums, spill, sums_at, step)
                 take_in(k, node, node, scoring.terms)
             promising |= subtree(scoring, lane, node, sums, size + taken) << taken * groups
             if is_global or is_shared:
-                intrinsics.syncthreads()  # Or the compiler keeps a copy of the shelf in registers.
+                intrinsics.syncthreads()  # Or the compiler keeps a copy of the spill in registers.
             taken += 1
             if taken == 2:
                 break
         row, without = node, intrinsics.local.array(below_length, np.float64)
-        get(k + 1, row, shelf, node_at + child_length, step)
-        get(below_length, without, shelf, sums_at, step)
+        get(k + 1, row, spill, node_at + child_length, step)
+        get(below_length, without, spill, sums_at, step)
         lift(k, row, sums)
         add(below_length, without, sums)
         return promising
@@ -69,14 +69,14 @@ def finder(top: int, lanes: int, scorer: Scorer) -> Callable[..., None]:
 
     It takes the number of the first model below the lane's node, and stops if `found` is full.
     """
-    record, length, node_at = recorder(top, scorer), node_length(top), shelf_for(top, top).node_at
+    record, length, node_at = recorder(top, scorer), node_length(top), spill_for(top, top).node_at
 
     @on_device
     def find(scoring: Scoring, lane: Lane, model: int, promising: int) -> None:
         node, left = intrinsics.local.array(length, np.float64), np.uint64(promising)
         while left:
             if left & np.uint64(1):
-                get(length, node, lane.global_shelves, node_at, lanes)
+                get(length, node, lane.global_spills, node_at, lanes)
                 if not record(scoring, node, model):
                     return
             model += 1

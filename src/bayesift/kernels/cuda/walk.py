@@ -12,12 +12,12 @@ import numpy as np
 from numba import cuda
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.cuda import teams
+from bayesift.kernels.cuda import warp
 from bayesift.kernels.cuda.groups import Scoring
 from bayesift.kernels.cuda.jit import lane_number, launched
 from bayesift.kernels.cuda.nodes import A, node_length, sums_length
 from bayesift.kernels.cuda.scores import Scorer
-from bayesift.kernels.cuda.shelves import get, put, room_for
+from bayesift.kernels.cuda.spills import get, put, space_for
 from bayesift.kernels.cuda.subtree import Lane, finder, walker
 
 MAX_COLUMNS = 32
@@ -37,11 +37,11 @@ class Levels(NamedTuple):
 
 
 def scratch_shapes(levels: Levels, columns: int) -> list[tuple[int, ...]]:
-    """Of what each block keeps in global memory: its node, its saved rows and its shelves."""
+    """Of what each block keeps in global memory: its node, its saved rows and its spills."""
     return [
         (node_length(levels.block),),
         (levels.lanes + columns + 1, columns + 1),
-        (levels.lanes * room_for("global", levels.lane, levels.lane),),
+        (levels.lanes * space_for("global", levels.lane, levels.lane),),
     ]
 
 
@@ -51,29 +51,29 @@ def kernel_for(scorer: Scorer, levels: Levels) -> Any:
     (top, middle, lowest), lanes = levels, levels.lanes
     walk, find = walker(lowest, lowest, lanes, scorer), finder(lowest, lanes, scorer)
     # An odd stride keeps the lanes on different banks of shared memory.
-    stride = max(room_for("shared", lowest, lowest), sums_length(lowest + 1)) | 1
-    room_length = max(lanes * stride, sums_length(MAX_COLUMNS))
+    stride = max(space_for("shared", lowest, lowest), sums_length(lowest + 1)) | 1
+    shared_length = max(lanes * stride, sums_length(MAX_COLUMNS))
     top_length, top_sums = node_length(top), sums_length(top)
     own_length, own_sums = node_length(lowest), sums_length(lowest)
 
     def kernel(
         root: Floats, terms: Floats, draws: Floats, packed: Floats, limits: Floats,
-        offered: Ints, found: Floats, nodes: Floats, rows: Floats, shelves: Floats, out: Floats,
+        offered: Ints, found: Floats, nodes: Floats, rows: Floats, spills: Floats, out: Floats,
         zero: int, above: int, shift: float, top_floor: float, sample_floor: float,
     ) -> None:  # fmt: skip
         number, rank, columns = cuda.blockIdx.x, lane_number(), len(terms) - 1
         prefix, top_node, total = number << top, nodes[number], out[number]
-        room = cuda.shared.array(room_length, np.float64)
-        lane = Lane(room[rank * stride :], shelves[number][rank:], zero)
-        block = teams.Block(room, rows[number], lanes, stride, lowest)
-        teams.clear(block, 0, len(total), total)
-        teams.copy(block, len(root), root, room)
-        teams.descend(block, prefix, columns, top, terms)
-        teams.copy(block, top_length, room, top_node)
+        shared = cuda.shared.array(shared_length, np.float64)
+        lane = Lane(shared[rank * stride :], spills[number][rank:], zero)
+        whole = warp.Warp(shared, rows[number], lanes, stride, lowest)
+        warp.clear(whole, 0, len(total), total)
+        warp.copy(whole, len(root), root, shared)
+        warp.descend(whole, prefix, columns, top, terms)
+        warp.copy(whole, top_length, shared, top_node)
 
-        undivided = teams.Block(room, rows[number], lanes, stride, -lanes)  # No team halves.
-        teams.descend(undivided, -1, top, 0, terms)  # to the model of least RSS
-        if room[A] >= limits[above + cuda.popc(prefix)]:
+        undivided = warp.Warp(shared, rows[number], lanes, stride, -lanes)  # No subwarp halves.
+        warp.descend(undivided, -1, top, 0, terms)  # to the model of least RSS
+        if shared[A] >= limits[above + cuda.popc(prefix)]:
             return
 
         scoring = Scoring(
@@ -83,19 +83,19 @@ def kernel_for(scorer: Scorer, levels: Levels) -> Any:
         sums = cuda.local.array(own_sums, np.float64)
         for turn in range(prefix, prefix + (1 << top), 1 << middle):
             model = turn + (rank << lowest)
-            teams.copy(block, top_length, top_node, room)
-            teams.descend(block, turn, top, lowest, terms)
-            get(own_length, node, lane.shared_shelves, 0, 1)
+            warp.copy(whole, top_length, top_node, shared)
+            warp.descend(whole, turn, top, lowest, terms)
+            get(own_length, node, lane.shared_spills, 0, 1)
             promising = walk(scoring, lane, node, sums, above + cuda.popc(model))
-            put(own_sums, sums, lane.shared_shelves, 0, 1)
+            put(own_sums, sums, lane.shared_spills, 0, 1)
             find(scoring, lane, model, promising)
             cuda.syncthreads()
-            teams.ascend(block, turn, top, lowest)
-            teams.add(top_sums, room, total, top_sums, rank, lanes)
+            warp.ascend(whole, turn, top, lowest)
+            warp.add(top_sums, shared, total, top_sums, rank, lanes)
 
-        teams.copy(block, top_sums, total, room)
-        teams.ascend(block, prefix, columns, top)
-        teams.copy(block, len(total), room, total)
+        warp.copy(whole, top_sums, total, shared)
+        warp.ascend(whole, prefix, columns, top)
+        warp.copy(whole, len(total), shared, total)
 
     return launched(kernel)
 

@@ -16,7 +16,7 @@ Place = Literal["registers", "shared", "global"]
 _LAST_IN_REGISTERS, _LAST_SHARED = 4, 6  # Lower levels are used more often.
 
 
-class Shelf(NamedTuple):
+class Spill(NamedTuple):
     """Where a level's numbers lie, among those that a lane keeps in one place."""
 
     place: Place
@@ -25,42 +25,42 @@ class Shelf(NamedTuple):
     end: int
 
 
-def shelf_for(k: int, top: int) -> Shelf:
+def spill_for(k: int, top: int) -> Spill:
     """Level k's. Outside global memory, the sums overwrite all of the node but its last row.
 
     The top level's node must stay whole, since its models may be scored again.
     """
     if k == top or k > _LAST_SHARED:
-        start = room_for("global", k - 1, top)
+        start = space_for("global", k - 1, top)
         node_at = start + sums_length(k - 1)
-        return Shelf("global", start, node_at, node_at + node_length(k))
+        return Spill("global", start, node_at, node_at + node_length(k))
     place: Place = "shared" if k > _LAST_IN_REGISTERS else "registers"
-    start = room_for(place, k - 1, top) if place == "shared" else 0
+    start = space_for(place, k - 1, top) if place == "shared" else 0
     node_at = start + sums_length(k - 1) - node_length(k - 1)
-    return Shelf(place, start, node_at, node_at + node_length(k))
+    return Spill(place, start, node_at, node_at + node_length(k))
 
 
-def room_for(place: Place, k: int, top: int) -> int:
+def space_for(place: Place, k: int, top: int) -> int:
     """How many numbers the levels up to k keep in a place."""
-    shelves = (shelf_for(level, top) for level in range(1, k + 1))
-    return max((shelf.end for shelf in shelves if shelf.place == place), default=0)
+    spills = (spill_for(level, top) for level in range(1, k + 1))
+    return max((spill.end for spill in spills if spill.place == place), default=0)
 
 
 @on_device
-def put(count: int, numbers: Floats, shelf: Floats, at: int, step: int) -> None:
+def put(count: int, numbers: Floats, spill: Floats, at: int, step: int) -> None:
     """Store some numbers. A step over 1 means global memory, where the lanes' numbers alternate."""
     for i in range(count):
         if step > 1:
-            store(shelf, 8 * (at + i) * step, numbers[np.uint64(i)])
+            store(spill, 8 * (at + i) * step, numbers[np.uint64(i)])
         else:
-            shelf[np.uint64(at + i)] = numbers[np.uint64(i)]
+            spill[np.uint64(at + i)] = numbers[np.uint64(i)]
 
 
 @on_device
-def get(count: int, numbers: Floats, shelf: Floats, at: int, step: int) -> None:
+def get(count: int, numbers: Floats, spill: Floats, at: int, step: int) -> None:
     """Undo `put`."""
     for i in range(count):
         if step > 1:
-            numbers[np.uint64(i)] = load(shelf, 8 * (at + i) * step)
+            numbers[np.uint64(i)] = load(spill, 8 * (at + i) * step)
         else:
-            numbers[np.uint64(i)] = shelf[np.uint64(at + i)]
+            numbers[np.uint64(i)] = spill[np.uint64(at + i)]

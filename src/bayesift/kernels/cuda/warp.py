@@ -1,7 +1,7 @@
-"""Work that the threads of a block, its *lanes*, share, in one array of shared memory.
+"""Work that the threads of a warp, its lanes, do together in one array of shared memory.
 
 At the upper levels all lanes work on one node, a row to each, and its child overwrites it. At each
-of the five below, a team halves: one half keeps the node, and the other takes its child. A team's
+of the five below, a subwarp halves: one half keeps the node, and the other takes its child. Its
 node, and later its sums, start at its first lane's part of the array and may run over the others'.
 """
 
@@ -23,66 +23,66 @@ from bayesift.kernels.cuda.nodes import (
 _sums_length = on_device(sums_length)
 
 
-class Block(NamedTuple):
+class Warp(NamedTuple):
     """What the lanes share."""
 
-    room: Floats
+    shared: Floats
     rows: Floats  # of each node on the way down, A[k], which the way up needs
     lanes: int
-    stride: int  # from one lane's part of `room` to the next
+    stride: int  # from one lane's part of `shared` to the next
     lowest: int  # the columns of a lane's own node
 
 
 @on_device
-def copy(block: Block, count: int, source: Floats, target: Floats) -> None:
+def copy(warp: Warp, count: int, source: Floats, target: Floats) -> None:
     """Copy the first numbers of one array to another."""
     intrinsics.syncthreads()
     i = lane_number()
     while i < count:
         target[np.uint64(i)] = source[np.uint64(i)]
-        i += block.lanes
+        i += warp.lanes
     intrinsics.syncthreads()
 
 
 @on_device
-def add(count: int, source: Floats, target: Floats, kept: int, rank: int, team: int) -> None:
+def add(count: int, source: Floats, target: Floats, kept: int, rank: int, width: int) -> None:
     """Add one array's first numbers to another's, which are taken as 0 from `kept` on."""
     i = rank
     while i < count:
         at = np.uint64(i)
         target[at] = source[at] + (target[at] if i < kept else 0.0)
-        i += team
+        i += width
     intrinsics.syncthreads()
 
 
 @on_device
-def clear(block: Block, start: int, stop: int, target: Floats) -> None:
+def clear(warp: Warp, start: int, stop: int, target: Floats) -> None:
     """Set part of an array to 0."""
     i = start + lane_number()
     while i < stop:
         target[np.uint64(i)] = 0.0
-        i += block.lanes
+        i += warp.lanes
     intrinsics.syncthreads()
 
 
 @on_device
-def _team(block: Block, k: int) -> tuple[int, int, int, Floats]:
+def _subwarp(warp: Warp, k: int) -> tuple[int, int, int, Floats]:
     """At column k: its size, its first lane, the first to take its child, and its saved row."""
-    half = 1 << (k - 1 - block.lowest)
-    if half >= block.lanes:
-        return block.lanes, 0, 0, block.rows[np.uint64(block.lanes + k)]
+    half = 1 << (k - 1 - warp.lowest)
+    if half >= warp.lanes:
+        return warp.lanes, 0, 0, warp.rows[np.uint64(warp.lanes + k)]
     first = lane_number() & -2 * half
-    return 2 * half, first, first + half, block.rows[np.uint64(first + half)]
+    return 2 * half, first, first + half, warp.rows[np.uint64(first + half)]
 
 
 @on_device
-def descend(block: Block, model: int, top: int, bottom: int, terms: Floats) -> None:
+def descend(warp: Warp, model: int, top: int, bottom: int, terms: Floats) -> None:
     """Decide columns from `top` down, until `bottom` are left: the upper ones as in a model."""
     k = top
     while k > bottom:
-        team, first, other, row = _team(block, k)
+        width, first, other, row = _subwarp(warp, k)
         if other or model >> (k - 1) & 1:
-            node, child = block.room[first * block.stride :], block.room[other * block.stride :]
+            node, child = warp.shared[first * warp.stride :], warp.shared[other * warp.stride :]
             i = lane_number() - first
             while i <= k:
                 row[np.uint64(i)] = node[in_node(k, i)]
@@ -90,30 +90,30 @@ def descend(block: Block, model: int, top: int, bottom: int, terms: Floats) -> N
                     take_in_row(k, i, node, child)
                 if i < A:
                     child[np.uint64(i)] = node[np.uint64(i)] + terms[np.uint64(k), np.uint64(i)]
-                i += team
+                i += width
             intrinsics.syncthreads()
         k -= 1
 
 
 @on_device
-def ascend(block: Block, model: int, top: int, bottom: int) -> None:
+def ascend(warp: Warp, model: int, top: int, bottom: int) -> None:
     """Make the sums of the node that `descend` started from, out of those of where it ended."""
     k = bottom + 1
     while k <= top:
-        team, first, other, row = _team(block, k)
-        without, within = block.room[first * block.stride :], block.room[other * block.stride :]
+        width, first, other, row = _subwarp(warp, k)
+        without, within = warp.shared[first * warp.stride :], warp.shared[other * warp.stride :]
         rank, below_length, length = lane_number() - first, _sums_length(k - 1), _sums_length(k)
         if other or model >> (k - 1) & 1:
             i = rank
             while i < k:
                 lift_entry(k, i, row, within)
-                i += team
+                i += width
             intrinsics.syncthreads()
             if rank == 0:
                 finish_lift(k, row, within)
             intrinsics.syncthreads()
             if other:
-                add(length, within, without, below_length, rank, team)
+                add(length, within, without, below_length, rank, width)
         else:
-            clear(block, below_length, length, without)
+            clear(warp, below_length, length, without)
         k += 1
