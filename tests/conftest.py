@@ -9,7 +9,8 @@ def hald():
     return bs.datasets.load("hald")
 
 
-@pytest.fixture(params=["tree", "batches"])
+@pytest.fixture(params=["tree", "small tree", "batches"])
 def each_plan(request, monkeypatch):
     """Run a test through each way of enumerating, whatever the size of its space."""
-    monkeypatch.setattr(method, "_FEW_MODELS", 0 if request.param == "tree" else 10**9)
+    monkeypatch.setattr(method, "_FEW_MODELS", 10**9 if request.param == "batches" else 0)
+    monkeypatch.setattr(method, "_FEW_COLUMNS", 0 if request.param == "tree" else 15)

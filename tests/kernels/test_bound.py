@@ -8,7 +8,7 @@ import pytest
 from scipy.special import logsumexp
 
 from bayesift.kernels.certify.prune import IN, OPEN, OUT
-from bayesift.methods.certify.job import PruningJob, Task
+from bayesift.methods.certify.job import PruningJob, PruningTask
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_list import ModelList
 from bayesift.tally import Keeping
@@ -30,7 +30,7 @@ def test_each_subtree_is_bounded_and_its_parts_add_up(seed, monkeypatch):
         subtree = np.where(decided, np.where(model, IN, OUT), OPEN).astype(np.int8)
         truth = logsumexp(logs[(held == model)[:, decided].all(axis=1)])
         for height in (60, 0, -3, -80):
-            task = Task(subtree[None], truth + height, -math.inf, -math.inf)
+            task = PruningTask(subtree[None], truth + height, -math.inf, -math.inf)
             piece, left = job(task, np.zeros(1, np.bool_))
             assert len(left) == 0
             assert piece.tally.log_mass <= truth + 1e-9

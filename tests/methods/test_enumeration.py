@@ -15,7 +15,7 @@ import bayesift as bs
 from bayesift.design import DataOptions, build_design
 from bayesift.methods import Enumerate
 from bayesift.methods.enumeration.layout import walking_order
-from bayesift.model_priors import Uniform
+from bayesift.model_priors import BetaBinomial, Uniform
 from bayesift.model_space import resolve_space
 from bayesift.priors import BIC, EmpiricalBayes, GPrior, Robust
 from bayesift.spaces import Subsets
@@ -24,8 +24,13 @@ DATA = Path(__file__).parents[1] / "data"
 PEERS = [c for c in json.loads((DATA / "peers.json").read_text()) if c["family"] == "gaussian"]
 
 
+@pytest.fixture(params=[0, 15], ids=["compiled", "numpy"])
+def each_tree(request, monkeypatch):
+    monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_COLUMNS", request.param)
+
+
 @pytest.mark.parametrize("case", PEERS, ids=lambda case: f"{case['data']}-{case['prior']}")
-def test_meets_the_r_packages(case):
+def test_meets_the_r_packages(case, each_tree):
     names = vars(bs.priors) | vars(bs.model_priors)
     post = bs.fit(
         case["formula"],
@@ -60,7 +65,11 @@ def test_agrees_with_the_twin(seed, each_plan):
 )
 def test_larger_trees_agree_with_the_twin(n, p, noise, max_size, each_plan):
     case = naive.plain_case(naive.correlated(1, n, p, signals=5, noise=noise))
-    settings = {"prior": GPrior(), "space": Subsets(max_size=max_size)}
+    settings = {
+        "prior": GPrior(),
+        "model_prior": BetaBinomial(1, 1),
+        "space": Subsets(max_size=max_size),
+    }
     naive.assert_agrees(case.fit(**settings), naive.average(case, **settings))
 
 
@@ -75,13 +84,14 @@ def test_many_regions_merge_to_the_same_bits_on_any_number_of_threads():
 @pytest.mark.parametrize("seed", range(8))
 def test_small_regions_cover_constrained_spaces(seed, monkeypatch):
     monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_MODELS", 0)
+    monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_COLUMNS", 0)
     monkeypatch.setattr("bayesift.methods.enumeration.tree._LEAST_REGION", 2)
     case = naive.random_case(seed)
     settings = naive.random_settings(seed, case)
     naive.assert_agrees(case.fit(**settings), naive.average(case, **settings))
 
 
-def test_sums_do_not_depend_on_how_many_models_are_kept():
+def test_sums_do_not_depend_on_how_many_models_are_kept(each_tree):
     data = bs.datasets.load("uscrime_log")
     few, every = (bs.fit("y ~ .", data, method=Enumerate(keep=keep)) for keep in (1, 2**15))
     assert (len(few.models), len(every.models)) == (1, 2**15)
@@ -89,6 +99,15 @@ def test_sums_do_not_depend_on_how_many_models_are_kept():
     np.testing.assert_allclose(few.coefficients[exact], every.coefficients[exact], rtol=1e-12)
     limits = few.coefficients[["lower", "upper"]] - every.coefficients[["lower", "upper"]]
     assert (limits.abs().max(axis=1) < 0.05 * every.coefficients["sd"]).all()
+
+
+def test_numpy_and_the_kernel_keep_the_same_models(monkeypatch):
+    data = bs.datasets.load("uscrime_log")
+    small = bs.fit("y ~ .", data)
+    monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_COLUMNS", 0)
+    compiled = bs.fit("y ~ .", data)
+    pd.testing.assert_frame_equal(small.models, compiled.models, rtol=1e-10)
+    pd.testing.assert_frame_equal(small.coefficients, compiled.coefficients, rtol=1e-7)
 
 
 @pytest.mark.parametrize("seed", [0, 52])
@@ -183,7 +202,7 @@ def test_near_copies_match_high_precision(gap, each_plan):
     assert_precise("y ~ .", data, data.drop(columns="y").to_numpy().T.tolist())
 
 
-def test_a_dependence_that_no_pivot_shows_keeps_its_digits(monkeypatch):
+def test_a_dependence_that_no_pivot_shows_keeps_its_digits(monkeypatch, each_tree):
     data = naive.chained(9).assign(**naive.correlated(1, 200, 4).add_prefix("z"))
     data = data.drop(columns="zy")
     tree = bs.fit("y ~ .", data, prior=GPrior())
@@ -206,7 +225,7 @@ def test_among_many_rows_correlated_terms_stay_above_the_blocks_and_below_the_re
 
 @pytest.mark.parametrize("noise", [1e-4, 1e-9])
 @pytest.mark.parametrize("prior", [Robust(), BIC()])
-def test_tree_keeps_its_digits_in_a_nearly_exact_fit(noise, prior, monkeypatch):
+def test_tree_keeps_its_digits_in_a_nearly_exact_fit(noise, prior, monkeypatch, each_tree):
     data = naive.correlated(4, 40, 9, noise=noise)
     one_by_one = bs.fit("y ~ .", data, prior=prior)
     monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_MODELS", 0)

@@ -37,6 +37,21 @@ def tabulate(functions: Functions, knee: Floats, largest_wald: float) -> Table:
     return Table(coefficients, np.append(knee, 0.0), 52 - bits, math.nextafter(2.0**octaves, 0))
 
 
+def interpolate(table: Table, columns: Ints, wald: Floats) -> Floats:
+    """The kernels' `look_up` for many models: functions by models."""
+    rows, cells = np.minimum(columns, len(table.knee) - 1), table.coefficients.shape[1]
+    x = np.clip(wald - table.knee[rows] + 1, 1, table.reach)
+    codes = x.view(np.int64) >> table.shift
+    distance = x - ((2 * codes + 1) << (table.shift - 1)).view(float)
+    places = rows * cells + codes - (1023 << (52 - table.shift))
+    series = table.coefficients.reshape(-1, DEGREE + 1, LANES).transpose(1, 0, 2).copy()
+    values, distance = series[DEGREE].take(places, axis=0), np.repeat(distance[:, None], LANES, 1)
+    for power in range(DEGREE - 1, -1, -1):
+        values *= distance
+        values += series[power].take(places, axis=0)
+    return values.T
+
+
 def _tolerance(values: Floats, digits: int) -> Floats:
     """Absolute for log B, relative for the rest. Axis -2 runs over neighbouring points."""
     size = np.abs(values).max(axis=-2)

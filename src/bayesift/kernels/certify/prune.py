@@ -38,7 +38,7 @@ FINISHED, PAUSED = 0, -1
 
 _SKIP, _NO_CAP = -1, 1 << 30
 _WORTH_SCORING, _SMALL_REST = 0.02, 0.5  # masses, as shares of the threshold
-_LEDGER = np.dtype(
+_TOTALS = np.dtype(
     [(name, np.float64) for name in ("log_threshold", "log_skipped", "log_peak", "work", "budget")]
     + [("whole_terms", np.int64)]
 )
@@ -47,12 +47,12 @@ _LEDGER = np.dtype(
 class Pruning(NamedTuple):
     """Memory for one thread, and its account of what it skipped.
 
-    In the ledger, a set of models is skipped if its mass is under exp(log_threshold). The bounds
+    In `totals`, a set of models is skipped if its mass is under exp(log_threshold). The bounds
     on such sets sum to exp(log_skipped), and none is above exp(log_peak). Subtrees of
     `whole_terms` terms or fewer are scored unasked. `work` is a rough count of nanoseconds.
     """
 
-    ledger: np.ndarray
+    totals: np.ndarray
     orders: Ints  # by depth: the order that the node was given
     decided: Bools  # by term
     region: Bools  # by position: whether the subtree holds the term
@@ -64,12 +64,12 @@ class Pruning(NamedTuple):
 
 def new_pruning(tree: Tree, log_threshold: float, budget: float, whole_terms: int) -> Pruning:
     """Memory for one task."""
-    p, ledger = len(tree.order), np.zeros(1, _LEDGER)
-    ledger["log_threshold"], ledger["budget"] = log_threshold, budget
-    ledger["log_skipped"] = ledger["log_peak"] = -math.inf
-    ledger["whole_terms"] = whole_terms
+    p, totals = len(tree.order), np.zeros(1, _TOTALS)
+    totals["log_threshold"], totals["budget"] = log_threshold, budget
+    totals["log_skipped"] = totals["log_peak"] = -math.inf
+    totals["whole_terms"] = whole_terms
     return Pruning(
-        ledger,
+        totals,
         np.zeros((p + 1, p), np.int64),
         np.zeros(p, np.bool_),
         np.zeros(p, np.bool_),
@@ -99,7 +99,7 @@ def prune(
     The result is FINISHED; or PAUSED once the budget is spent, when the models before
     `pruning.path` are done; or the size of a model that fits exactly, as in `walk`.
     """
-    ledger = pruning.ledger[0]
+    totals = pruning.totals[0]
     size: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile callees twice.
     region = pruning.region[: _enter(tree, stack, size, subtree, pruning)]
     capped, capped_size, is_paused = rules, _NO_CAP, False  # the rules from that depth down
@@ -107,11 +107,11 @@ def prune(
     while True:
         position, done = stack.node[size].position, False
         if position >= len(region):
-            if size >= capped_size or _is_small(tree, rules, stack, size, ledger.whole_terms):
+            if size >= capped_size or _is_small(tree, rules, stack, size, totals.whole_terms):
                 done = finish(tree, capped, table, stack, size, block, leaves, sums, kept)
-                ledger.work += _block_work(tree, capped.max_terms - size, position)
+                totals.work += _block_work(tree, capped.max_terms - size, position)
             if not (done or size >= capped_size or _bar_next(tree, rules, stack, size, pruning)):
-                if ledger.work > ledger.budget or stop[0]:
+                if totals.work > totals.budget or stop[0]:
                     done = is_paused = True
                     _record_path(tree, stack, position, pruning)
                 else:
@@ -174,7 +174,7 @@ def _enter(tree: Tree, stack: Stack, size: int, subtree: NDArray[np.int8], pruni
             pruning.region[decided] = subtree[tree.order[position]] == IN
             move(tree, stack, size, position, decided, True)
             decided += 1
-    pruning.ledger[0].work += len(tree.factor) ** 3
+    pruning.totals[0].work += len(tree.factor) ** 3
     return decided
 
 
@@ -232,12 +232,12 @@ def _examine(
 
     Models that add one term or none are cheaper to score than to bound apart.
     """
-    ledger, bound, first = pruning.ledger[0], pruning.bound, stack.node[size].position
+    totals, bound, first = pruning.totals[0], pruning.bound, stack.node[size].position
     room = bound_mass(
-        tree, rules, table, stack, size, pruning.relaxation, bound, ledger.log_threshold
+        tree, rules, table, stack, size, pruning.relaxation, bound, totals.log_threshold
     )
     columns = tree.undecided[first]
-    ledger.work += 1000 + columns**2 * (8 + columns / 8)
+    totals.work += 1000 + columns**2 * (8 + columns / 8)
     larger = 0.0
     for t in range(2, room + 1):
         larger += bound.mass[t]
@@ -263,7 +263,7 @@ def _examine(
 
 @routine
 def _skip(pruning: Pruning, mass: float) -> None:
-    ledger = pruning.ledger[0]
-    log_mass = ledger.log_threshold + math.log(mass + 1e-100)
-    ledger.log_skipped = np.logaddexp(ledger.log_skipped, log_mass)
-    ledger.log_peak = max(ledger.log_peak, log_mass)
+    totals = pruning.totals[0]
+    log_mass = totals.log_threshold + math.log(mass + 1e-100)
+    totals.log_skipped = np.logaddexp(totals.log_skipped, log_mass)
+    totals.log_peak = max(totals.log_peak, log_mass)

@@ -27,7 +27,7 @@ _BUDGET = 7e7  # of work: a task takes about 0.15 s
 _WHOLE_TERMS = 12  # Scoring such a subtree costs about as much as bounding it.
 
 
-class Task(NamedTuple):
+class PruningTask(NamedTuple):
     """Disjoint subtrees, the mass under which to skip, and the floors of `Keeping`."""
 
     subtrees: Subtrees
@@ -46,7 +46,7 @@ class Piece(NamedTuple):
     work: float
 
 
-class PruningJob(Job[Task, tuple[Piece, Subtrees]]):
+class PruningJob(Job[PruningTask, tuple[Piece, Subtrees]]):
     """A result is the piece that the budget paid for, and the subtrees that are left."""
 
     def __init__(self, plan: TreePlan) -> None:
@@ -54,9 +54,9 @@ class PruningJob(Job[Task, tuple[Piece, Subtrees]]):
 
     def warm_up(self) -> None:
         whole = np.full((1, len(self.plan.tree.order)), OPEN, np.int8)
-        self(Task(whole, 0.0, -math.inf, -math.inf), np.ones(1, np.bool_))
+        self(PruningTask(whole, 0.0, -math.inf, -math.inf), np.ones(1, np.bool_))
 
-    def __call__(self, task: Task, stop: Bools) -> tuple[Piece, Subtrees]:
+    def __call__(self, task: PruningTask, stop: Bools) -> tuple[Piece, Subtrees]:
         plan, tree, rules = self.plan, self.plan.tree, self.plan.rules
         tree = tree._replace(  # The walk permutes these.
             order=tree.order.copy(),
@@ -74,8 +74,8 @@ class PruningJob(Job[Task, tuple[Piece, Subtrees]]):
                 break
             if status != FINISHED:
                 raise plan.evidence.exact_fit(memory.kept.path[:status])
-        tally, ledger = plan.tally_in(memory), pruning.ledger[0]
-        return Piece(done, tally, ledger["log_skipped"], ledger["log_peak"], ledger["work"]), left
+        tally, totals = plan.tally_in(memory), pruning.totals[0]
+        return Piece(done, tally, totals["log_skipped"], totals["log_peak"], totals["work"]), left
 
 
 def _split(subtree: Subtrees, pruning: Pruning) -> tuple[list[Subtrees], list[Subtrees]]:

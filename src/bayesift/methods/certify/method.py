@@ -13,7 +13,7 @@ from bayesift.methods.base import Method
 from bayesift.methods.calibration import stand_ins
 from bayesift.methods.certify.certificate import Certificate, rounding_error
 from bayesift.methods.certify.cover import Cover
-from bayesift.methods.certify.job import PruningJob, Task
+from bayesift.methods.certify.job import PruningJob, PruningTask
 from bayesift.methods.certify.start import good_models, log_most_mass, tally_of
 from bayesift.methods.enumeration import Enumerate, estimated_seconds, suits_tree
 from bayesift.methods.enumeration.method import keeping_for
@@ -161,7 +161,9 @@ def _run_round(job: PruningJob, cover: Cover, runner: Runner, deadline: float) -
     """A round is a small share of the pieces, so that the last does little needless work."""
     keeping, length = job.plan.keeping, min(max(len(cover.pieces) // 8, 16), 1024)
     known, results = (cover.log_threshold, *keeping.floors(cover.found)), []
-    for result in runner.map(job, (Task(trees, *known) for _, trees in cover.queue[:length])):
+    for result in runner.map(
+        job, (PruningTask(trees, *known) for _, trees in cover.queue[:length])
+    ):
         results.append(result)
         if time.monotonic() >= deadline:
             break

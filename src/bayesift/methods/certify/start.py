@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayesift.methods.enumeration.batches import BatchPlan
-from bayesift.methods.enumeration.plan import Task
+from bayesift.methods.enumeration.plan import PartTask
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
@@ -16,7 +16,7 @@ _MOST_STEPS = 4
 
 def tally_of(problem: Problem, keeping: Keeping, models: ModelList) -> Tally:
     """Fit each of a few distinct models."""
-    task = Task(models, -math.inf, -math.inf, -math.inf)
+    task = PartTask(models, -math.inf, -math.inf, -math.inf)
     return BatchPlan(problem, keeping)(task, np.zeros(1, np.bool_))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Bools
-from bayesift.methods.enumeration.plan import Plan, Task
+from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
 from bayesift.tally import Keeping, Tally, Weighted
@@ -22,7 +22,7 @@ def seconds_per_model(problem: Problem) -> float:
     return problem.evidence.seconds_to_fit(float(columns))
 
 
-class BatchPlan(Plan[ModelList]):
+class BatchPlan(EnumerationPlan[ModelList]):
     """The parts are lists of models."""
 
     def __init__(self, problem: Problem, keeping: Keeping) -> None:
@@ -37,7 +37,7 @@ class BatchPlan(Plan[ModelList]):
     def identify(self, part: ModelList) -> bytes:
         return part.members.astype("<i4").tobytes()
 
-    def __call__(self, task: Task[ModelList], stop: Bools) -> Tally:
+    def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
         models, p = task.part, len(self.space.names)
         log_prior = self.space.log_prior(models)
         slight = task.least_term_mass + math.log(_SLIGHT) - self.space.count.log_total

@@ -14,16 +14,15 @@ from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.kernels.cuda import scores
 from bayesift.kernels.cuda.launch import Launch, Totals, Workspace
 from bayesift.kernels.cuda.walk import MAX_COLUMNS, Levels
-from bayesift.kernels.heap import Heap
 from bayesift.kernels.stack import Sums
 from bayesift.methods.enumeration.cuda_passes import Found, sweep
-from bayesift.methods.enumeration.plan import Task
+from bayesift.methods.enumeration.plan import PartTask
 from bayesift.methods.enumeration.tree import TreePlan
+from bayesift.model_list import ModelList
 from bayesift.model_space import Lattice
-from bayesift.model_space.census import level_prior
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion
-from bayesift.tally import SAMPLE_SIZE, Keeping, Tally
+from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
 
 _NEGLIGIBLE = math.log(1e-14)  # All skipped models together weigh less than this share.
 _LEAST_DRAW = math.log(2.0**-41)
@@ -54,11 +53,7 @@ class CudaPlan(TreePlan):
         self.terms = np.append(-1, self.tree.order[::-1])  # by column of the tree
         odds_and_draws = np.column_stack([prior.if_in - prior.if_out, keeping.draws[:-1]])
         self.odds_and_draws = np.vstack([[0.0, 0.0], odds_and_draws[self.terms[1:]]])
-        sizes = np.arange(min(self.rules.max_terms, self.tree.max_columns) + 1)
-        self.prior = np.full(scores.SIZES, -np.inf)
-        self.prior[sizes] = (
-            prior.by_size[sizes] + level_prior(prior, 0 * sizes + p, sizes) + prior.if_out.sum()
-        )
+        self.prior = self.log_prior_by_size(scores.SIZES)
         if isinstance(evidence.prior, GPrior | Criterion):
             size = evidence.dimensions
             rows = size.observations if isinstance(evidence.prior, Criterion) else size.degrees
@@ -76,10 +71,10 @@ class CudaPlan(TreePlan):
 
     def warm_up(self) -> None:
         launch = self._launch(np.eye(2), np.zeros(0, np.int64), np.zeros(scores.SIZES))
-        nothing_known = Task(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf)
+        nothing_known = PartTask(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf)
         sweep(launch, nothing_known, self.keeping.top, np.zeros(1, np.bool_))
 
-    def __call__(self, task: Task[Bools], stop: Bools) -> Tally:
+    def __call__(self, task: PartTask[Bools], stop: Bools) -> Tally:
         held = len(self.tree.order) - np.flatnonzero(task.part)
         factor = self.tree.factor[[*held, *range(self.columns, -1, -1)]]
         triangle = triangulate(factor.T[None])[0]
@@ -91,15 +86,15 @@ class CudaPlan(TreePlan):
                 totals, shift, found = swept
                 if totals.mass > _LEAST_MASS:
                     return self._tally(triangle[: len(held)], held, totals, shift, found)
-        return self._weightless(self._heap(found, held))
+        return self._weightless(self._listed(found, held))
 
-    def _weightless(self, heap: Heap) -> Tally:
+    def _weightless(self, listed: Weighted) -> Tally:
         """The tally of a region that adds nothing to the sums, though it may to the lists."""
         p = len(self.tree.order)
         sums = Sums(np.zeros(p), np.zeros(p + 1), np.array([-math.inf]), -math.inf)
-        return self.tally(0.0, sums, np.zeros(p + 1), np.zeros((p + 1, p + 1)), 0.0, heap, heap)
+        return self.tally(0.0, sums, np.zeros(p + 1), np.zeros((p + 1, p + 1)), 0.0, listed, listed)
 
-    def _limits(self, task: Task[Bools]) -> Floats:
+    def _limits(self, task: PartTask[Bools]) -> Floats:
         """By size, an RSS from which on a model is too light to be summed, listed or sampled.
 
         Priors sum to at most 1, so a bound on B bounds the mass of all such models at once.
@@ -152,12 +147,11 @@ class CudaPlan(TreePlan):
         )
         sizes[above : above + side] = totals.sizes[:side]
         sums = Sums(inclusion, sizes, np.array([shift]), -math.inf)
-        heap, first = self._heap(found, held), lift @ totals.first[:side]
-        return self.tally(totals.mass, sums, first, second, variance, heap, heap)
+        listed, first = self._listed(found, held), lift @ totals.first[:side]
+        return self.tally(totals.mass, sums, first, second, variance, listed, listed)
 
-    def _heap(self, found: Found, held: Ints) -> Heap:
-        """The models in the form that `tally` reads, which selects from them."""
+    def _listed(self, found: Found, held: Ints) -> Weighted:
         holds = found.numbers[:, None] >> np.arange(self.columns) & 1
         members = np.where(holds, self.terms[1 : self.columns + 1], -1)
         members = np.hstack([members, np.tile(self.terms[held], (len(members), 1))])
-        return Heap(found.log_weights, np.arange(len(members)), found.log_weights, members)
+        return Weighted(ModelList.from_unsorted(members), found.log_weights)

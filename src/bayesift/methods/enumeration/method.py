@@ -11,8 +11,9 @@ from bayesift.methods.base import Method
 from bayesift.methods.calibration import stand_ins
 from bayesift.methods.enumeration.batches import BatchPlan, seconds_per_model
 from bayesift.methods.enumeration.cuda_checks import cuda_plan
-from bayesift.methods.enumeration.plan import Plan
+from bayesift.methods.enumeration.plan import EnumerationPlan
 from bayesift.methods.enumeration.rounds import sum_parts
+from bayesift.methods.enumeration.small_tree import SmallTreePlan
 from bayesift.methods.enumeration.tree import TreePlan, seconds_per_leaf
 from bayesift.model_space import Lattice
 from bayesift.problem import Problem
@@ -22,6 +23,7 @@ from bayesift.tally import Keeping, Outcome
 _MOST_SECONDS = 3e5  # on one core: 2⁴⁵ Gaussian models pass
 _MOST_KEPT = 10**7
 _FEW_MODELS = 4096  # Fitting this many one by one is quicker than loading the tree's kernel.
+_FEW_COLUMNS = 15  # NumPy walks the tree of so many within a few milliseconds of the kernel.
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,10 @@ def estimated_seconds(problem: Problem) -> float:
     return each * space.count.total
 
 
-def _plan(problem: Problem, keeping: Keeping) -> Plan[Any]:
+def _plan(problem: Problem, keeping: Keeping) -> EnumerationPlan[Any]:
     evidence, space = problem.evidence, problem.space
     if suits_tree(problem) and isinstance(evidence, SmoothEvidence) and isinstance(space, Lattice):
-        return TreePlan(evidence, space, keeping)
+        is_small = len(problem.design.candidate_names) <= _FEW_COLUMNS
+        is_free = not space.rules.level.any()
+        return (SmallTreePlan if is_small and is_free else TreePlan)(evidence, space, keeping)
     return BatchPlan(problem, keeping)

@@ -11,7 +11,7 @@ from bayesift.tally import Tally
 Part = TypeVar("Part")
 
 
-class Task(NamedTuple, Generic[Part]):
+class PartTask(NamedTuple, Generic[Part]):
     """A part of the space, and what earlier rounds found that lets it skip work."""
 
     part: Part
@@ -21,7 +21,7 @@ class Task(NamedTuple, Generic[Part]):
     least_term_mass: float = -math.inf  # the log weight that every term's models reach together
 
 
-class Plan(Job[Task[Part], Tally]):
+class EnumerationPlan(Job[PartTask[Part], Tally]):
     """A job that cuts a space into disjoint parts and tallies each."""
 
     @abstractmethod

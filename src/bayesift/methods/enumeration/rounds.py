@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesift.archive import Arrays
 from bayesift.errors import RunError
-from bayesift.methods.enumeration.plan import Plan, Task
+from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.running import Runner
 from bayesift.tally import NEGLIGIBLE, Keeping, Tally
 
@@ -62,7 +62,7 @@ class _Progress:
         return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known, rarest)
 
 
-def sum_parts(plan: Plan[Any], keeping: Keeping, runner: Runner) -> Tally:
+def sum_parts(plan: EnumerationPlan[Any], keeping: Keeping, runner: Runner) -> Tally:
     """Merge the parts in order, from where the checkpoint left off."""
     saved = runner.restore()
     progress = _Progress.from_arrays(saved) if saved else _Progress()
@@ -76,7 +76,7 @@ def sum_parts(plan: Plan[Any], keeping: Keeping, runner: Runner) -> Tally:
 
 
 def _sum_round(
-    plan: Plan[Any],
+    plan: EnumerationPlan[Any],
     parts: Iterator[tuple[Any, float, int]],
     progress: _Progress,
     keeping: Keeping,
@@ -84,10 +84,10 @@ def _sum_round(
 ) -> _Progress:
     sent: deque[tuple[float, int]] = deque()
 
-    def tasks(count: int, known: tuple[float, ...]) -> Iterator[Task[Any]]:
+    def tasks(count: int, known: tuple[float, ...]) -> Iterator[PartTask[Any]]:
         for part, share, signature in itertools.islice(parts, count):
             sent.append((share, signature))
-            yield Task(part, *known)
+            yield PartTask(part, *known)
 
     known = (*progress.known, progress.least_term_mass)
     for result in runner.map(plan, tasks(progress.round_end - progress.done, known)):
@@ -97,7 +97,9 @@ def _sum_round(
     return progress
 
 
-def _parts_left(plan: Plan[Any], progress: _Progress) -> Iterator[tuple[Any, float, int]]:
+def _parts_left(
+    plan: EnumerationPlan[Any], progress: _Progress
+) -> Iterator[tuple[Any, float, int]]:
     """Each part that is not yet summed, its share, and the signature of all parts up to it."""
     parts, signature = plan.parts(), 0
     for part, _ in itertools.islice(parts, progress.done):

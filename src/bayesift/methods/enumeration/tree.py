@@ -16,9 +16,10 @@ from bayesift.kernels.leaves import Kept, Leaves, new_leaves
 from bayesift.kernels.stack import Stack, Sums, new_stack
 from bayesift.kernels.tree import walk
 from bayesift.methods.enumeration.layout import Regions, lay_out, walking_order
-from bayesift.methods.enumeration.plan import Plan, Task
+from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
 from bayesift.model_space import Lattice, ModelSpace
+from bayesift.model_space.census import level_prior
 from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
 
 _LEAST_REGION, _MOST_REGION = 2**21, 2**25  # models: fewer are not worth a task's fixed cost
@@ -38,7 +39,7 @@ def seconds_per_leaf(design: Design, space: ModelSpace) -> float:
     return each * (len(design.candidate_names) / terms) ** 3
 
 
-class Memory(NamedTuple):
+class WalkMemory(NamedTuple):
     """What one task's walk works in, in the order in which the kernels take it."""
 
     stack: Stack
@@ -48,7 +49,7 @@ class Memory(NamedTuple):
     kept: Kept
 
 
-class TreePlan(Plan[Bools]):
+class TreePlan(EnumerationPlan[Bools]):
     """The parts are regions of the tree."""
 
     def __init__(self, evidence: SmoothEvidence, space: Lattice, keeping: Keeping) -> None:
@@ -67,15 +68,25 @@ class TreePlan(Plan[Bools]):
         return self.tree.order[: len(part)].astype("<i4").tobytes() + part.tobytes()
 
     def warm_up(self) -> None:
-        self(Task(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf), np.ones(1, np.bool_))
+        self(PartTask(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf), np.ones(1, np.bool_))
 
-    def __call__(self, task: Task[Bools], stop: Bools) -> Tally:
+    def __call__(self, task: PartTask[Bools], stop: Bools) -> Tally:
         memory = self.new_memory(task.least_log_mass, task.top_floor, task.sample_floor)
         if size := walk(self.tree, self.rules, self.table, task.part, *memory, stop):
             raise self.evidence.exact_fit(memory.kept.path[:size])
         return self.tally_in(memory)
 
-    def new_memory(self, least_log_mass: float, top_floor: float, sample_floor: float) -> Memory:
+    def log_prior_by_size(self, length: int) -> Floats:
+        """Where no term needs another, a model's log prior apart from its terms' odds."""
+        prior, logs = self.rules.prior, np.full(length, -np.inf)
+        sizes = np.arange(min(self.rules.max_terms, self.tree.max_columns) + 1)
+        in_level = level_prior(prior, np.array(len(self.tree.order)), sizes)
+        logs[sizes] = prior.by_size[sizes] + in_level + prior.if_out.sum()
+        return logs
+
+    def new_memory(
+        self, least_log_mass: float, top_floor: float, sample_floor: float
+    ) -> WalkMemory:
         """Empty sums and lists. The block is large, so a thread's tasks share one."""
         if not hasattr(_by_thread, "block"):
             _by_thread.block = new_block()
@@ -84,13 +95,17 @@ class TreePlan(Plan[Bools]):
         top = new_heap(self.keeping.top, most, top_floor)
         sample = new_heap(SAMPLE_SIZE + 1, most, sample_floor)
         kept = Kept(top, sample, np.zeros(p, np.int64))
-        return Memory(new_stack(self.tree, self.rules), _by_thread.block, new_leaves(), sums, kept)
+        return WalkMemory(
+            new_stack(self.tree, self.rules), _by_thread.block, new_leaves(), sums, kept
+        )
 
-    def tally_in(self, memory: Memory) -> Tally:
+    def tally_in(self, memory: WalkMemory) -> Tally:
         """What walks have summed at the root of the stack."""
         stack, root, kept = memory.stack, memory.stack.node[0], memory.kept
         moments = stack.first[0], stack.second[0], root["variance"]
-        return self.tally(root["mass"], memory.sums, *moments, kept.top, kept.sample)
+        return self.tally(
+            root["mass"], memory.sums, *moments, _contents(kept.top), _contents(kept.sample)
+        )
 
     def tally(
         self,
@@ -99,8 +114,8 @@ class TreePlan(Plan[Bools]):
         first: Floats,
         second: Floats,
         variance: float,
-        top: Heap,
-        sample: Heap,
+        top: Weighted,
+        sample: Weighted,
     ) -> Tally:
         """Normalise a region's sums, which are in the tree's order of columns."""
         design, unit = self.evidence.design, mass or 1.0
@@ -115,8 +130,8 @@ class TreePlan(Plan[Bools]):
             sums.inclusion / unit,
             sums.sizes[: len(design.terms) + 1] / unit,
             moments,
-            _contents(top).heaviest(self.keeping.top),
-            self.keeping.sample(_contents(sample)),
+            top.heaviest(self.keeping.top),
+            self.keeping.sample(sample),
         )
 
 
