@@ -56,7 +56,7 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         """Link all that the function calls, optimise it, and make machine code."""
         if self._finalized:
             return
-        program, libraries, built = self._final_module, [self], []
+        program, libraries, built = self._final_module, [self], list[Any]()
         for library in libraries:
             for module in library.modules:
                 program.link_in(module, preserve=True)

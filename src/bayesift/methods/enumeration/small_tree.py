@@ -44,7 +44,7 @@ class SmallTreePlan(TreePlan):
         log_weights = np.where(is_model, log_prior + log_b, -np.inf)
         shift = log_weights.max()
         weights = np.exp(log_weights - max(shift, -1e300))
-        inclusion, *moments = _ascend(pivots, weights, -first, second, variance)
+        inclusion, moments = _ascend(pivots, weights, -first, second, variance)
 
         def heaviest(count: int, keys: Floats) -> Weighted:
             leaves = np.argpartition(-keys, min(count, len(keys)) - 1)[:count]
@@ -53,7 +53,7 @@ class SmallTreePlan(TreePlan):
         draws = self._sums(tree.draws) + tree.draws[-1]
         top = heaviest(self.keeping.top, log_weights)
         sample = heaviest(SAMPLE_SIZE + 1, log_weights - np.log(draws - np.floor(draws)))
-        by_term, by_size = inclusion[np.argsort(tree.order)], np.bincount(sizes, weights)
+        by_term, by_size = inclusion[np.argsort(tree.order)], np.bincount(sizes, weights) * 1.0
         sums = Sums(by_term, by_size, np.array([shift]), -np.inf)
         return self.tally(weights.sum(), sums, *moments, top, sample)
 
@@ -71,9 +71,10 @@ class SmallTreePlan(TreePlan):
 
 def _descend(tree: Tree) -> tuple[Floats, Bools, list[list[Floats]]]:
     """Each leaf's RSS and whether it has full rank, and each term's columns' l and 1/pivot."""
-    factor, is_independent, pivots = tree.factor[:, :, None].copy(), np.ones(1, bool), []
+    factor, is_independent = tree.factor[:, :, None].copy(), np.ones(1, bool)
+    pivots: list[list[Floats]] = []
     for high, low in itertools.pairwise(tree.undecided + 1):
-        taken, may_take, own = factor[:low, :low].copy(), is_independent.copy(), []
+        taken, may_take, own = factor[:low, :low].copy(), is_independent.copy(), list[Floats]()
         for k in range(low, high):
             may_take &= np.abs(factor[k, k]) > tree.tolerance[k]
             inverse = may_take / np.where(may_take, factor[k, k], 1.0)
@@ -97,7 +98,7 @@ def _leave_out(factor: Floats, last: int) -> None:
 
 def _ascend(
     pivots: list[list[Floats]], mass: Floats, first: Floats, second: Floats, variance: Floats
-) -> tuple[Floats, Floats, Floats, float]:
+) -> tuple[Floats, tuple[Floats, Floats, float]]:
     """Each term's mass, and T, U and V at the root, from the leaves' weights and moments."""
     first, second, variance = (mass * first)[None], (mass * second)[None, None], mass * variance
     inclusion = []
@@ -115,4 +116,4 @@ def _ascend(
         inclusion.append(mass[half:].sum())
         mass, variance = mass[:half] + mass[half:], variance[:half] + variance[half:]
         first, second = t, u
-    return np.array(inclusion[::-1]), first[:, 0], second[:, :, 0], float(variance[0])
+    return np.array(inclusion[::-1]), (first[:, 0], second[:, :, 0], float(variance[0]))
