@@ -5,7 +5,6 @@ the call tree. Here a function is only translated to LLVM's language until its a
 """
 
 import contextlib
-import functools
 import gc
 import logging
 import threading
@@ -25,16 +24,23 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.sources: list[Any] = []
+        self.modules: list[Any] = []
+        self.defined: set[str] = set()
 
     def add_ir_module(self, module: Any) -> None:
-        self.sources.append(module)
+        for function in module.functions:
+            if function.blocks and not function.linkage:
+                self.defined.add(function.name)
+            if function.name.startswith("_ZN7cpython"):  # A wrapper is long, and runs once a call.
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        self.modules.append(binding.parse_assembly(str(module)))
 
     def finalize(self) -> None:
-        """Callers link the sources, so there is nothing to prepare for them."""
+        """Callers link the modules, so there is nothing to prepare for them."""
 
     def get_pointer_to_function(self, name: str) -> int:
-        if not any(name in module.globals for module in self.sources):
+        if name not in self.defined:
             return 0
         self.build()
         return int(super().get_pointer_to_function(name))
@@ -42,15 +48,6 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _get_module_for_linking(self) -> Any:
         self.build()  # For a caller that Numba's own compiler compiles.
         return super()._get_module_for_linking()
-
-    @functools.cached_property
-    def modules(self) -> list[Any]:
-        for module in self.sources:
-            for function in module.functions:
-                if function.name.startswith("_ZN7cpython"):  # A wrapper is long, and runs once.
-                    function.attributes.add("noinline")
-                    function.attributes.add("optnone")
-        return [binding.parse_assembly(str(module)) for module in self.sources]
 
     def build(self) -> None:
         """Link all that the function calls, optimise it, and make machine code."""
@@ -66,9 +63,8 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
                     group.append(callee)
         for library in built:  # They come last, since the linker drops what is not yet called.
             program.link_in(library._get_module_for_linking(), preserve=True)
-        own = {f.name for module in self.sources for f in module.functions if f.blocks}
         for function in program.functions:
-            if not function.is_declaration and function.name not in own:
+            if not function.is_declaration and function.name not in self.defined:
                 function.linkage = "internal"
         program.verify()
         passes, builder = self._codegen._module_pass_manager()
@@ -159,6 +155,8 @@ def _as_one_program(generator: Any) -> Iterator[None]:
 class Compiler(compiler.CompilerBase):  # type: ignore[misc]
     """Leaves it to LLVM whether the function is copied into its callers."""
 
+    state: Any
+
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
@@ -173,6 +171,10 @@ class Compiler(compiler.CompilerBase):  # type: ignore[misc]
         with _as_one_program(self.state.targetctx.codegen()):
             result = super().compile_extra(function)
             self.finish(result.library, result.fndesc.mangled_name)
+            # Numba would keep its intermediate code, and Python take seconds over it at exit.
+            result = result._replace(type_annotation=None, call_helper=None, metadata={})
+            result.fndesc.typemap = result.fndesc.calltypes = self.state = None
+            gc.collect(0)
         for environment in result._find_referenced_environments():  # `print` needs its own.
             result.codegen.set_env(environment.env_name, environment)
         return result
@@ -192,11 +194,11 @@ class InlineCompiler(Compiler):
     """Numba's own option would pass to the callees, and compile each once more."""
 
     def finish(self, library: Any, name: str) -> None:
-        library.sources[0].get_global(name).attributes.add("alwaysinline")
+        library.modules[0].get_function(name).add_function_attribute("alwaysinline")
 
 
 class SeparateCompiler(Compiler):
     """For a function that is never copied into its callers."""
 
     def finish(self, library: Any, name: str) -> None:
-        library.sources[0].get_global(name).attributes.add("noinline")
+        library.modules[0].get_function(name).add_function_attribute("noinline")
