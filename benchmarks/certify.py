@@ -43,7 +43,7 @@ def enumeration_seconds(options):
     if options.ozone is None:
         return options.enumerate_seconds
     data, settings = pd.read_csv(options.ozone), {"method": bs.methods.Enumerate()}
-    timed(bs.datasets.load("uscrime_log"), options, **settings)  # Compile.
+    timed(bs.datasets.load("fls").iloc[:, :17], options, **settings)  # Compile.
     return timed(data, options, model_prior=bs.model_priors.Uniform(), **settings)[1]
 
 

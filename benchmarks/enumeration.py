@@ -149,7 +149,7 @@ def main():
     options = parser.parse_args()
     data = pd.read_csv(options.data)
     # Compiling, or loading compiled code, is what startup.py measures.
-    assert fit(first(data, 14), options).best_model
+    assert fit(first(data, 16), options).best_model
     (enumerate_all if options.all else compare)(data, options)
 
 

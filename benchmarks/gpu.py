@@ -62,7 +62,7 @@ def largest_error(post, case):
 def beside_the_cpu(terms):
     """Each kernel on the first columns of fls. Says whether the devices agree."""
     fls = bs.datasets.load("fls")
-    small, data = (fls[["y", *fls.columns.drop("y")[:count]]] for count in (14, terms))
+    small, data = (fls[["y", *fls.columns.drop("y")[:count]]] for count in (16, terms))
     print(f"| 2^{terms} models of fls | compiling, s | GPU, s | CPU, s | CPU / GPU | difference |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     agree = True

@@ -29,7 +29,7 @@ class _Progress:
     signature: int = 0  # of those parts
     round_end: int = _FIRST_ROUND
     known: tuple[float, ...] = (-math.inf,) * 3  # the thresholds of this round's tasks
-    least_term_mass: float = -math.inf  # another, which a checkpoint may lack
+    least_term_mass: float = -math.inf  # another
 
     def after(self, result: Tally, share: float, signature: int, keeping: Keeping) -> Self:
         """With one more part. Thresholds change only between rounds, whose lengths are fixed."""
@@ -58,7 +58,7 @@ class _Progress:
     def from_arrays(cls, arrays: Arrays) -> Self:
         done, signature, round_end = arrays["position"].tolist()
         share, known = float(arrays["share"]), tuple(arrays["known"].tolist())
-        rarest = float(arrays.get("least_term_mass", -math.inf))
+        rarest = float(arrays["least_term_mass"])
         return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known, rarest)
 
 
