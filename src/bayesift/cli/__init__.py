@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 import bayesift as bs
+from bayesift.cli.compile import compile
 from bayesift.cli.cross_validate import cross_validate
 from bayesift.cli.fit import fit
 from bayesift.cli.groups import with_groups
@@ -21,7 +22,7 @@ from bayesift.errors import InputError
 
 __all__ = ["main"]
 
-_COMMANDS: list[Callable[..., None]] = [fit, search, predict, sensitivity, cross_validate]
+_COMMANDS: list[Callable[..., None]] = [fit, search, predict, sensitivity, cross_validate, compile]
 
 _app = typer.Typer(
     add_completion=False,

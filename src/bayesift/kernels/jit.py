@@ -1,23 +1,15 @@
-"""The ways in which a function is compiled, and the disk cache behind them."""
+"""The ways in which a function is compiled."""
 
-import contextlib
 import itertools
 import secrets
-import sys
-import time
-import zlib
 from collections.abc import Callable
-from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import sigutils
 from numba.core.bytecode import FunctionIdentity
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+from bayesift.kernels.cache import DiskCache
 from bayesift.kernels.compiler import Compiler, InlineCompiler, SeparateCompiler
-from bayesift.kernels.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,48 +29,10 @@ INNER_OPTIONS = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 # processes, could then share a symbol, and one would run in place of the other.
 FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
-# Another version of the program may share the folder, so its files are left for so many seconds.
-_GRACE = 7 * 24 * 3600
-
-
-class _Files(IndexDataCacheFile):  # type: ignore[misc]
-    """A file for each signature, named after all that it was compiled from, with no index."""
-
-    def load(self, name: str) -> object:
-        with contextlib.suppress(OSError, EOFError, UnpicklingError):
-            return self._load_data(name)
-        return None
-
-    def save(self, name: str, data: object) -> None:
-        Path(self._cache_path).mkdir(exist_ok=True)
-        self._save_data(name, data)
-        for path in Path(self._cache_path).glob(f"{name.rsplit('.', 2)[0]}.*.nbc"):
-            if path.stat().st_mtime < time.time() - _GRACE:
-                path.unlink()
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        chosen = numba.config.CACHE_DIR  # Copies of the package share it, wherever they lie.
-        is_chosen = chosen and Path(self.cache_path).is_relative_to(chosen)
-        self._cache_file = _Files(Path(chosen, "bayesift") if is_chosen else self.cache_path, "", 0)
-
-    def _index_key(self, signature: Any, codegen: Any) -> str:
-        function, kinds = self._py_func, sigutils.normalize_signature(signature)
-        target = repr((kinds, codegen.magic_tuple(), sys.implementation.cache_tag)).encode()
-        name = f"{function.__module__}.{function.__name__.strip('<>')}"
-        return f"{name}.{zlib.crc32(target):x}.{fingerprint(function, (kinds, target))}.nbc"
-
-    def save_overload(self, signature: object, compiled: object) -> None:
-        with contextlib.suppress(OSError):  # A full disk costs only a compilation.
-            super().save_overload(signature, compiled)
-
 
 def cached(dispatcher: Any) -> Any:
     """Keep a function's machine code on disk."""
-    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
-        dispatcher._cache = _Cache(dispatcher.py_func)
+    dispatcher._cache = DiskCache(dispatcher.py_func)
     return dispatcher
 
 

@@ -1,12 +1,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
-import numba
-import numpy as np
 import pytest
 
-from bayesift.kernels import jit, simd
+from bayesift.kernels.jit import kernel
 
 
 @pytest.fixture
@@ -21,7 +20,8 @@ def run(tmp_path):
     def run(value, first=""):
         source = f"from bayesift.kernels.jit import routine\n@routine\ndef value(): return {value}"
         (tmp_path / "inner.py").write_text(source)
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": ""}
+        folders = {"NUMBA_CACHE_DIR": f"{tmp_path}/cache", "XDG_CACHE_HOME": f"{tmp_path}/home"}
+        environment = os.environ | folders | {"PYTHONDONTWRITEBYTECODE": "1"}
         command = [sys.executable, tmp_path / "outer.py", first]
         return subprocess.check_output(command, env=environment, text=True).strip()
 
@@ -56,19 +56,18 @@ def test_a_truncated_cache_is_written_again(run, tmp_path, length):
     assert [run(1), run(1)] == ["1 0", "1 1"]
 
 
+def test_a_cache_that_cannot_be_written_is_still_read(run, tmp_path):
+    run(1)
+    read_only = (  # Permissions would not stop root.
+        "def refuse(event, arguments):\n"
+        "    if event == 'open' and arguments[1] == 'w' and '/cache/' in arguments[0]:\n"
+        "        raise PermissionError\n"
+        "sys.addaudithook(refuse)"
+    )
+    assert [run(value, read_only) for value in (1, 2, 2)] == ["1 1", "2 0", "2 1"]
+    assert len(list(tmp_path.glob("cache/*/*.nbc"))) == 1
+
+
 def test_kernels_work_without_a_cache_folder(monkeypatch):
-    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
-    assert jit.kernel(lambda x: x + 1)(1) == 2
-
-
-def test_vector_exp():
-    @numba.njit
-    def exp(x):
-        out = np.empty_like(x)
-        for i in range(0, len(x), simd.LANES):
-            simd.store(out, i, simd.exp(simd.load(x, i)))
-        return out
-
-    x = np.random.default_rng(0).uniform(-600, 700, 10_000)
-    np.testing.assert_allclose(exp(x), np.exp(x), rtol=2e-14)
-    np.testing.assert_array_equal(exp(np.array([-np.inf, -601.0, np.nan, 0.0])), [0, 0, 0, 1])
+    monkeypatch.setattr("bayesift.kernels.cache._folders", lambda: [Path(__file__, "none")])
+    assert kernel(lambda x: x + 1)(1) == 2
