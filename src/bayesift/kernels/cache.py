@@ -11,10 +11,11 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
-import numba
+import numba.cpython.hashing  # It defines symbols that loaded machine code may use.
 from numba.core import sigutils
 from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from bayesift.kernels.fingerprint import fingerprint
@@ -42,7 +43,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
         return f"{name}.{zlib.crc32(target):x}.{fingerprint(function, (kinds, target))}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # The rest of Numba's start-up is needed only to compile.
         name = self._name(signature, context.codegen())
         for folder in _folders():
             with contextlib.suppress(OSError, EOFError, UnpicklingError):

@@ -19,6 +19,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numba
 import numpy as np
+from numba._dispatcher import compute_fingerprint
 from numba.core import cgutils, sigutils
 from numba.extending import intrinsic
 
@@ -48,7 +49,7 @@ class Closure(_Addresses):
     def bind(cls, function: Callable[..., Any], state: tuple[Any, ...]) -> Self:
         """Compile a function, or load it from the cache. It cannot allocate arrays."""
         memory = _lay_out(state)
-        code = _address(function, numba.typeof(state), cls.signature)
+        code = _address(function, _type_of(state), cls.signature)
         closure = cls(code, ctypes.addressof(memory))
         closure.function, closure.state, closure._memory = function, state, memory
         return closure
@@ -67,6 +68,15 @@ def _address(function: Callable[..., Any], state: Any, signature: str) -> int:
 
 
 _COMPILED: list[object] = []  # Machine code refers to objects that its dispatcher owns.
+_TYPES: dict[tuple[type, bytes], Any] = {}
+
+
+def _type_of(state: tuple[Any, ...]) -> Any:
+    """`numba.typeof`, which is slow for a large tuple, by the short cut that kernels take."""
+    key = type(state), compute_fingerprint(state)
+    if key not in _TYPES:
+        _TYPES[key] = numba.typeof(state)
+    return _TYPES[key]
 
 
 def _lay_out(value: Any) -> Any:
