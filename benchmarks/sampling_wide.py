@@ -34,8 +34,8 @@ def peak_bytes():
 
 def fit_bayesift(columns):
     import bayesift as bs  # millipede's interpreter lacks it.
-    from bayesift.methods.sampling.base import Leg
     from bayesift.methods.sampling.birth_death import BirthDeath
+    from bayesift.methods.sampling.sampler import Segment
 
     bs.fit("y ~ .", simulate(60))  # Compile.
     before, data = peak_bytes(), simulate(columns)
@@ -44,10 +44,10 @@ def fit_bayesift(columns):
     seconds, peak = time.perf_counter() - start, peak_bytes()
 
     sampler, steps = BirthDeath(post._problem.evidence, post._problem.space, {}), 1000
-    state = sampler.terrain.new_state(range(SIGNALS), np.random.default_rng(0), 1)
+    state = sampler.state_at(np.arange(SIGNALS), np.random.default_rng(0))
     sampler.warm_up()
     start = time.perf_counter()
-    sampler(Leg(state, np.array([steps]), 1, 0.0), np.zeros(1, np.bool_))
+    sampler(Segment(state, np.array([steps])), np.zeros(1, np.bool_))
     return {
         "seconds": seconds,
         "selected": list(post.median_model.terms),

@@ -1,7 +1,6 @@
 import itertools
 
 import naive
-import numba
 import numpy as np
 import pytest
 from scipy.special import gammaln, logsumexp
@@ -10,8 +9,6 @@ import bayesift as bs
 from bayesift.kernels.scoring import score
 from bayesift.model_list import ModelList
 from bayesift.priors import Independent, IntrinsicBayesFactor
-
-compiled_score = numba.njit(lambda scorer, terms: score(scorer, terms, len(terms)))
 
 
 def weighted_rows(case):
@@ -100,11 +97,11 @@ def test_the_error_allows_for_rare_training_samples_with_huge_ratios():
 
 
 @pytest.mark.parametrize("prior", [Independent(0.4), IntrinsicBayesFactor(50)], ids=str)
-def test_compiled_scorers_agree(prior):
+def test_scorers_agree(prior):
     data = naive.correlated(0, 40, 3).assign(g=list("abcd") * 10)
     evidence = bs.fit("y ~ .", data, prior=prior)._problem.evidence
     models, scorer = [(), (3,), (2, 0), (3, 1, 0, 2)], evidence.scorer(6)
-    scores = [compiled_score(scorer, np.array(model, np.int64)) for model in models]
+    scores = [score(scorer, np.array(model, np.int64)) for model in models]
     np.testing.assert_allclose(scores, evidence.log_bayes_factors(ModelList.of(models)), atol=1e-9)
 
 

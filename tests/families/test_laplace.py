@@ -1,7 +1,6 @@
 """Bayes factors and estimates of generalised linear models, against other ways to get them."""
 
 import naive_glm as naive
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -149,11 +148,6 @@ def test_coefficients_match_the_twin(kind, levels, prior):
     np.testing.assert_allclose(draws.std(), post.coefficients["sd"], rtol=0.03)
 
 
-@numba.njit
-def score_in_turn(scorer, members, sizes):
-    return [score(scorer, members[i], sizes[i]) for i in range(len(sizes))]
-
-
 @each_family
 @pytest.mark.parametrize("prior", [GPrior(), Robust()], ids=repr)
 def test_scores_do_not_depend_on_the_warm_start(kind, prior):
@@ -164,7 +158,8 @@ def test_scores_do_not_depend_on_the_warm_start(kind, prior):
     models = [ModelList.of([row[:size]]) for row, size in zip(members, sizes, strict=True)]
     cold = np.concatenate([evidence.log_bayes_factors(model) for model in models])
     assert np.isinf(cold).any()
-    warm = score_in_turn(evidence.scorer(7), members, sizes)
+    scorer = evidence.scorer(7)
+    warm = [score(scorer, terms[:size]) for terms, size in zip(members, sizes, strict=True)]
     np.testing.assert_allclose(warm, cold, atol=5e-9, rtol=0)
 
 

@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,21 +8,13 @@ from bayesift.kernels.scoring import score
 from bayesift.model_list import ModelList
 
 
-@numba.njit
-def score_each(scorer, members, sizes):
-    return np.array([score(scorer, members[i], sizes[i]) for i in range(len(sizes))])
-
-
 def evidence_of(data, prior=None):
     family, design = bs.families.Gaussian(), build_design("y ~ .", data)
     return family.evidence(design, family.dimensions(design), prior or bs.priors.GPrior(), 0)
 
 
 def scores(scorer, models, rng):
-    members = np.zeros((len(models), max(map(len, models)) + 1), np.int64)
-    for row, model in zip(members, models, strict=True):
-        row[: len(model)] = rng.permutation(sorted(model))
-    return score_each(scorer, members, np.array([len(model) for model in models]))
+    return np.array([score(scorer, rng.permutation(np.array([*model], int))) for model in models])
 
 
 def wander(rng, terms, steps, most):
@@ -67,7 +58,7 @@ def test_wide_data_is_shared_and_not_copied():
     rng = np.random.default_rng(2)
     evidence = evidence_of(table(rng, 31, 300))
     compare(evidence, wander(rng, 300, 500, 12), rng, 1e-8)
-    assert np.shares_memory(evidence.scorer(5).basis.data, evidence.design.reduction.factor)
+    assert np.shares_memory(evidence.scorer(5).state.basis.data, evidence.design.reduction.factor)
 
 
 def test_too_many_columns_and_an_exact_fit():

@@ -39,11 +39,16 @@ class Basis(NamedTuple):
 
 
 @routine
+def _copy(target: Floats, source: Floats) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@routine
 def clear(basis: Basis) -> None:
     """Hold no columns, and so forget all rounding errors."""
     basis.size[0] = 0
-    for i in range(len(basis.residual)):
-        basis.residual[i] = basis.data[-1, i]
+    _copy(basis.residual, basis.data[-1])
 
 
 @routine
@@ -51,8 +56,7 @@ def append(basis: Basis, column: int) -> bool:
     """Add a column, unless it depends on those held. There must be room for it."""
     k = basis.size[0]
     vector, coordinates = basis.vectors[k], basis.triangle[k]
-    for i in range(len(vector)):
-        vector[i] = basis.data[column, i]
+    _copy(vector, basis.data[column])
     for i in range(k):
         coordinates[i] = 0.0
     before = 1.0

@@ -8,7 +8,6 @@ import numpy as np
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.basis import Basis, append, clear, remove
 from bayesift.kernels.jit import routine
-from bayesift.kernels.scoring import implements, score
 from bayesift.kernels.simd import lane
 from bayesift.kernels.table import Table, look_up
 from bayesift.kernels.vectors import dot
@@ -38,7 +37,7 @@ class GaussianScorer(NamedTuple):
 
 
 @routine
-def move_to(scorer: GaussianScorer, terms: Ints, size: int) -> bool:
+def _move_to(scorer: GaussianScorer, terms: Ints, size: int) -> bool:
     """Make the basis hold the columns of terms[:size]. False if too many or dependent."""
     basis, starts, missing = scorer.basis, scorer.starts, scorer.missing
     wanted = 0
@@ -72,13 +71,15 @@ def move_to(scorer: GaussianScorer, terms: Ints, size: int) -> bool:
     return is_independent
 
 
-@implements(score, GaussianScorer)
-def _score(scorer: GaussianScorer, terms: Ints, size: int) -> float:
-    if not move_to(scorer, terms, size):
+def score_gaussian(scorer: GaussianScorer, terms: Ints, size: int) -> float:
+    """What a `Scorer` gives."""
+    if not _move_to(scorer, terms, size):
         return -math.inf
     basis = scorer.basis
-    rss, fit = dot(basis.residual, basis.residual), basis.fit[: basis.size[0]]
+    rss, explained = dot(basis.residual, basis.residual), 0.0
     if rss < basis.tolerance[-1] ** 2:
         return math.nan
-    value: float = lane(look_up(scorer.table, len(fit), scorer.degrees * dot(fit, fit) / rss), 0)
+    for i in range(basis.size[0]):
+        explained += basis.fit[i] ** 2
+    value: float = lane(look_up(scorer.table, basis.size[0], scorer.degrees * explained / rss), 0)
     return value

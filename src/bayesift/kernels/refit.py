@@ -7,8 +7,7 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.jit import kernel, routine
-from bayesift.kernels.scoring import implements, score
+from bayesift.kernels.jit import routine
 
 
 class LeastSquares(NamedTuple):
@@ -81,8 +80,8 @@ def _fit(fit: LeastSquares, terms: Ints, size: int) -> tuple[int, float]:
     return k, 0.0
 
 
-@implements(score, IndependentScorer)
-def _score_independent(scorer: IndependentScorer, terms: Ints, size: int) -> float:
+def score_independent(scorer: IndependentScorer, terms: Ints, size: int) -> float:
+    """What a `Scorer` gives."""
     fit, work = scorer.fit, scorer.work
     k, log_b = _fit(fit, terms, size)
     if log_b != 0.0:
@@ -132,8 +131,8 @@ def _training_logs(scorer: IntrinsicScorer, k: int) -> None:
                         work[j, row, n] -= product[n] * work[i, row, n]
 
 
-@implements(score, IntrinsicScorer)
-def _score_intrinsic(scorer: IntrinsicScorer, terms: Ints, size: int) -> float:
+def score_intrinsic(scorer: IntrinsicScorer, terms: Ints, size: int) -> float:
+    """What a `Scorer` gives."""
     fit = scorer.fit
     k, log_b = _fit(fit, terms, size)
     if log_b != 0.0:
@@ -148,9 +147,3 @@ def _score_intrinsic(scorer: IntrinsicScorer, terms: Ints, size: int) -> float:
     for log in scorer.logs:
         total += math.exp(log - peak)
     return log_b - peak - math.log(total) - scorer.base_log
-
-
-@kernel
-def score_intrinsic(scorer: IntrinsicScorer, terms: Ints) -> float:
-    """`score`, for Python."""
-    return score(scorer, terms, len(terms))

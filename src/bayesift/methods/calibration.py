@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax, softmax
 
 from bayesift.arrays import Floats
+from bayesift.methods.sets import without
 from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
 
 _RIDGE = 1e-3  # It keeps the tilts finite where the sample cannot meet the targets.
@@ -25,8 +26,7 @@ def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
     Models that were sure to be kept have their own weights. The light ones share what is left.
     """
     _, floor = keeping.floors(tally)
-    listed, sample = set(tally.top.models), tally.sample[:SAMPLE_SIZE]
-    rest = sample[np.flatnonzero([model not in listed for model in sample.models])]
+    rest = without(tally.sample[:SAMPLE_SIZE], tally.top)
     sure = tally.top + rest[np.flatnonzero(rest.log_weights >= floor)]
     light = rest.models[np.flatnonzero(rest.log_weights < floor)]
     even = Weighted(light, np.full(len(light), floor))
@@ -39,14 +39,15 @@ def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
 
 
 def _pools(inclusion: Floats, draws: int) -> csr_array:
-    """Terms by pools. A common term is alone in its pool, and rare ones share with their like.
+    """Terms by pools. A common term is alone in its pool, and rare ones share.
 
     A rare term in the sample stands for others that the sample lacks. Matching it to its own
-    probability would take all their weight away.
+    probability would take all their weight away. Nor are rare terms ranked: a chain overrates
+    those that it drew, so the lowest pools would be short of draws, and be given too much weight.
     """
-    order = np.argsort(inclusion, kind="stable")
-    due = inclusion[order] * draws / _LEAST_HOLDERS
-    pools = np.unique(np.floor(np.cumsum(due)), return_inverse=True)[1]
+    due = inclusion * draws / _LEAST_HOLDERS
+    order = np.argsort(due >= 1, kind="stable")
+    pools = np.unique(np.floor(np.cumsum(due[order])), return_inverse=True)[1]
     return csr_array((np.ones(len(order)), (order, pools)))
 
 

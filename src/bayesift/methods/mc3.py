@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 
-from bayesift.kernels.sampling.record import Record
+from bayesift.archive import Arrays
+from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.sampling.scans import run_mc3
-from bayesift.kernels.sampling.walker import Walker
-from bayesift.kernels.scoring import Scorer
+from bayesift.kernels.sampling.visits import Visits
 from bayesift.methods.base import Method
 from bayesift.methods.enumeration import Enumerate
-from bayesift.methods.sampling.base import Pace
-from bayesift.methods.sampling.driver import Goal, check_run, run_chains
+from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.method import is_a_list
 from bayesift.methods.sampling.outcome import outcome_of
-from bayesift.methods.sampling.walking import Walking
+from bayesift.methods.sampling.sampler import Pace, Sampler
 from bayesift.methods.search import MC3Search
 from bayesift.problem import Problem
 from bayesift.running import Runner
@@ -54,16 +53,17 @@ class MC3(Method, MC3Search):
         if is_a_list(problem.space):
             return Enumerate().run(problem, runner)
         sampler = _Metropolis(problem.evidence, problem.space, {})
-        goal = Goal(self.chains, steps=self.iterations)
-        return outcome_of(problem, run_chains(sampler, goal, problem, runner))
+        rule = StoppingRule(self.chains, steps=self.iterations)
+        return outcome_of(problem, run_chains(sampler, rule, problem, runner))
 
 
-class _Metropolis(Walking):
+class _Metropolis(Sampler):
     @property
     def pace(self) -> Pace:
         # A term is offered a flip once in 2p steps, so rarer states than that go unseen.
-        return Pace(1, 1, self.seconds_per_score, blur=2.0 * self.terrain.terms)
+        return Pace(1, 1, self.seconds_per_score, blur=2.0 * self.terms)
 
-    def fill(self, walker: Walker, scorer: Scorer, record: Record) -> Record:
-        run_mc3(walker, scorer, record, self.terrain.reach)
-        return record
+    def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
+        run_mc3(chain, visits)
+        visits.inclusion[:] = visits.presence
+        return {}

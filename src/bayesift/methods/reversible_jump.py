@@ -6,7 +6,7 @@ from bayesift.errors import InputError
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.methods.base import Method
 from bayesift.methods.calibration import calibrated
-from bayesift.methods.sampling.driver import Goal, check_run, run_chains
+from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.jumping import Jumping, moments_of
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sets import merged, thinned
@@ -56,8 +56,10 @@ class ReversibleJump(Method):
 
     def run(self, problem: Problem, runner: Runner) -> Outcome:
         sampler = Jumping(_checked_evidence(problem), problem.space, {})
-        verdict = run_chains(sampler, Goal(self.chains, steps=self.iterations), problem, runner)
-        outcome, history = outcome_of(problem, verdict), verdict.history
+        status = run_chains(
+            sampler, StoppingRule(self.chains, steps=self.iterations), problem, runner
+        )
+        outcome, history = outcome_of(problem, status), status.history
         # The usual stand-ins are weighted by Laplace's Bayes factors. These have only their visits.
         visited = merged(thinned(merged(history.draws), SAMPLE_SIZE))
         sample = calibrated(visited, outcome.tally.inclusion)

@@ -1,5 +1,6 @@
 """Operations on weighted sets of models."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,13 +14,16 @@ BEST = 2000
 NO_MODELS = Weighted(ModelList.of([]), np.empty(0))
 
 
+@functools.cache
+def term_keys(count: int) -> Ints:
+    """Random numbers whose exclusive or tells subsets apart. A term's is the same for any count."""
+    return np.random.default_rng(0).integers(2**63, size=count)
+
+
 def keys_of(models: ModelList) -> Ints:
-    """A 64-bit hash of each model. The padding adds nothing to it."""
-    mixed = (models.members + 1).astype(np.uint64)
-    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        mixed *= np.uint64(multiplier)
-        mixed ^= mixed >> np.uint64(31)
-    return np.asarray(np.bitwise_xor.reduce(mixed, axis=1).view(np.int64))
+    """A 63-bit hash of each model, which is also its key in a chain's cache."""
+    keys = term_keys(1 << int(models.members.max(initial=0)).bit_length())
+    return np.asarray(np.bitwise_xor.reduce(np.append(keys, 0)[models.members], axis=1))
 
 
 def joined(parts: Sequence[Weighted]) -> Weighted:

@@ -10,7 +10,8 @@ from bayesift.errors import InputError, hint, listing
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, triangulate, workspace
 from bayesift.evidence.leverage import fitted_exactly
-from bayesift.kernels.refit import IndependentScorer
+from bayesift.kernels.refit import IndependentScorer, score_independent
+from bayesift.kernels.scoring import Scorer
 from bayesift.priors.base import Dimensions
 from bayesift.priors.independent import Independent
 
@@ -39,9 +40,12 @@ class IndependentEvidence(GaussianEvidence):
         logs = log_ratio - nu / 2 * np.log(ridge.rss) * (k > 0)
         return ridge, Conditionals.unshrunk(logs, ridge.rss, np.full(count, nu))
 
-    def scorer(self, max_columns: int) -> IndependentScorer:
+    def scorer(self, max_columns: int) -> Scorer:
         fit = workspace(self.design, max_columns)
-        return IndependentScorer(fit, self.band, np.zeros((len(fit.columns), 2 * len(fit.columns))))
+        state = IndependentScorer(
+            fit, self.band, np.zeros((len(fit.columns), 2 * len(fit.columns)))
+        )
+        return Scorer.bind(score_independent, state)
 
 
 def _variances(design: Design, prior: Independent) -> Floats:

@@ -24,6 +24,7 @@ from bayesift.evidence.gaussian.fits import (
     workspace,
 )
 from bayesift.kernels.refit import IntrinsicScorer, score_intrinsic
+from bayesift.kernels.scoring import Scorer, score
 from bayesift.priors.base import Dimensions
 from bayesift.priors.intrinsic import IntrinsicBayesFactor
 from bayesift.tally import Weighted
@@ -46,24 +47,25 @@ class IntrinsicEvidence(GaussianEvidence):
         pivots = np.abs(np.diagonal(samples, axis1=1, axis2=2))
         self.log_weights = np.log(shares) + np.log(pivots).sum(axis=1)
         self.base_log = 0.0
-        self.base_log = score_intrinsic(self.scorer(0), np.zeros(0, np.int64))
+        self.base_log = score(self.scorer(0), np.zeros(0, np.int64))
 
     def seconds_to_fit(self, columns: float) -> float:
         _, rows, samples = self.samples.shape
         return 1e-9 * samples * (columns + 1) * (0.4 * rows * (columns + 2) + 12)
 
-    def scorer(self, max_columns: int) -> IntrinsicScorer:
+    def scorer(self, max_columns: int) -> Scorer:
         fit, count = workspace(self.design, max_columns), len(self.log_weights)
         work = np.empty((len(fit.columns), *self.samples.shape[1:]))
-        return IntrinsicScorer(
+        state = IntrinsicScorer(
             fit, self.samples, self.log_weights, self.base_log, work, *np.zeros((2, count))
         )
+        return Scorer.bind(score_intrinsic, state)
 
     def update(self, fits: Fits) -> tuple[Fits, Conditionals]:
         count, k = fits.columns.shape
         owners = np.searchsorted(self.design.starts, fits.columns, side="right") - 1
         scorer = self.scorer(k)
-        logs = np.array([score_intrinsic(scorer, np.unique(terms)) for terms in owners])
+        logs = np.array([score(scorer, np.unique(terms)) for terms in owners])
         degrees = np.full(count, self.dimensions.degrees - k)
         return fits, Conditionals.unshrunk(logs, fits.rss, degrees)
 
@@ -82,8 +84,8 @@ class IntrinsicEvidence(GaussianEvidence):
         for model, pull in zip(
             heavy.models, weights[:, None] * (held - weights @ held), strict=True
         ):
-            score_intrinsic(scorer, np.array(model, np.int64))
-            influence += np.outer(pull, softmax(scorer.logs) - 1 / count)
+            score(scorer, np.array(model, np.int64))
+            influence += np.outer(pull, softmax(scorer.state.logs) - 1 / count)
         return np.asarray(np.linalg.norm(influence, axis=1) + np.abs(influence).max(axis=1))
 
     def notes(self, posterior: Mixture) -> list[str]:

@@ -8,7 +8,8 @@ from bayesift.errors import InputError
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
 from bayesift.evidence.tabulate import tabulate
-from bayesift.kernels.gaussian_scorer import GaussianScorer
+from bayesift.kernels.gaussian_scorer import GaussianScorer, score_gaussian
+from bayesift.kernels.scoring import Scorer
 from bayesift.kernels.table import Table
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Signal
@@ -77,10 +78,11 @@ class SmoothEvidence(GaussianEvidence):
             self._tables[most] = table._replace(fixed_g=g)
         return self._tables[most]
 
-    def scorer(self, max_columns: int) -> GaussianScorer:
+    def scorer(self, max_columns: int) -> Scorer:
         reduction, table = self.design.reduction, self.table(max_columns)
         starts, degrees = self.design.starts, self.dimensions.degrees
-        return GaussianScorer.of(reduction.factor, reduction.tolerance, starts, table, degrees)
+        state = GaussianScorer.of(reduction.factor, reduction.tolerance, starts, table, degrees)
+        return Scorer.bind(score_gaussian, state)
 
     def moments_from_sums(self, first: Floats, second: Floats, variance: float) -> Moments:
         """The moments of all coefficients, from the candidates' E[β], E[ββ'] and E[s·σ²]."""

@@ -26,8 +26,9 @@ from bayesift.evidence.glm.shapes import on_shape
 from bayesift.evidence.glm.tangles import Tangles
 from bayesift.kernels.glm.batch import Bending
 from bayesift.kernels.glm.likelihoods import LOGIT
-from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer
+from bayesift.kernels.glm.scorer import LAPLACE, PENALISED, TABULATED, LaplaceScorer, score_laplace
 from bayesift.kernels.glm.state import Data, Work
+from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
 from bayesift.priors import EmpiricalBayes, GPrior, UnitInformation
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
@@ -59,7 +60,7 @@ class LaplaceEvidence(Evidence):
         sample, self._origin = Sample.of(design, dimensions, likelihood), 0.0
         try:
             self.coordinates, self.data = self._prepare(sample)
-            self._origin = float(fit(self.scorer(0), _BASE_MODEL)[0][0])
+            self._origin = float(fit(self.workspace(0), _BASE_MODEL)[0][0])
         except NoModeError:
             raise messages.base_has_no_mode(design, sample) from None
         self._tangles = Tangles(design, likelihood, self.coordinates, self.data, seed)
@@ -148,7 +149,11 @@ class LaplaceEvidence(Evidence):
         starts = np.array(self.design.starts, np.int64)
         return LaplaceScorer(data, work, rule, per_column, table, self._origin, starts, room)
 
-    def scorer(self, max_columns: int) -> LaplaceScorer:
+    def scorer(self, max_columns: int) -> Scorer:
+        return Scorer.bind(score_laplace, self.workspace(max_columns))
+
+    def workspace(self, max_columns: int) -> LaplaceScorer:
+        """The data, with room to fit models of so many columns."""
         return self._scorer(self.data, self._rule, int(min(max_columns, self.most_columns)))
 
     def _groups(
@@ -159,7 +164,7 @@ class LaplaceEvidence(Evidence):
             count = columns.shape[1]
             if count > self.most_columns:
                 continue
-            scorer, size = self.scorer(count), len(self.data.base) + count
+            scorer, size = self.workspace(count), len(self.data.base) + count
             step = per_block((size + 1) * (size + len(self.data.mass) + 32))
             for start in range(0, len(rows), step):
                 part = slice(start, start + step)
@@ -173,7 +178,7 @@ class LaplaceEvidence(Evidence):
     def _no_mode(self, columns: Ints) -> InputError:
         for column in columns[::-1]:  # Name only the columns that the failure needs.
             try:
-                fit(self.scorer(len(columns)), columns[columns != column][None])
+                fit(self.workspace(len(columns)), columns[columns != column][None])
             except NoModeError as error:
                 columns = error.columns
         names = [self.design.candidate_names[column] for column in sorted(columns)]
@@ -212,9 +217,9 @@ class LaplaceEvidence(Evidence):
     def mixture(self, models: ModelList, probabilities: Floats) -> LaplaceMixture:
         groups, centres, weights = [], [], probabilities / probabilities.sum()
         for settled, tangled in self._split(models):
-            groups += [settled, *self._tangles.spreads(tangled, probabilities, self.scorer)]
+            groups += [settled, *self._tangles.spreads(tangled, probabilities, self.workspace)]
             if self.likelihood.has_shape:
-                centres += self._tangles.centres(settled, tangled, probabilities, self.scorer)
+                centres += self._tangles.centres(settled, tangled, probabilities, self.workspace)
         best = plain = self._linear(groups)
         if self._rule != LAPLACE and not best.is_normal:
             plain = self._linear(group for _, group in self._groups(models, np.zeros(len(models))))
@@ -238,7 +243,7 @@ class LaplaceEvidence(Evidence):
         """
         groups = []
         for settled, tangled in self._split(models):
-            groups += self._tangles.centres(settled, tangled, probabilities, self.scorer)
+            groups += self._tangles.centres(settled, tangled, probabilities, self.workspace)
         linear = self._linear(groups)
         means = mean_matrix(self.likelihood, linear, rows)
         if self.ceilings and len(far := np.flatnonzero(runaways)):

@@ -8,8 +8,6 @@ from bayesift.kernels.glm.density import whiten
 from bayesift.kernels.glm.newton import find_mode
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import separate
-from bayesift.kernels.reference import reference
-from bayesift.kernels.scoring import implements, score
 from bayesift.kernels.simd import lane
 from bayesift.kernels.table import Table, look_up
 
@@ -58,8 +56,8 @@ def log_bayes_factor(scorer: LaplaceScorer, columns: Ints) -> float:
     return value + count * scorer.per_column - scorer.origin
 
 
-@implements(score, LaplaceScorer)
-def _score(scorer: LaplaceScorer, terms: Ints, size: int) -> float:
+def score_laplace(scorer: LaplaceScorer, terms: Ints, size: int) -> float:
+    """What a `Scorer` gives."""
     count = 0
     for term in terms[:size]:
         for column in range(scorer.starts[term], scorer.starts[term + 1]):
@@ -67,4 +65,4 @@ def _score(scorer: LaplaceScorer, terms: Ints, size: int) -> float:
                 return -math.inf
             scorer.columns[count] = column
             count += 1
-    return log_bayes_factor(reference(scorer), scorer.columns[:count]) if count else 0.0
+    return log_bayes_factor(scorer, scorer.columns[:count]) if count else 0.0

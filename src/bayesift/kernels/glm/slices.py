@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.kernels.chance import Stream, uniform
 from bayesift.kernels.glm.density import log_density, predict, sum_by_group
 from bayesift.kernels.glm.likelihoods import row_terms
 from bayesift.kernels.glm.scorer import LaplaceScorer, wald
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, kernel, separate
+from bayesift.kernels.random_numbers import Stream, uniform
 from bayesift.kernels.reference import reference
 from bayesift.kernels.simd import LANES, load, splat, store
 

@@ -10,23 +10,24 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats
-from bayesift.kernels.chance import uniform
-from bayesift.kernels.gaussian_scorer import GaussianScorer
-from bayesift.kernels.jit import inlined, kernel
-from bayesift.kernels.position import columns_of, flip, log_prior, size_of
-from bayesift.kernels.sampling.jumps import TRIES, Jumps, propose_jump
-from bayesift.kernels.sampling.neighbours import Neighbours, plain_priors, survey, survey_special
-from bayesift.kernels.sampling.record import Record, note
-from bayesift.kernels.sampling.sweep import Sweep, follow
-from bayesift.kernels.sampling.walker import (
-    CRAMPED,
-    NO_FLIPS,
-    ONE_FLIP,
-    Walker,
-    attempt,
-    is_running,
-    metropolis_bar,
+from bayesift.kernels.chain.state import (
+    Chain,
+    ChainStoppedError,
+    NoRoomError,
+    entry,
+    evaluate,
+    flip,
+    log_prior,
+    toggle,
+    undo,
 )
+from bayesift.kernels.jit import inlined
+from bayesift.kernels.random_numbers import uniform
+from bayesift.kernels.reference import reference
+from bayesift.kernels.sampling.jumps import Jumps, try_jumps
+from bayesift.kernels.sampling.neighbours import Neighbours, plain_priors, survey, survey_special
+from bayesift.kernels.sampling.sweep import Sweep, follow
+from bayesift.kernels.sampling.visits import Visits, note
 from bayesift.kernels.simd import (
     LANES,
     exp,
@@ -54,61 +55,45 @@ class Rates(NamedTuple):
     conditional: Floats  # each term's probability given the others
 
 
-@kernel
+@entry
 def run_birth_death(
-    walker: Walker,
-    scorer: GaussianScorer,
-    record: Record,
-    jumps: Jumps,
-    sweep: Sweep,
-    near: Neighbours,
-    rates: Rates,
+    whole: Chain, record: Visits, jumps: Jumps, swept: Sweep, neighbours: Neighbours, rates: Rates
 ) -> None:
     """Fill the record, whose `inclusion` runs over columns here."""
-    rules, position, stream, terms = (
-        walker.rules,
-        walker.position,
-        walker.stream,
-        walker.position.terms,
-    )
-    starts, widest = sweep.products.starts, len(sweep.corner) - 1
-    for batch in range(len(record.lengths)):
-        for _ in range(record.lengths[batch]):
-            if min(columns_of(position) + widest, rules.max_columns) > walker.room:
-                walker.status[0] = CRAMPED
-            if not is_running(walker.status, walker.stop):
-                return
-
-            model = terms[: size_of(position)]
-            follow(sweep, model, position.held)
-            entering, leaving = plain_priors(rules, position)
+    chain, visits = reference(whole), reference(record)
+    sweep, near, now = reference(swept), reference(neighbours), whole.now
+    for batch in range(len(visits.lengths)):
+        for _ in range(visits.lengths[batch]):
+            if chain.budget.stop[0]:
+                raise ChainStoppedError
+            if min(now.columns + len(sweep.corner) - 1, chain.rules.max_columns) > len(sweep.held):
+                raise NoRoomError
+            follow(sweep, chain)
+            entering, leaving = plain_priors(chain)
             level, is_doubtful = survey(near, sweep, entering, leaving)
-            walker.height[0] = level + log_prior(rules, position)
-            if len(near.special):
-                is_doubtful |= survey_special(near, sweep, rules, position, level)
-            if is_doubtful:
-                height = attempt(walker, scorer, NO_FLIPS, -math.inf)
-                for term in range(len(terms)):
-                    prior, walker.proposal[0] = near.priors[starts[term]], term
-                    if math.isnan(near.gains[starts[term]]) and prior > -math.inf:
-                        flipped = attempt(walker, scorer, ONE_FLIP, math.inf)
-                        near.gains[starts[term]] = flipped - height - prior
+            now.log_posterior = level + log_prior(chain)
+            if survey_special(near, sweep, chain, level) or is_doubtful:
+                _score_doubtful(chain, near, sweep)
 
-            rate = _set_rates(rates, near.gains, near.priors, sweep.signs) + rates.jumping
-            add_multiple(record.inclusion[batch], 1 / rate, rates.conditional)
-            note(record, batch, 1 / rate, model, walker.height[0], walker.key[0])
-
-            column = _choose(rates.rates, uniform(stream) * rate)
+            rate = _set_rates(reference(rates), near.gains, near.priors, sweep.signs)
+            add_multiple(visits.inclusion[batch], 1 / rate, rates.conditional)
+            note(visits, batch, 1 / rate, chain)
+            column = _choose(rates.rates, uniform(chain.stream) * rate)
             if column >= 0:
-                flip(rules, position, sweep.products.owner[column])
-                walker.key[0] ^= walker.term_keys[sweep.products.owner[column]]
-                continue
-            for _ in range(TRIES):
-                count, bias = propose_jump(
-                    jumps, stream, terms, size_of(position), position.held, walker.proposal
-                )
-                if count:
-                    attempt(walker, scorer, count, metropolis_bar(stream, walker.height, bias))
+                toggle(chain, sweep.products.owner[column])
+            else:
+                try_jumps(chain, reference(jumps))
+
+
+@inlined
+def _score_doubtful(chain: Chain, near: Neighbours, sweep: Sweep) -> None:
+    chain.now.log_posterior = evaluate(chain)
+    for term in range(len(chain.terms)):
+        column = sweep.products.starts[term]
+        if math.isnan(near.gains[column]) and near.priors[column] > -math.inf:
+            flip(chain, term)
+            near.gains[column] = evaluate(chain) - chain.now.log_posterior - near.priors[column]
+            undo(chain)
 
 
 @inlined
@@ -123,7 +108,7 @@ def _set_rates(rates: Rates, gains: Floats, priors: Floats, signs: Floats) -> fl
         rate = rate * load(rates.speeds, j)
         store(rates.rates, j, rate)
         rate_sum = rate_sum + rate
-    return total(rate_sum)
+    return total(rate_sum) + rates.jumping
 
 
 @inlined

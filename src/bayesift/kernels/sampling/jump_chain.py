@@ -8,9 +8,20 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.chance import Stream, below, uniform
-from bayesift.kernels.jit import kernel, separate
-from bayesift.kernels.position import columns_of, flip, log_prior, size_of
+from bayesift.kernels.chain.metropolis import propose
+from bayesift.kernels.chain.state import (
+    Chain,
+    ChainStoppedError,
+    NoRoomError,
+    UnscorableError,
+    commit,
+    entry,
+    flip,
+    log_prior,
+    undo,
+)
+from bayesift.kernels.jit import separate
+from bayesift.kernels.random_numbers import Stream, below, uniform
 from bayesift.kernels.reference import reference
 from bayesift.kernels.sampling.jump_density import (
     Draws,
@@ -21,24 +32,21 @@ from bayesift.kernels.sampling.jump_density import (
     slot_of,
     write_draw,
 )
-from bayesift.kernels.sampling.jumps import propose_exchange
-from bayesift.kernels.sampling.record import Record, note
-from bayesift.kernels.sampling.walker import CRAMPED, UNSCORABLE, Walker, is_running
+from bayesift.kernels.sampling.visits import Visits, note
 
-_FLIPS = 0.7  # the share of jumps that add or drop one term
+_EXCHANGES = 0.3  # Other jumps add or drop one term.
 _UPDATES = 2  # within the model, after each jump
 _LEAST_TURN = 0.05
 
 
-class Chain(NamedTuple):
-    """All that a chain needs beside its walker and its record."""
+class Joint(NamedTuple):
+    """All that a step needs beside the chain and its visits."""
 
     first: Site  # One of the two holds the current model, and the other the proposal.
     second: Site
     latent: Floats
     spare: Floats  # as long
     draws: Draws
-    reach: int  # see `propose_exchange`
     listed: Ints  # [model, slot]: terms, then -1; no rows unless the space is a list
     listed_prior: Floats
     row: Ints  # of the list: the current model's, and the proposal's
@@ -50,69 +58,50 @@ def _normal(stream: Stream) -> float:
 
 
 @separate
-def _propose_listed(chain: Chain, walker: Walker) -> int:
-    """The flips that lead to a random model of the list."""
-    chain.row[1], count = below(walker.stream, len(chain.listed)), 0
+def _propose_listed(joint: Joint, chain: Chain) -> float:
+    """Make the flips that lead to a random model of the list."""
+    joint.row[1] = below(chain.stream, len(joint.listed))
     for side in range(2):
-        for term in chain.listed[chain.row[side]]:
+        for term in joint.listed[joint.row[side]]:
             differs = term >= 0
-            for other in chain.listed[chain.row[1 - side]]:
+            for other in joint.listed[joint.row[1 - side]]:
                 differs &= other != term
             if differs:
-                walker.proposal[count] = term
-                count += 1
-    return count
+                flip(chain, term)
+    return 0.0
 
 
 @separate
-def _propose(chain: Chain, walker: Walker) -> tuple[int, float]:
-    """The number of flips, and the log of how much likelier they are than their reverse."""
-    stream, position = walker.stream, walker.position
-    if len(chain.listed):
-        return _propose_listed(chain, walker), 0.0
-    if uniform(stream) < _FLIPS:
-        walker.proposal[0] = below(stream, len(position.terms))
-        return 1, 0.0
-    return propose_exchange(stream, position.terms, size_of(position), chain.reach, walker.proposal)
-
-
-@separate
-def _height(chain: Chain, walker: Walker, site: Site) -> float:
-    """Fit the walker's model, for log P(M) + Laplace's log B. The status tells of a failure."""
-    position = walker.position
-    is_listed = len(chain.listed) > 0
-    prior = chain.listed_prior[chain.row[1]] if is_listed else log_prior(walker.rules, position)
+def _fit(joint: Joint, chain: Chain, site: Site) -> float:
+    """Fit the chain's model, for log P(M) + Laplace's log B."""
+    prior = joint.listed_prior[joint.row[1]] if len(joint.listed) else log_prior(chain)
     if prior == -math.inf:
         return prior
-    if columns_of(position) > walker.room:
-        walker.status[0] = CRAMPED
-        return -math.inf
-    height = prior + settle(site, position.terms[: size_of(position)])
-    if math.isnan(height):
-        walker.status[0] = UNSCORABLE
-        for term in range(len(position.held)):
-            walker.culprit[term] = position.held[term]
-        return -math.inf
-    return height
+    if chain.now.columns > chain.budget.room:
+        raise NoRoomError
+    value = prior + settle(site, chain.terms[: chain.now.size])
+    if math.isnan(value):
+        raise UnscorableError
+    return value
 
 
 @separate
-def _draw_entrants(chain: Chain, walker: Walker, site: Site, count: int) -> None:
-    """New latent numbers for the proposal's terms that have come in."""
-    starts, shared = site.scorer.starts, chain.draws.base.shape[1]
-    for term in walker.proposal[:count]:
-        if walker.position.held[term]:
+def _draw_entrants(joint: Joint, chain: Chain, site: Site) -> None:
+    """New latent numbers for the terms that have come in."""
+    starts, shared = site.scorer.starts, joint.draws.base.shape[1]
+    for term in chain.journal[: chain.now.pending]:
+        if chain.held[term]:
             for column in range(starts[term], starts[term + 1]):
-                chain.latent[shared + column] = _normal(walker.stream)
+                joint.latent[shared + column] = _normal(chain.stream)
 
 
 @separate
-def _update(chain: Chain, site: Site, stream: Stream, excess: float) -> float:
+def _update(joint: Joint, site: Site, stream: Stream, excess: float) -> float:
     """Turn the latent numbers towards fresh ones, and return the excess after that.
 
     The angle is random, since a nearly normal posterior takes large turns and others need small.
     """
-    latent, spare = chain.latent, chain.spare
+    latent, spare = joint.latent, joint.spare
     turn = min(_LEAST_TURN ** (1.5 * uniform(stream) - 0.5), 1.0)
     for i in range(dimension(site)):
         slot = slot_of(site, i)
@@ -125,43 +114,32 @@ def _update(chain: Chain, site: Site, stream: Stream, excess: float) -> float:
     return proposed
 
 
-@separate
-def _flip_all(walker: Walker, count: int) -> None:
-    for term in walker.proposal[:count]:
-        flip(walker.rules, walker.position, term)
-        walker.key[0] ^= walker.term_keys[term]
-
-
-@kernel
-def run_jumps(whole: Chain, walking: Walker, record: Record) -> None:
-    """Count the visits. The record gets Laplace's heights, which serve only to list models."""
-    chain, walker = reference(whole), reference(walking)
-    position, stream = walker.position, walker.stream
-    here, there, step = chain.first, chain.second, 0
-    chain.row[1] = chain.row[0]
-    height = _height(chain, walker, here)
-    excess = log_excess(here, chain.latent) if height > -math.inf else 0.0
-    for batch in range(len(record.lengths)):
-        for _ in range(record.lengths[batch]):
-            if not is_running(walker.status, walker.stop):
-                return
-            count, bias = _propose(chain, walker)
-            _flip_all(walker, count)
-            new = _height(chain, walker, there) if count else -math.inf
-            new_excess = 0.0
-            if new > -math.inf:
-                _draw_entrants(chain, walker, there, count)
-                new_excess = log_excess(there, chain.latent)
-            if new + new_excess > height + excess + bias + math.log(uniform(stream)):
-                here, there, height, excess = there, here, new, new_excess
-                chain.row[0] = chain.row[1]
+@entry
+def run_jumps(parameters: Joint, whole: Chain, record: Visits) -> None:
+    """Count the visits. The record gets Laplace's log posteriors, only to list models."""
+    joint, chain, visits = reference(parameters), reference(whole), reference(record)
+    here, there, now, stream = joint.first, joint.second, chain.now, chain.stream
+    joint.row[1] = joint.row[0]
+    now.log_posterior = _fit(joint, chain, here)
+    excess = log_excess(here, joint.latent) if now.log_posterior > -math.inf else 0.0
+    for batch in range(len(visits.lengths)):
+        for _ in range(visits.lengths[batch]):
+            if chain.budget.stop[0]:
+                raise ChainStoppedError
+            if len(joint.listed):
+                bias = _propose_listed(joint, chain)
             else:
-                _flip_all(walker, count)
+                bias = propose(chain, _EXCHANGES, False)
+            new, new_excess = _fit(joint, chain, there) if now.pending else -math.inf, 0.0
+            if new > -math.inf:
+                _draw_entrants(joint, chain, there)
+                new_excess = log_excess(there, joint.latent)
+            if new + new_excess > now.log_posterior + excess + bias + math.log(uniform(stream)):
+                here, there, now.log_posterior, excess = there, here, new, new_excess
+                joint.row[0] = joint.row[1]
+                commit(chain)
+            undo(chain)
             for _ in range(_UPDATES):
-                excess = _update(chain, here, stream, excess)
-            write_draw(here, chain.latent, chain.draws, step)
-            step += 1
-            model = position.terms[: size_of(position)]
-            for term in model:
-                record.inclusion[batch, term] += 1.0
-            note(record, batch, 1.0, model, height, walker.key[0])
+                excess = _update(joint, here, stream, excess)
+            write_draw(here, joint.latent, joint.draws, visits.clock[0])
+            note(visits, batch, 1.0, chain)

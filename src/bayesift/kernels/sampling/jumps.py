@@ -4,14 +4,15 @@ A jump applies to a model that holds all of one of its sets and none of the othe
 leads back, and jumps are picked without regard to the model, so the proposal is symmetric.
 """
 
-import math
 from typing import NamedTuple
 
 from bayesift.arrays import Bools, Ints
-from bayesift.kernels.chance import Stream, below, uniform
-from bayesift.kernels.jit import routine
+from bayesift.kernels.chain.metropolis import decide, propose_exchange
+from bayesift.kernels.chain.state import Chain, flip
+from bayesift.kernels.jit import inlined, separate
+from bayesift.kernels.random_numbers import below, uniform
 
-TRIES = 8  # on each occasion: most jumps do not apply, and finding that out costs next to nothing
+_TRIES = 8  # Most jumps do not apply, and finding that out costs next to nothing.
 _EXCHANGES = 1 / 32  # the share of tries that are random exchanges
 
 
@@ -23,51 +24,27 @@ class Jumps(NamedTuple):
     sides: Bools
     tickets: Ints  # jumps, each as often as it should be tried
     share: float  # of a chain's steps
-    reach: int  # see `propose_exchange`
 
 
-@routine
-def propose_jump(
-    jumps: Jumps, stream: Stream, terms: Ints, size: int, held: Bools, proposal: Ints
-) -> tuple[int, float]:
-    """Like `propose_exchange`, but mostly a jump from the table."""
-    if uniform(stream) < _EXCHANGES:
-        return propose_exchange(stream, terms, size, jumps.reach, proposal)
-    if not len(jumps.tickets):
-        return 0, 0.0
-    chosen = jumps.tickets[below(stream, len(jumps.tickets))]
-    start, end = jumps.starts[chosen], jumps.starts[chosen + 1]
-    way = held[jumps.terms[start]] ^ jumps.sides[start]
+@separate
+def try_jumps(chain: Chain, jumps: Jumps) -> None:
+    """A few Metropolis moves: mostly jumps from the table."""
+    for _ in range(_TRIES):
+        log_bias = 0.0
+        if uniform(chain.stream) < _EXCHANGES:
+            log_bias = propose_exchange(chain, False)
+        elif len(jumps.tickets):
+            _propose(chain, jumps, jumps.tickets[below(chain.stream, len(jumps.tickets))])
+        if chain.now.pending:
+            decide(chain, log_bias, 1.0)
+
+
+@inlined
+def _propose(chain: Chain, jumps: Jumps, jump: int) -> None:
+    start, end = jumps.starts[jump], jumps.starts[jump + 1]
+    way = chain.held[jumps.terms[start]] ^ jumps.sides[start]
     for i in range(start, end):
-        if held[jumps.terms[i]] ^ jumps.sides[i] != way:
-            return 0, 0.0
-        proposal[i - start] = jumps.terms[i]
-    return end - start, 0.0
-
-
-@routine
-def propose_exchange(
-    stream: Stream, terms: Ints, size: int, reach: int, proposal: Ints
-) -> tuple[int, float]:
-    """Drop some of terms[:size] and add some of the rest: mostly one each, and at most `reach`.
-
-    This connects what single flips do not: models at a cap, and sizes with a gap between them.
-    Returns the number of flips, and the log of how much likelier they are than their reverse.
-    """
-    drops, adds, absent = 1, 1, len(terms) - size
-    if uniform(stream) < 0.5:
-        drops, adds = below(stream, reach + 1), below(stream, reach + 1)
-    if drops > size or adds > absent:
-        return 0, 0.0
-    for i in range(drops + adds):
-        term = terms[below(stream, size) if i < drops else size + below(stream, absent)]
-        for earlier in range(i):
-            if proposal[earlier] == term:
-                return 0, 0.0
-        proposal[i] = term
-    log_bias = 0.0
-    if drops:
-        log_bias += drops * math.log((absent - adds + drops) / size)
-    if adds:
-        log_bias += adds * math.log((size + adds - drops) / absent)
-    return drops + adds, log_bias
+        if chain.held[jumps.terms[i]] ^ jumps.sides[i] != way:
+            return
+    for i in range(start, end):
+        flip(chain, jumps.terms[i])

@@ -9,9 +9,9 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats, Ints
+from bayesift.kernels.chain.state import Chain, flip_change
 from bayesift.kernels.jit import inlined, routine
-from bayesift.kernels.position import Position, columns_of, flip_change, size_of
-from bayesift.kernels.rules import Rules, level_prior
+from bayesift.kernels.rules import level_prior
 from bayesift.kernels.sampling.sweep import Sweep, flipped_rss, rss_of
 from bayesift.kernels.simd import (
     LANES,
@@ -49,13 +49,13 @@ def _log_bayes_factor(table: Table, degrees: float, columns: int, rss: float) ->
 
 
 @inlined
-def plain_priors(rules: Rules, position: Position) -> tuple[float, float]:
+def plain_priors(chain: Chain) -> tuple[float, float]:
     """What a plain term adds to log P as it enters and as it leaves, apart from its lean."""
-    prior, size = rules.prior, size_of(position)
-    eligible, chosen = position.eligible[0], position.chosen[0]
+    rules, prior, size = chain.rules, chain.rules.prior, chain.now.size
+    eligible, chosen = chain.eligible[0], chain.chosen[0]
     now = level_prior(prior, eligible, chosen) + prior.by_size[size]
     entering = leaving = -math.inf
-    if chosen < eligible and size < rules.max_terms and columns_of(position) < rules.max_columns:
+    if chosen < eligible and size < rules.max_terms and chain.now.columns < rules.max_columns:
         entering = level_prior(prior, eligible, chosen + 1) + prior.by_size[size + 1] - now
     if chosen > 0:
         leaving = level_prior(prior, eligible, chosen - 1) + prior.by_size[size - 1] - now
@@ -100,18 +100,17 @@ def survey(near: Neighbours, sweep: Sweep, entering: float, leaving: float) -> t
 
 
 @routine
-def survey_special(
-    near: Neighbours, sweep: Sweep, rules: Rules, position: Position, level: float
-) -> bool:
+def survey_special(near: Neighbours, sweep: Sweep, chain: Chain, level: float) -> bool:
     """Put right the factors and the terms with links. Returns whether there is doubt."""
     is_doubtful, floor = False, _FOUR_DIGITS * sweep.wear[0] + near.least_pivot
-    for term in near.special:
-        column, width = sweep.products.starts[term], rules.width[term]
-        near.priors[column] = flip_change(rules, position, term)
+    for i in range(len(near.special)):
+        term = near.special[i]
+        column, width = sweep.products.starts[term], chain.rules.width[term]
+        near.priors[column] = flip_change(chain, term)
         if width > 1 and near.priors[column] > -math.inf:
             rss, pivot = flipped_rss(sweep, term)
             if pivot > 0 and min(rss, rss_of(sweep)) * pivot > floor:
-                columns = sweep.size[0] + (-width if position.held[term] else width)
+                columns = sweep.size[0] + (-width if chain.held[term] else width)
                 near.gains[column] = (
                     _log_bayes_factor(near.table, near.degrees, columns, rss) - level
                 )

@@ -1,75 +1,45 @@
-"""Chains that score one proposal a step, and so ask nothing of a scorer but `score`."""
+"""Samplers that score one proposal a step, and so take any scorer."""
 
 import math
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.chance import below, shuffle, uniform
-from bayesift.kernels.jit import kernel
-from bayesift.kernels.position import size_of
-from bayesift.kernels.sampling.jumps import TRIES, Jumps, propose_exchange, propose_jump
-from bayesift.kernels.sampling.record import Record, note
-from bayesift.kernels.sampling.walker import (
-    NO_FLIPS,
-    ONE_FLIP,
-    Walker,
-    attempt,
-    is_running,
-    metropolis_bar,
-)
-from bayesift.kernels.scoring import Scorer
+from bayesift.kernels.chain.metropolis import decide, propose
+from bayesift.kernels.chain.state import Chain, entry, evaluate, flip
+from bayesift.kernels.random_numbers import shuffled, uniform
+from bayesift.kernels.reference import reference
+from bayesift.kernels.sampling.jumps import Jumps, try_jumps
+from bayesift.kernels.sampling.visits import Visits, note
 
-_FLIPS = 0.5  # MC³'s share of proposals that are single flips
+_EXCHANGES = 0.5  # MC³'s share of them
 
 
-@kernel
-def run_scan(
-    walker: Walker, scorer: Scorer, record: Record, jumps: Jumps, schedule: Ints, parts: Floats
-) -> None:
+@entry
+def run_scan(whole: Chain, record: Visits, jumps: Jumps, schedule: Ints, parts: Floats) -> None:
     """Try to flip each term of the schedule, in a new order each time round.
 
     Testing a flip reveals the term's probability given all the others, so Rao-Blackwellisation
     is free. `parts` has the schedule's length over the number of each term's turns in it.
     """
-    position, stream, proposal = walker.position, walker.stream, walker.proposal
-    attempt(walker, scorer, NO_FLIPS, -math.inf)
-    for batch in range(len(record.lengths)):
-        for step in range(record.lengths[batch]):
-            if not is_running(walker.status, walker.stop):
-                return
-            turn = step % len(schedule)
-            if turn == 0:
-                shuffle(stream, schedule, len(schedule))
-            term = proposal[0] = schedule[turn]
-            sign, before = 1.0 if position.held[term] else -1.0, walker.height[0]
-            after = attempt(walker, scorer, ONE_FLIP, metropolis_bar(stream, walker.height, 0.0))
-            record.inclusion[batch, term] += parts[term] / (1 + math.exp(sign * (after - before)))
-            size = size_of(position)
-            note(record, batch, 1.0, position.terms[:size], walker.height[0], walker.key[0])
-            for _ in range(TRIES * (uniform(stream) < jumps.share)):
-                count, bias = propose_jump(
-                    jumps, stream, position.terms, size_of(position), position.held, proposal
-                )
-                if count:
-                    attempt(walker, scorer, count, metropolis_bar(stream, walker.height, bias))
+    chain, visits = reference(whole), reference(record)
+    chain.now.log_posterior = evaluate(chain)
+    for batch in range(len(visits.lengths)):
+        for step in range(visits.lengths[batch]):
+            term = shuffled(chain.stream, schedule, step % len(schedule))
+            sign, before = 1.0 if chain.held[term] else -1.0, chain.now.log_posterior
+            flip(chain, term)
+            change = decide(chain, 0.0, 1.0) - before
+            visits.inclusion[batch, term] += parts[term] / (1 + math.exp(sign * change))
+            note(visits, batch, 1.0, chain)
+            if uniform(chain.stream) < jumps.share:
+                try_jumps(chain, reference(jumps))
 
 
-@kernel
-def run_mc3(walker: Walker, scorer: Scorer, record: Record, reach: int) -> None:
+@entry
+def run_mc3(whole: Chain, record: Visits) -> None:
     """Propose random flips and exchanges, and count the visits."""
-    position, stream, terms = walker.position, walker.stream, walker.position.terms
-    attempt(walker, scorer, NO_FLIPS, -math.inf)
-    for batch in range(len(record.lengths)):
-        for _ in range(record.lengths[batch]):
-            if not is_running(walker.status, walker.stop):
-                return
-            if uniform(stream) < _FLIPS:
-                walker.proposal[0], count, bias = below(stream, len(terms)), ONE_FLIP, 0.0
-            else:
-                count, bias = propose_exchange(
-                    stream, terms, size_of(position), reach, walker.proposal
-                )
-            attempt(walker, scorer, count, metropolis_bar(stream, walker.height, bias))
-            model = terms[: size_of(position)]
-            for term in model:
-                record.inclusion[batch, term] += 1.0
-            note(record, batch, 1.0, model, walker.height[0], walker.key[0])
+    chain, visits = reference(whole), reference(record)
+    chain.now.log_posterior = evaluate(chain)
+    for batch in range(len(visits.lengths)):
+        for _ in range(visits.lengths[batch]):
+            decide(chain, propose(chain, _EXCHANGES, False), 1.0)
+            note(visits, batch, 1.0, chain)

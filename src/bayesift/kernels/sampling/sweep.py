@@ -13,7 +13,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesift.arrays import Bools, Floats, Ints
+from bayesift.arrays import Floats, Ints
+from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.jit import inlined, routine
 from bayesift.kernels.simd import LANES, load, store
 from bayesift.kernels.vectors import dot
@@ -155,39 +156,35 @@ def _flip(sweep: Sweep, column: int) -> None:
 
 
 @inlined
-def follow(sweep: Sweep, model: Ints, held: Bools) -> None:
-    """Make S the columns of a model, which is given as a list and as marks."""
-    products, may_reset = sweep.products, True
+def follow(sweep: Sweep, chain: Chain) -> None:
+    """Make S the columns of the chain's model, afresh if rounding errors have grown."""
+    wear, may_reset = sweep.wear, True
     while True:
-        column = _next_flip(sweep.held[: sweep.size[0]], sweep.place, products, model, held)
+        column = _next_flip(sweep, chain)
         if column >= 0:
             _flip(sweep, column)
-        elif may_reset and _is_worn(sweep.wear, sweep.size[0], rss_of(sweep)):
-            _scale(sweep.response, 1.0, products.rows[-1])
-            for j in range(len(sweep.place)):
-                sweep.place[j], sweep.diagonal[j], sweep.signs[j] = -1, 1.0, 1.0
-            sweep.size[0], sweep.wear[0], may_reset = 0, 1.0, False
-        else:
+            continue
+        life = _LEAST_LIFE * (sweep.size[0] + 1) * wear[1]
+        if not may_reset or wear[0] < _MOST_WEAR * rss_of(sweep) or wear[0] < life:
             return
+        _scale(sweep.response, 1.0, sweep.products.rows[-1])
+        for j in range(len(sweep.place)):
+            sweep.place[j], sweep.diagonal[j], sweep.signs[j] = -1, 1.0, 1.0
+        sweep.size[0], wear[0], may_reset = 0, 1.0, False
 
 
 @inlined
-def _next_flip(columns: Ints, place: Ints, products: Products, model: Ints, held: Bools) -> int:
+def _next_flip(sweep: Sweep, chain: Chain) -> int:
     """A column that must leave, else one that must enter, else -1. New terms are listed last."""
-    for i in range(len(columns)):
-        if not held[products.owner[columns[i]]]:
-            return columns[i]
-    for i in range(len(model) - 1, -1, -1):
-        for column in range(products.starts[model[i]], products.starts[model[i] + 1]):
-            if place[column] < 0:
+    starts = sweep.products.starts
+    for i in range(sweep.size[0]):
+        if not chain.held[sweep.products.owner[sweep.held[i]]]:
+            return sweep.held[i]
+    for i in range(chain.now.size - 1, -1, -1):
+        for column in range(starts[chain.terms[i]], starts[chain.terms[i] + 1]):
+            if sweep.place[column] < 0:
                 return column
     return -1
-
-
-@inlined
-def _is_worn(wear: Floats, columns: int, rss: float) -> bool:
-    """Whether the sweep should be made afresh."""
-    return not (wear[0] < _MOST_WEAR * rss or wear[0] < _LEAST_LIFE * (columns + 1) * wear[1])
 
 
 @routine

@@ -1,8 +1,4 @@
-"""Estimate the posterior with Markov chains.
-
-`driver` runs any `Sampler` and judges when to stop, and `outcome` turns its run into a result.
-The rest is the samplers that walk over models.
-"""
+"""Estimate the posterior with Markov chains, which `driver` runs until they may stop."""
 
 from bayesift.methods.sampling.method import Sample
 

@@ -7,35 +7,20 @@ import numpy as np
 from bayesift.archive import Arrays
 from bayesift.arrays import Floats
 from bayesift.kernels.sampling.jumps import Jumps
-from bayesift.methods.sampling.base import Lesson
 from bayesift.methods.sampling.controls import choose_controls
 from bayesift.methods.sampling.estimates import Estimates
-from bayesift.methods.sampling.modes import (
-    Climbs,
-    Jump,
-    find_modes,
-    jump_table,
-    lineages,
-    link,
-    mass_elsewhere,
-)
-from bayesift.methods.sampling.packing import prefixed, within
-from bayesift.methods.sampling.walking import Walking
+from bayesift.methods.sampling.jumps import Jump, jump_table, lineages, link, mass_elsewhere
+from bayesift.methods.sampling.modes import Modes
+from bayesift.methods.sampling.sampler import Sampler
 from bayesift.model_space.graph import is_linked
-from bayesift.problem import Problem
-from bayesift.running import Runner
-from bayesift.tally import Weighted
 
 _MOST_JUMP_SHARE = 0.5
-_MOST_DOUBLINGS = 4
 _NEARLY_CERTAIN = 0.96
 _LEAST_NEED = 0.05
 
 
-class Adaptive(Walking):
-    """Each stage that ends with chains apart doubles the climbs and the share of jumps."""
-
-    learns = True
+class Adaptive(Sampler):
+    """Its tuning is empty in the pilot."""
 
     @property
     @abstractmethod
@@ -45,10 +30,10 @@ class Adaptive(Walking):
     @property
     @abstractmethod
     def waits(self) -> Floats:
-        """By term, once tuned: the usual number of steps between its chances to leave."""
+        """By term, once tuned: the usual number of steps between its turns to leave."""
 
     @abstractmethod
-    def learn(self, lesson: Lesson) -> Arrays:
+    def learn(self, estimates: Estimates, steps: int) -> Arrays:
         """The subclass's own part of the tuning."""
 
     def further_jumps(self, inclusion: Floats) -> dict[Jump, float]:
@@ -58,10 +43,10 @@ class Adaptive(Walking):
     @property
     def jumps(self) -> Jumps:
         """The tuning's jumps, as the compiled chain takes them."""
-        table = within("jumps", self.tuning) or jump_table({}, np.ones(1))
-        share = self.first_jump_share * 2 ** int(self.tuning.get("doublings", 0))
-        arrays = {name: array.copy() for name, array in table.items()}
-        return Jumps(**arrays, share=min(share, _MOST_JUMP_SHARE), reach=self.terrain.reach)
+        table = self.tuning or jump_table({}, np.ones(1))
+        share = min(self.first_jump_share * int(table.get("effort", 1)), _MOST_JUMP_SHARE)
+        arrays = {name: table[name].copy() for name in ("starts", "terms", "sides", "tickets")}
+        return Jumps(**arrays, share=share)
 
     def resolution(self, steps: int) -> Floats | float:
         """Conditional probabilities see one flip ahead: not other modes, nor past a term's links.
@@ -73,24 +58,19 @@ class Adaptive(Walking):
             return least
         return np.maximum(np.minimum(self.tuning["hidden"], self.waits / steps), least)
 
-    def warm_up(self) -> None:
-        super().warm_up()
-        Climbs(self.terrain, np.zeros(0, np.int64)).warm_up()
-
-    def retune(self, lesson: Lesson, problem: Problem, runner: Runner) -> tuple[Arrays, Weighted]:
-        estimates, doublings = lesson.estimates, min(lesson.stage, _MOST_DOUBLINGS)
-        modes, occupied = find_modes(problem, runner, lesson, doublings, self.seconds_per_score)
-        jumps = lineages(self.terrain.rules, estimates.inclusion)
-        jumps |= self.further_jumps(estimates.inclusion) | link(modes, occupied, self.terrain.terms)
-        watched, controls = choose_controls(
-            problem.design, estimates.inclusion, lesson.most_controls
-        )
-        tuning = {"watched": watched, "controls": controls, "doublings": np.array(doublings)}
-        tuning |= prefixed("jumps", jump_table(jumps, _need_of_jumps(estimates)))
-        tuning["inclusion"] = np.maximum(estimates.inclusion, 1e-12)
-        doubt = estimates.inclusion * (1 - estimates.inclusion) * is_linked(self.terrain.rules)
-        tuning["hidden"] = np.maximum(mass_elsewhere(modes, self.terrain.terms), doubt)
-        return tuning | self.learn(lesson), modes
+    def retune(
+        self, estimates: Estimates, steps: int, modes: Modes, effort: int, most_controls: int
+    ) -> Arrays:
+        """A better tuning, from the estimates that all chains made in so many steps."""
+        inclusion, rules = estimates.inclusion, self.subspace.rules
+        jumps = lineages(rules, inclusion) | self.further_jumps(inclusion)
+        jumps |= link(modes.every, modes.occupied, self.terms)
+        watched, controls = choose_controls(self.evidence.design, inclusion, most_controls)
+        tuning = {"watched": watched, "controls": controls, "effort": np.array(effort)}
+        doubt = inclusion * (1 - inclusion) * is_linked(rules)
+        tuning["hidden"] = np.maximum(mass_elsewhere(modes.every, self.terms), doubt)
+        tuning["inclusion"] = np.maximum(inclusion, 1e-12)
+        return tuning | jump_table(jumps, _need_of_jumps(estimates)) | self.learn(estimates, steps)
 
 
 def _need_of_jumps(estimates: Estimates) -> Floats:

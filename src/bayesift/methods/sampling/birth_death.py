@@ -6,14 +6,14 @@ import numpy as np
 
 from bayesift.archive import Arrays
 from bayesift.arrays import Floats, Ints
+from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.sampling.birth_death import Rates, run_birth_death
 from bayesift.kernels.sampling.neighbours import Neighbours
-from bayesift.kernels.sampling.record import Record
 from bayesift.kernels.sampling.sweep import Products, Sweep
-from bayesift.kernels.sampling.walker import Walker
-from bayesift.kernels.scoring import Scorer
+from bayesift.kernels.sampling.visits import Visits
 from bayesift.methods.sampling.adaptive import Adaptive
-from bayesift.methods.sampling.base import Lesson, Pace
+from bayesift.methods.sampling.estimates import Estimates
+from bayesift.methods.sampling.sampler import Pace
 from bayesift.model_space.graph import is_linked
 
 _ALL_PRODUCTS = 1024  # Up to so many columns, all cross-products are kept.
@@ -25,7 +25,7 @@ _SLOWEST, _FASTEST = 0.1, 4.0
 class BirthDeath(Adaptive):
     """It learns a speed for each term, and which columns' cross-products to keep."""
 
-    cache = 2**12
+    cache_size = 2**12
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_products"}
@@ -52,13 +52,9 @@ class BirthDeath(Adaptive):
         tuning = self.tuning
         return float(2 * np.sum(tuning["speeds"] * tuning["inclusion"])) if tuning else 10.0
 
-    @property
-    def record_width(self) -> int:
-        return self._products.rows.shape[1]
-
     @cached_property
     def _special(self) -> Ints:
-        rules = self.terrain.rules
+        rules = self.subspace.rules
         return np.flatnonzero((rules.width > 1) | is_linked(rules))
 
     @cached_property
@@ -76,16 +72,16 @@ class BirthDeath(Adaptive):
         return Products.of(factor, design.starts, np.argsort(-promise, kind="stable")[:count])
 
     def _by_column(self, by_term: Floats | float) -> Floats:
-        spread = np.zeros(self.record_width)
+        spread = np.zeros(self._products.rows.shape[1])
         spread[self._products.starts[:-1]] = by_term
         return spread
 
-    def fill(self, walker: Walker, scorer: Scorer, record: Record) -> Record:
-        rules, jumps, speeds = walker.rules, self.jumps, self.tuning.get("speeds", 1.0)
-        gains, priors, rates, conditional = np.zeros((4, self.record_width))
+    def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
+        rules, jumps, speeds = chain.rules, self.jumps, self.tuning.get("speeds", 1.0)
+        gains, priors, rates, conditional = np.zeros((4, self._products.rows.shape[1]))
         near = Neighbours(
-            scorer.table,
-            scorer.degrees,
+            chain.scorer.state.table,
+            chain.scorer.state.degrees,
             self._by_column(rules.prior.if_in - rules.prior.if_out),
             self._by_column(1.0 * (rules.width == 1)),
             self._special,
@@ -95,15 +91,15 @@ class BirthDeath(Adaptive):
         )
         jumping = jumps.share / (1 - jumps.share) * max(self._flux, 1.0)
         moves = Rates(self._by_column(speeds), jumping, rates, conditional)
-        sweep = Sweep.empty(self._products, walker.room)
-        run_birth_death(walker, scorer, record, jumps, sweep, near, moves)
-        return record._replace(inclusion=record.inclusion[:, self._products.starts[:-1]])
+        sweep = Sweep.empty(self._products, chain.budget.room)
+        sums = np.zeros((len(visits.lengths), len(rates)))
+        run_birth_death(chain, visits._replace(inclusion=sums), jumps, sweep, near, moves)
+        np.take(sums, self._products.starts[:-1], axis=1, out=visits.inclusion, mode="clip")
+        return {}
 
-    def learn(self, lesson: Lesson) -> Arrays:
+    def learn(self, estimates: Estimates, steps: int) -> Arrays:
         """Make each term flip about as often as its estimate is uncertain."""
-        inclusion = np.maximum(lesson.estimates.inclusion, 1e-12)
-        error = lesson.estimates.error
-        floor = 1 / lesson.history.steps / len(lesson.states)
-        wanted = np.sqrt(np.maximum(error**2 - floor**2, 0)) + 1e-300
+        inclusion = np.maximum(estimates.inclusion, 1e-12)
+        wanted = np.sqrt(np.maximum(estimates.error**2 - (1 / steps) ** 2, 0)) + 1e-300
         speeds = wanted / wanted.sum() * inclusion.sum() / inclusion
         return {"speeds": np.clip(speeds, _SLOWEST, _FASTEST)}

@@ -98,10 +98,10 @@ def _most_explained(x: Floats) -> Ints:
     return np.argsort(-sums, kind="stable")[:count]
 
 
-def _pursue(x: Floats, targets: Ints, left: Floats, chance: float) -> list[tuple[float, Ints]]:
+def _pursue(x: Floats, targets: Ints, left: Floats, noise: float) -> list[tuple[float, Ints]]:
     """Orthogonal matching pursuit of several columns at once.
 
-    It goes on while a partner's squared correlation beats `chance`. Returns the sets whose
+    It goes on while a partner's squared correlation beats `noise`. Returns the sets whose
     residual does that with `left`, each with its squared correlation.
     """
     found = []
@@ -112,14 +112,14 @@ def _pursue(x: Floats, targets: Ints, left: Floats, chance: float) -> list[tuple
         np.put_along_axis(likeness, members, 0, axis=1)
         partners = likeness.argmax(axis=1)
         best = likeness[np.arange(len(members)), partners] ** 2
-        goes_on = (best > chance) & (best < 1 - 1e-6)
+        goes_on = (best > noise) & (best < 1 - 1e-6)
         members, bases = np.column_stack([members, partners])[goes_on], bases[goes_on]
         added, residuals = x[members[:, -1]], residuals[goes_on]
         added = _unit(added - np.einsum("tk,tkn->tn", np.einsum("tkn,tn->tk", bases, added), bases))
         residuals = _unit(residuals - added * np.einsum("tn,tn->t", added, residuals)[:, None])
         bases = np.concatenate([bases, added[:, None]], axis=1)
         squares = (residuals @ left) ** 2
-        found += [(squares[i], members[i]) for i in np.flatnonzero(squares > chance)]
+        found += [(squares[i], members[i]) for i in np.flatnonzero(squares > noise)]
     return found
 
 

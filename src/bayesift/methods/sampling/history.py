@@ -6,14 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from bayesift.archive import Arrays
 from bayesift.arrays import Floats, Ints
-from bayesift.methods.sampling.packing import pack, prefixed, unpack, within
 from bayesift.methods.sets import best_of, joined, thinned
 from bayesift.tally import Weighted
 
 DRAWS = 16_384
-_BATCHED = ("weights", "heights", "inclusion", "controls")
+_BATCHED = ("weights", "log_posteriors", "inclusion", "controls")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +20,11 @@ class History:
 
     lengths: Ints  # by batch: the steps of each chain
     weights: Floats  # [chain, batch]
-    heights: Floats  # [chain, batch], of log P(M) + log B(M)
+    log_posteriors: Floats  # [chain, batch]
     inclusion: Floats  # [chain, batch, term]
     controls: Floats  # [chain, batch, control], of quantities whose expectation is 0
     draws: Weighted  # with repeats, in the units of `weights`
-    best: Weighted  # the highest models visited, with their heights
+    best: Weighted  # the highest models visited, with their log posteriors
     totals: Mapping[str, Floats] = field(default_factory=dict)  # other sums, such as "sizes"
 
     @property
@@ -56,28 +54,12 @@ class History:
     @classmethod
     def _pooled(cls, parts: Sequence[Self], lengths: Ints, batched: Sequence[Floats]) -> Self:
         # The order of later sums follows the layout, which must be that of a restored history.
-        weights, heights, inclusion, controls = map(np.ascontiguousarray, batched)
+        weights, log_posteriors, inclusion, controls = map(np.ascontiguousarray, batched)
         draws, best = joined([part.draws for part in parts]), best_of([part.best for part in parts])
         totals = {
             name: np.sum([part.totals[name] for part in parts], axis=0) for name in parts[0].totals
         }
-        return cls(lengths, weights, heights, inclusion, controls, draws, best, totals)
-
-    def to_arrays(self) -> Arrays:
-        """For a checkpoint."""
-        plain = {name: getattr(self, name) for name in ("lengths", *_BATCHED)}
-        models = pack("draws", self.draws) | pack("best", self.best)
-        return plain | models | prefixed("totals", self.totals)
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        return cls(
-            **{name: arrays[name] for name in ("lengths", *_BATCHED)},
-            draws=unpack("draws", arrays),
-            best=unpack("best", arrays),
-            totals=within("totals", arrays),
-        )
+        return cls(lengths, weights, log_posteriors, inclusion, controls, draws, best, totals)
 
 
 def group_starts(lengths: Ints, count: int) -> Ints:

@@ -1,25 +1,20 @@
 """The sampler whose state holds a generalised linear model's parameters as well as its terms."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from bayesift.archive import Arrays
-from bayesift.arrays import Bools, Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.errors import InputError
 from bayesift.evidence.glm.evidence import LaplaceEvidence
-from bayesift.kernels.sampling.jump_chain import Chain, run_jumps
+from bayesift.kernels.chain.state import Chain
+from bayesift.kernels.sampling.jump_chain import Joint, run_jumps
 from bayesift.kernels.sampling.jump_density import Draws, Site
-from bayesift.kernels.sampling.record import Record
-from bayesift.kernels.sampling.walker import Walker
-from bayesift.kernels.scoring import Scorer
-from bayesift.methods.sampling.base import Leg, Pace, Sampler
+from bayesift.kernels.sampling.visits import Visits
 from bayesift.methods.sampling.history import History
-from bayesift.methods.sampling.terrain import Terrain
-from bayesift.methods.sampling.walking import Walking
+from bayesift.methods.sampling.sampler import Pace, Sampler
 from bayesift.model_priors import Uniform
-from bayesift.model_space import Lattice, ModelSpace, resolve_space
+from bayesift.model_space import ModelSpace, resolve_space
 from bayesift.model_space.catalogue import Catalogue
 from bayesift.spaces import Subsets
 from bayesift.tally import Moments
@@ -33,49 +28,48 @@ class Jumping(Sampler):
 
     evidence: LaplaceEvidence
     listed_prior: Floats
+    cache_size = 1
 
     def __init__(self, evidence: LaplaceEvidence, space: ModelSpace, tuning: Arrays) -> None:
-        super().__init__(evidence, space, tuning)
         self.shared = len(evidence.data.mass) + len(evidence.data.base)  # parameters of all models
         self.listed, self.listed_prior = np.empty((0, 0), np.int64), np.empty(0)
-        if isinstance(space, Catalogue):  # The walker roams all subsets, and the list steers it.
+        subsets = space
+        if isinstance(space, Catalogue):  # The chain may hold any subset, and the list steers it.
             self.listed = np.ascontiguousarray(space.models.members, np.int64)
             self.listed_prior = space.log_prior(space.models)
             every = Subsets(heredity="none", max_size=len(space.names))
-            space = resolve_space(evidence.design, every, Uniform())
-        assert isinstance(space, Lattice)
-        self.terrain = Terrain(evidence, space)
+            subsets = resolve_space(evidence.design, every, Uniform())
+        super().__init__(evidence, subsets, tuning)
+        self.space = space
 
     @property
     def pace(self) -> Pace:
-        seconds = _FITS_PER_STEP * _Stretch(self, {}).seconds_per_score
+        seconds = _FITS_PER_STEP * self.seconds_per_score
         # A state is proposed about once in `blur` steps, so rarer states than that go unseen.
-        return Pace(1, 1, seconds, blur=len(self.listed) or 2.0 * self.terrain.terms)
+        return Pace(1, 1, seconds, blur=len(self.listed) or 2.0 * self.terms)
 
-    def start(self, chains: int, rng: np.random.Generator) -> list[Arrays]:
+    def start(self, rng: np.random.Generator) -> Arrays:
         if not isinstance(self.space, Catalogue):
-            return [self._state(self.terrain.random_model(rng), 0, rng) for _ in range(chains)]
-        models = list(self.space.models)
-        rows = np.flatnonzero(np.isfinite(self.evidence.log_bayes_factors(self.space.models)))
-        if not len(rows):
-            raise InputError("Every listed model has dependent columns, or too many for the rows.")
-        return [self._state(list(models[row]), row, rng) for row in rng.choice(rows, chains)]
+            return super().start(rng)
+        for row in rng.permutation(len(self.listed)):
+            if np.isfinite(self.evidence.log_bayes_factors(self.space.models[row : row + 1])[0]):
+                model = self.listed[row]
+                return self.state_at(model[model >= 0], rng) | {"row": np.full(2, row, np.int64)}
+        raise InputError("Every listed model has dependent columns, or too many for the rows.")
 
-    def _state(self, model: list[int], row: int, rng: np.random.Generator) -> Arrays:
+    def state_at(self, model: Ints, rng: np.random.Generator) -> Arrays:
         latent = np.zeros(self.shared + len(self.evidence.data.candidates))
-        own = {"latent": latent, "row": np.full(2, row, np.int64)}
-        return self.terrain.new_state(model, rng, 1) | own
+        return super().state_at(model, rng) | {"latent": latent, "row": np.zeros(2, np.int64)}
 
-    def warm_up(self) -> None:
-        state = self._state([], 0, np.random.default_rng(0))
-        self(Leg(state, np.ones(1, np.int64), 1, 0.0), np.ones(1, np.bool_))
-
-    def __call__(self, task: Leg, stop: Bools) -> tuple[Arrays, History]:
-        stretch = _Stretch(self, task.state)
-        state, history = stretch(task, stop)
-        chain = stretch.chain
-        totals = {**history.totals, "coefficients": self._sums(chain.draws)}
-        return state | {"latent": chain.latent, "row": chain.row}, replace(history, totals=totals)
+    def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
+        first, second = (Site.of(self.evidence.scorer(chain.budget.room).state) for _ in range(2))
+        slots = (int(visits.lengths.sum()), len(first.scorer.columns))
+        draws = Draws(np.zeros((slots[0], self.shared)), np.zeros(slots, np.int64), np.zeros(slots))
+        latent, listed = state["latent"], (self.listed, self.listed_prior, state["row"])
+        joint = Joint(first, second, latent, latent.copy(), draws, *listed)
+        run_jumps(joint, chain, visits)
+        visits.inclusion[:] = visits.presence
+        return {"coefficients": self._sums(draws)}
 
     def _sums(self, draws: Draws) -> Floats:
         """Of each design column's coefficient in the data's units, and below them of its square."""
@@ -97,34 +91,3 @@ def moments_of(history: History) -> Moments:
     mean, square = history.totals["coefficients"] / history.weights.sum()
     variance = square - mean**2
     return Moments(mean, np.where(variance < _LEAST_VARIANCE * mean**2, np.nan, variance))
-
-
-class _Stretch(Walking):
-    """One leg of one chain. Threads share the sampler, so what the leg changes is kept here."""
-
-    chain: Chain
-
-    def __init__(self, sampler: Jumping, state: Arrays) -> None:
-        super().__init__(sampler.evidence, sampler.terrain.space, {})
-        self.sampler, self.state = sampler, state
-
-    @property
-    def pace(self) -> Pace:
-        return self.sampler.pace
-
-    def fill(self, walker: Walker, scorer: Scorer, record: Record) -> Record:
-        sampler, steps = self.sampler, int(record.lengths.sum())
-        slots = (steps, len(scorer.columns))
-        self.chain = Chain(
-            Site.of(scorer),
-            Site.of(self.evidence.scorer(walker.room)),
-            self.state["latent"].copy(),
-            np.zeros_like(self.state["latent"]),
-            Draws(np.zeros((steps, sampler.shared)), np.zeros(slots, np.int64), np.zeros(slots)),
-            self.terrain.reach,
-            sampler.listed,
-            sampler.listed_prior,
-            self.state["row"].copy(),
-        )
-        run_jumps(self.chain, walker, record)
-        return record

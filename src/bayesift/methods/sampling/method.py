@@ -9,9 +9,9 @@ from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
 from bayesift.methods.enumeration import Enumerate
 from bayesift.methods.sampling.birth_death import BirthDeath
-from bayesift.methods.sampling.driver import Goal, check_run, run_chains
+from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.outcome import outcome_of
-from bayesift.methods.sampling.scan import Scan
+from bayesift.methods.sampling.scan import GibbsScan
 from bayesift.model_space import Lattice, ModelSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
@@ -59,10 +59,12 @@ class Sample(Method):
         if is_a_list(problem.space):
             return Enumerate().run(problem, runner)
         is_narrow = np.diff(problem.design.starts).max() <= _WIDEST
-        kind = BirthDeath if isinstance(problem.evidence, SmoothEvidence) and is_narrow else Scan
-        goal = Goal(self.chains, tolerance=self.tolerance, max_seconds=self.max_seconds)
-        verdict = run_chains(kind(problem.evidence, problem.space, {}), goal, problem, runner)
-        return outcome_of(problem, verdict)
+        kind = (
+            BirthDeath if isinstance(problem.evidence, SmoothEvidence) and is_narrow else GibbsScan
+        )
+        rule = StoppingRule(self.chains, tolerance=self.tolerance, max_seconds=self.max_seconds)
+        status = run_chains(kind(problem.evidence, problem.space, {}), rule, problem, runner)
+        return outcome_of(problem, status)
 
 
 def is_a_list(space: ModelSpace) -> bool:

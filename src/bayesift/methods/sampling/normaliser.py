@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logit, logsumexp
 
 from bayesift.arrays import Floats
-from bayesift.methods.roaming import heights_of
 from bayesift.methods.sets import keys_of, thinned
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
@@ -42,12 +41,12 @@ def log_evidence(problem: Problem, known: Weighted, draws: Weighted, inclusion: 
 
 def _bridge(problem: Problem, drawn: ModelList, inclusion: Floats) -> float:
     """The optimal bridge, to terms that enter independently."""
-    chances = np.clip(inclusion, _EDGE, 1 - _EDGE)
-    proposed = _independent(chances, len(drawn), np.random.default_rng(problem.settings.seed))
+    shares = np.clip(inclusion, _EDGE, 1 - _EDGE)
+    proposed = _independent(shares, len(drawn), np.random.default_rng(problem.settings.seed))
 
     def log_ratios(models: ModelList) -> Floats:
-        density = models.incidence(len(chances)) @ logit(chances) + np.log1p(-chances).sum()
-        return np.asarray(heights_of(problem, models) - density)
+        density = models.incidence(len(shares)) @ logit(shares) + np.log1p(-shares).sum()
+        return np.asarray(problem.log_posterior(models) - density)
 
     own, other = log_ratios(drawn), log_ratios(proposed)
     own = own[np.isfinite(own)]
@@ -61,11 +60,11 @@ def _bridge(problem: Problem, drawn: ModelList, inclusion: Floats) -> float:
     return float(scipy.optimize.brentq(excess, low, high))
 
 
-def _independent(chances: Floats, count: int, rng: np.random.Generator) -> ModelList:
-    """Subsets that hold each term with its own chance, drawn without a matrix of all terms."""
-    counts = rng.binomial(count, chances)
+def _independent(shares: Floats, count: int, rng: np.random.Generator) -> ModelList:
+    """Subsets that hold each term with its own probability, drawn without a matrix of all terms."""
+    counts = rng.binomial(count, shares)
     holders = [rng.choice(count, each, replace=False) for each in counts[counts > 0]]
     rows = np.concatenate([np.empty(0, np.int64), *holders])
-    terms = np.repeat(np.arange(len(chances)), counts)
-    held = csr_array((np.ones(len(rows)), (rows, terms)), shape=(count, len(chances)))
+    terms = np.repeat(np.arange(len(shares)), counts)
+    held = csr_array((np.ones(len(rows)), (rows, terms)), shape=(count, len(shares)))
     return ModelList.of(np.split(held.indices, held.indptr[1:-1]))

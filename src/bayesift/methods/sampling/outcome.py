@@ -1,4 +1,4 @@
-"""Turn the chains' verdict into the record that every method returns."""
+"""Turn the chains' status into the record that every method returns."""
 
 import math
 from dataclasses import replace
@@ -8,8 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Floats
 from bayesift.methods.calibration import calibrated
-from bayesift.methods.roaming import heights_of
-from bayesift.methods.sampling.driver import Verdict
+from bayesift.methods.sampling.driver import Status
 from bayesift.methods.sampling.normaliser import log_evidence
 from bayesift.methods.sets import best_of, merged, thinned, without
 from bayesift.problem import Problem
@@ -19,12 +18,16 @@ LISTED = 1000
 _TRACED = 12  # terms
 
 
-def outcome_of(problem: Problem, verdict: Verdict) -> Outcome:
-    """For chains over models, whose heights are those of the problem's evidence."""
-    history, inclusion, missed = verdict.history, verdict.estimates.inclusion, verdict.missed
-    best = best_of([verdict.known, history.best], LISTED).models
-    top = Weighted(best, heights_of(problem, best)).heaviest(LISTED)
-    known = without(verdict.known, missed)
+def outcome_of(problem: Problem, status: Status) -> Outcome:
+    """For chains over models, whose log posteriors are those of the problem's evidence."""
+    history, inclusion, missed = (
+        status.history,
+        status.estimates.inclusion,
+        status.missed,
+    )
+    best = best_of([status.known, history.best], LISTED).models
+    top = Weighted(best, problem.log_posterior(best)).heaviest(LISTED)
+    known = without(status.known, missed)
     log_visited = max(
         log_evidence(problem, known, history.draws, inclusion),
         float(logsumexp(without(top, missed).log_weights)),
@@ -35,30 +38,30 @@ def outcome_of(problem: Problem, verdict: Verdict) -> Outcome:
     inclusion = visited * inclusion + shares @ missed.models.incidence(len(inclusion))
     sizes = visited * history.totals["sizes"] / history.totals["sizes"].sum()
     np.add.at(sizes, missed.models.sizes, shares)
-    sample = _stand_ins(without(top, missed), history.draws, log_visited) + missed
+    sample = _representatives(without(top, missed), history.draws, log_visited) + missed
     sample = calibrated(sample, inclusion)
     moments = problem.evidence.mixture(sample.models, softmax(sample.log_weights)).moments()
-    outcome = reported(Tally(log_mass, inclusion, sizes, moments, top, sample), verdict)
-    shift = np.minimum(np.abs(inclusion - verdict.estimates.inclusion), 0.5)
+    outcome = reported(Tally(log_mass, inclusion, sizes, moments, top, sample), status)
+    shift = np.minimum(np.abs(inclusion - status.estimates.inclusion), 0.5)
     return replace(outcome, inclusion_error=np.maximum(outcome.inclusion_error, shift))
 
 
-def reported(tally: Tally, verdict: Verdict) -> Outcome:
+def reported(tally: Tally, status: Status) -> Outcome:
     """A tally, with the account and the diagnostics of the chains behind it."""
-    estimates, (chains, _) = verdict.estimates, verdict.history.weights.shape
+    estimates, (chains, _) = status.estimates, status.history.weights.shape
     account = (
-        f"{chains} {'chain' if chains == 1 else 'chains'} of {verdict.history.steps:,} steps gave "
+        f"{chains} {'chain' if chains == 1 else 'chains'} of {status.history.steps:,} steps gave "
         f"standard errors of at most {estimates.error.max():.2g}, R-hat at most "
         f"{estimates.r_hat.max():.3f} and effective sample sizes of at least "
         f"{estimates.ess.min():,.0f}."
     )
-    if verdict.failure:
-        account = f"{verdict.failure} {account}"
-    diagnostics = {"r_hat": estimates.r_hat, "ess": estimates.ess} | _traces(verdict)
-    return Outcome(tally, "sampled", estimates.error, account, not verdict.failure, diagnostics)
+    if status.failure:
+        account = f"{status.failure} {account}"
+    diagnostics = {"r_hat": estimates.r_hat, "ess": estimates.ess} | _traces(status)
+    return Outcome(tally, "sampled", estimates.error, account, not status.failure, diagnostics)
 
 
-def _stand_ins(top: Weighted, draws: Weighted, log_mass: float) -> Weighted:
+def _representatives(top: Weighted, draws: Weighted, log_mass: float) -> Weighted:
     """The top models at their exact weights, and draws that share the rest of the mass."""
     if not len(others := without(draws, top)):
         return top
@@ -71,15 +74,15 @@ def _stand_ins(top: Weighted, draws: Weighted, log_mass: float) -> Weighted:
     return top + Weighted(others.models, others.log_weights + shift)
 
 
-def _traces(verdict: Verdict) -> dict[str, Floats]:
+def _traces(status: Status) -> dict[str, Floats]:
     """Each chain's own estimates, and its averages by batch for the terms with most error."""
-    history = verdict.history
-    terms = np.argsort(-verdict.estimates.error, kind="stable")[:_TRACED]
+    history = status.history
+    terms = np.argsort(-status.estimates.error, kind="stable")[:_TRACED]
     return {
         "chain_inclusion": history.inclusion.sum(axis=1) / history.weights.sum(axis=1)[:, None],
         "trace_steps": np.cumsum(history.lengths).astype(float),
         "trace_weights": history.weights,
-        "trace_log_posterior": history.heights / history.weights,
+        "trace_log_posterior": history.log_posteriors / history.weights,
         "trace_terms": terms.astype(float),
         "trace_inclusion": history.inclusion[:, :, terms] / history.weights[:, :, None],
     }

@@ -6,13 +6,13 @@ import numpy as np
 
 from bayesift.archive import Arrays
 from bayesift.arrays import Floats
-from bayesift.kernels.sampling.record import Record
+from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.sampling.scans import run_scan
-from bayesift.kernels.sampling.walker import Walker
-from bayesift.kernels.scoring import Scorer
+from bayesift.kernels.sampling.visits import Visits
 from bayesift.methods.sampling.adaptive import Adaptive
-from bayesift.methods.sampling.base import Lesson, Pace
-from bayesift.methods.sampling.modes import Jump
+from bayesift.methods.sampling.estimates import Estimates
+from bayesift.methods.sampling.jumps import Jump
+from bayesift.methods.sampling.sampler import Pace
 
 _MOST_SPARE_TURNS = 1000
 _FEWEST_SCANS = 16
@@ -20,16 +20,16 @@ _LIKELY, _MOST_LIKELY = 0.1, 64  # the terms that are offered swaps
 _ALIKE, _PARTNERS = 0.6, 3  # the correlation from which they are, and with how many others
 
 
-class Scan(Adaptive):
+class GibbsScan(Adaptive):
     """Each scan gives every term a turn, and its spare turns to the terms with large errors."""
 
     @property
     def _spare_turns(self) -> int:
-        return min(2 * self.terrain.terms, _MOST_SPARE_TURNS)
+        return min(2 * self.terms, _MOST_SPARE_TURNS)
 
     @property
     def pace(self) -> Pace:
-        unit, seconds = self.terrain.terms + self._spare_turns, self.seconds_per_score
+        unit, seconds = self.terms + self._spare_turns, self.seconds_per_score
         scans = max(math.ceil(min(0.1 / seconds, 20_000) / unit), _FEWEST_SCANS)
         return Pace(unit, unit * scans, seconds)
 
@@ -46,15 +46,15 @@ class Scan(Adaptive):
         ends = np.round(np.cumsum(need) / need.sum() * self._spare_turns)
         return 1 + np.diff(ends, prepend=0)
 
-    def fill(self, walker: Walker, scorer: Scorer, record: Record) -> Record:
-        turns = self.tuning["turns"] if self.tuning else self._turns(np.ones(self.terrain.terms))
+    def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
+        turns = self.tuning["turns"] if self.tuning else self._turns(np.ones(self.terms))
         schedule = np.repeat(np.arange(len(turns)), turns.astype(np.int64))
-        run_scan(walker, scorer, record, self.jumps, schedule, len(schedule) / turns)
-        return record
+        run_scan(chain, visits, self.jumps, schedule, len(schedule) / turns)
+        return {}
 
-    def learn(self, lesson: Lesson) -> Arrays:
+    def learn(self, estimates: Estimates, steps: int) -> Arrays:
         """A term's flips also drive the errors of others, so doubt earns turns as error does."""
-        inclusion, error = lesson.estimates.inclusion, lesson.estimates.error**2
+        inclusion, error = estimates.inclusion, estimates.error**2
         doubt = inclusion * (1 - inclusion) + 1e-12
         return {"turns": self._turns(error / error.sum() + doubt / doubt.sum())}
 

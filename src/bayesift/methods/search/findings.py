@@ -1,14 +1,13 @@
 """What a series of restarts has found. A model that several of them score counts once."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesift.arrays import Floats, Ints
-from bayesift.methods.search.restarts import Restart, ledger_keys
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.methods.search.restarts import Evaluations
+from bayesift.methods.sets import keys_of
 from bayesift.model_list import ModelList
 
 _TIE = 1e-7  # Restarts that reach the same model, by other routes, round its value differently.
@@ -16,7 +15,7 @@ _TIE = 1e-7  # Restarts that reach the same model, by other routes, round its va
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Checkpoints hold the names of these fields, so they must not change."""
+    """Checkpoints hold the names of these so they must not change."""
 
     seen: Ints  # the keys of all scored models, ascending
     members: Ints  # the best models, best first
@@ -55,13 +54,13 @@ class Findings:
         """The best models."""
         return ModelList(self.members)
 
-    def is_new(self, keys: Ints) -> NDArray[np.bool_]:
+    def is_new(self, keys: Ints) -> Bools:
         """Whether each model has yet to be scored."""
         if not len(self.seen):
             return np.ones(len(keys), np.bool_)
         return self.seen.take(np.searchsorted(self.seen, keys), mode="clip") != keys
 
-    def joined(self, restart: Restart, term_keys: Ints, keep: int) -> Self:
+    def joined(self, restart: Evaluations, keep: int) -> Self:
         """These findings, and then one more restart."""
         is_new = self.is_new(restart.keys)
         counts, fresh = self.evaluations + np.cumsum(is_new), np.sort(restart.keys[is_new])
@@ -71,7 +70,7 @@ class Findings:
         trace = np.column_stack([np.full(len(rows), self.restarts), counts[rows], so_far[rows]])
 
         # One of the best of all is also one of the best of the restart that scored it first.
-        keys, by_key = ledger_keys(restart.best.models, term_keys), np.argsort(restart.keys)
+        keys, by_key = keys_of(restart.best.models), np.argsort(restart.keys)
         places = by_key[np.searchsorted(restart.keys, keys, sorter=by_key)]
         first = restart.best[np.flatnonzero(is_new[places])]
         listed = replace(
@@ -93,12 +92,3 @@ class Findings:
         order = order[values[order] > -np.inf]
         members = ModelList.from_unsorted(self.members[order]).members
         return replace(self, members=members, values=values[order], found_at=self.found_at[order])
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """For a checkpoint."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """Undo `to_arrays`."""
-        return cls(**arrays)

@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass
 
-from bayesift.kernels.search.colony import new_colony
-from bayesift.kernels.search.forecast import new_forecast
-from bayesift.kernels.search.hybrid import Tuning, run_hybrid
-from bayesift.methods.search.base import Course, SearchMethod
+import numpy as np
 
+from bayesift.kernels.chain.state import Chain
+from bayesift.kernels.search.forecast import Forecast
+from bayesift.kernels.search.hybrid import run_hybrid
+from bayesift.kernels.search.population import Population
+from bayesift.methods.search.base import SearchMethod
+from bayesift.methods.subspace import Subspace
+from bayesift.model_list import ModelList
+from bayesift.tally import Weighted
+
+PATIENCE = 150  # generations
 _MEMBERS = 13
 
 
@@ -30,26 +37,22 @@ class Hybrid(SearchMethod):
     2000
     """
 
-    def restart(self, course: Course) -> None:
-        room = course.ledger.room
-        forecast = new_forecast(course.directions, room, course.degrees)
-        colony = new_colony(_MEMBERS, course.terms, room)
-        run_hybrid(course.walk, course.ledger, course.scorer, forecast, colony, _tuning(course))
+    def restart(self, chain: Chain, subspace: Subspace) -> None:
+        breed(chain, subspace, new_forecast(chain, subspace), PATIENCE)
 
 
-def _tuning(course: Course) -> Tuning:
-    """These values did best on simulated problems other than the benchmark's."""
-    return Tuning(
-        patience=150,
-        check=12,
-        optimism=1.3,
-        temperature=1.2,
-        founders=0.02,
-        crossovers=0.05,
-        growths=0.16,
-        drops=0.7,
-        deeper=0.25,
-        first_size=round(0.7 * course.start_size),
-        large_size=course.large_size,
-        screens=course.is_wide,
-    )
+def new_forecast(chain: Chain, subspace: Subspace) -> Forecast:
+    """One that any number of the chain's climbs can share."""
+    degrees = subspace.evidence.dimensions.degrees
+    return Forecast.empty(subspace.directions, chain.budget.room, degrees)
+
+
+def breed(chain: Chain, subspace: Subspace, forecast: Forecast, patience: int) -> Weighted:
+    """The last population. A patience of 1 makes a plain climb from the chain's model."""
+    is_search = patience > 1
+    population = Population.empty(min(_MEMBERS, patience), chain.budget.room, subspace.count)
+    sizes = round(0.7 * subspace.start_size) * is_search, subspace.large_size
+    run_hybrid(chain, forecast, population, patience, *sizes, is_search and subspace.is_wide)
+    has_ended = np.minimum.accumulate(population.members, axis=1) < 0
+    members = np.where(has_ended, -1, chain.numbers[population.members])
+    return Weighted(ModelList.from_unsorted(members), population.values).heaviest(_MEMBERS)

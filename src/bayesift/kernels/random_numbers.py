@@ -38,8 +38,9 @@ def gumbel(stream: Stream) -> float:
 
 
 @routine
-def shuffle(stream: Stream, values: Ints, count: int) -> None:
-    """Put values[:count] in a random order."""
-    for i in range(count - 1, 0, -1):
-        j = below(stream, i + 1)
-        values[i], values[j] = values[j], values[i]
+def shuffled(stream: Stream, values: Ints, place: int) -> int:
+    """Swap one of values[place:] into that place, and return it: a step of Fisher and Yates's."""
+    other = place + below(stream, len(values) - place)
+    values[place], values[other] = values[other], values[place]
+    value: int = values[place]
+    return value

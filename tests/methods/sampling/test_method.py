@@ -8,8 +8,9 @@ import pytest
 from scipy.special import expit
 
 import bayesift as bs
-from bayesift.methods import MC3, Enumerate, Sample
-from bayesift.methods.sampling import birth_death, driver, modes, terrain, walking
+from bayesift.methods import MC3, Enumerate, Sample, subspace
+from bayesift.methods.sampling import birth_death, modes, sampler
+from bayesift.methods.sampling.jumps import lineages
 from bayesift.model_priors import BySize, Uniform
 from bayesift.priors import GPrior
 from bayesift.spaces import Listed, Nested, Subsets
@@ -62,7 +63,7 @@ def test_cubes_that_matter_without_their_squares():
     space = Subsets(requires={f"{name}{k}": f"{name}{k - 1}" for name in "abcd" for k in (2, 3)})
     post, exact = both(data, space=space)
     assert_agrees(post, exact)
-    jumps = modes.lineages(post._problem.space.rules, post.inclusion.to_numpy())
+    jumps = lineages(post._problem.space.rules, post.inclusion.to_numpy())
     assert {frozenset().union(*jump) for jump in jumps} == {
         frozenset(first + np.array(terms))
         for first in (0, 3, 6, 9)
@@ -138,7 +139,7 @@ def test_a_shifted_column_leaves_predictions_alone():
 
 
 def test_models_may_outgrow_the_first_scorer(monkeypatch):
-    monkeypatch.setattr(terrain, "FIRST_ROOM", 2)
+    monkeypatch.setattr(subspace, "FIRST_ROOM", 2)
     assert_agrees(*both(naive.correlated(5, 200, 12, signals=9)))
 
 
@@ -178,10 +179,9 @@ def test_rare_terms_together_keep_their_share_of_the_draws():
     assert held.mean() == pytest.approx(weakest.sum(), rel=0.15)
 
 
-def test_very_many_terms_take_short_sums_and_no_search(monkeypatch):
-    monkeypatch.setattr(walking, "MANY_TERMS", 20)
-    monkeypatch.setattr(driver, "MANY_TERMS", 20)
-    monkeypatch.setattr(driver, "best_models", None)
+def test_very_many_terms_take_short_sums_and_search_among_a_few(monkeypatch):
+    monkeypatch.setattr(sampler, "_MANY_TERMS", 20)
+    monkeypatch.setattr(modes, "_ACTIVE", 5)
     post, exact = both(naive.correlated(5, 60, 20, noise=2))
     assert_agrees(post, exact)
     assert post.inclusion.dtype == post.inclusion_error.dtype == np.float64

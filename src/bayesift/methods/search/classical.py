@@ -5,19 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesift.errors import check_number
-from bayesift.kernels.search.genetic import Breeding, new_population, run_genetic
-from bayesift.kernels.search.metropolis import Schedule, run_chain
-from bayesift.kernels.search.tabu import Memory, run_tabu
+from bayesift.kernels.chain.state import Chain
+from bayesift.kernels.search.classical import run_annealing, run_genetic, run_tabu
+from bayesift.kernels.search.population import Population
 from bayesift.methods.base import check_size
-from bayesift.methods.search.base import Course, SearchMethod
+from bayesift.methods.search.base import SearchMethod
+from bayesift.methods.subspace import Subspace
 
 _MOST = 100_000  # of any count: a restart scores too few models to use more
-
-
-def _follow(course: Course, hot: float, cold: float, sweeps: int, swaps: float) -> None:
-    steps, reach = int(sweeps) * course.terms, course.longest_gap + 1
-    schedule = Schedule(float(hot), float(cold), steps, swaps, reach, course.start_size)
-    run_chain(course.walk, course.ledger, course.scorer, schedule)
 
 
 @dataclass(frozen=True)
@@ -49,8 +44,9 @@ class Annealing(SearchMethod):
         check_number("cold", self.cold, below=self.hot)
         check_size("sweeps", self.sweeps, _MOST)
 
-    def restart(self, course: Course) -> None:
-        _follow(course, self.hot, self.cold, self.sweeps, swaps=0.1)
+    def restart(self, chain: Chain, subspace: Subspace) -> None:
+        schedule = float(self.hot), float(self.cold), int(self.sweeps) * subspace.count
+        run_annealing(chain, subspace.start_size, *schedule, 0.1)
 
 
 @dataclass(frozen=True)
@@ -59,8 +55,8 @@ class MC3Search(SearchMethod):
 
     evaluations: int | None = field(default=None, kw_only=True)
 
-    def restart(self, course: Course) -> None:
-        _follow(course, hot=1.0, cold=1.0, sweeps=1000, swaps=0.05)
+    def restart(self, chain: Chain, subspace: Subspace) -> None:
+        run_annealing(chain, subspace.start_size, 1.0, 1.0, 1000 * subspace.count, 0.05)
 
 
 @dataclass(frozen=True)
@@ -90,16 +86,10 @@ class Genetic(SearchMethod):
         check_size("population", self.population, _MOST, least=2)
         check_number("mutations", self.mutations, below=100)
 
-    def restart(self, course: Course) -> None:
-        breeding = Breeding(
-            new_population(int(self.population), course.ledger.room),
-            marks=np.zeros(course.terms, np.bool_),
-            mutations=float(self.mutations),
-            drops=0.3,
-            start_size=course.start_size,
-            patience=30 * course.terms,
-        )
-        run_genetic(course.walk, course.ledger, course.scorer, breeding)
+    def restart(self, chain: Chain, subspace: Subspace) -> None:
+        population = Population.empty(int(self.population), chain.budget.room, 0)
+        marks = np.zeros(subspace.count, np.bool_)
+        run_genetic(chain, subspace.start_size, population, float(self.mutations), marks)
 
 
 @dataclass(frozen=True)
@@ -125,15 +115,6 @@ class Tabu(SearchMethod):
         super().__post_init__()
         check_size("tenure", self.tenure, _MOST)
 
-    def restart(self, course: Course) -> None:
-        memory = Memory(
-            free_from=np.zeros(course.terms, np.int64),
-            order=np.arange(course.terms),
-            chosen=np.zeros_like(course.walk.journal),
-            tenure=int(self.tenure),
-            flips=course.terms,
-            swaps=course.terms // 9 + 1,
-            start_size=course.start_size,
-            patience=22,
-        )
-        run_tabu(course.walk, course.ledger, course.scorer, memory)
+    def restart(self, chain: Chain, subspace: Subspace) -> None:
+        order, (free_from, chosen) = chain.terms.copy(), np.zeros((2, len(chain.journal)), np.int64)
+        run_tabu(chain, subspace.start_size, int(self.tenure), order, free_from, chosen)

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 import bayesift as bs
-from bayesift.methods import Annealing, Enumerate, Genetic, Hybrid, Tabu
-from bayesift.methods.search import MC3Search, best_models, restarts
-from bayesift.methods.search.restarts import Restart
+from bayesift.methods import Annealing, Enumerate, Genetic, Hybrid, Tabu, subspace
+from bayesift.methods.search import MC3Search, restarts
+from bayesift.methods.search.restarts import Evaluations, Restart
 from bayesift.model_list import ModelList
 from bayesift.model_priors import BySize, Uniform
+from bayesift.options import build_problem
 from bayesift.priors import EmpiricalBayes, GPrior
-from bayesift.running import Runner
 from bayesift.spaces import Listed, Nested, Subsets
 from bayesift.tally import Weighted
 
@@ -85,7 +85,7 @@ def test_searches_a_logistic_model():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_default_finds_the_certified_best(seed):
-    traps = pd.read_csv(Path(__file__).parents[1] / "data" / "traps40.csv")
+    traps = pd.read_csv(Path(__file__).parents[2] / "data" / "traps40.csv")
     for data, options, (terms, log_b) in [
         (bs.datasets.load("fls"), FLS, BEST_OF_FLS),
         (traps, {"prior": GPrior()}, BEST_OF_TRAPS),
@@ -104,7 +104,7 @@ def test_finds_strong_signals_among_more_terms_than_rows():
 
 def test_wide_data_are_not_copied():
     problem = bs.search("y ~ .", naive.correlated(0, 20, 50), method=Hybrid(1))._problem
-    directions = restarts.Restarts(Hybrid(), problem, 1).directions
+    directions = restarts.Restarts(Hybrid(), problem, 1).subspace.directions
     assert np.shares_memory(directions, problem.design.reduction.factor)
 
 
@@ -116,7 +116,7 @@ def test_finds_a_model_of_more_than_64_terms():
 
 
 def test_the_room_of_the_first_scorer_does_not_change_the_best(monkeypatch):
-    monkeypatch.setattr(restarts, "FIRST_ROOM", 2)
+    monkeypatch.setattr(subspace, "FIRST_ROOM", 2)
     assert_finds_the_highest("y ~ .", DATA, Hybrid())
 
 
@@ -164,12 +164,13 @@ def test_tunes_a_global_prior_as_enumeration_does():
     assert found._problem.tuned == pytest.approx(exact._problem.tuned, rel=0.2)
 
 
-def test_best_models_climbs_from_the_given_starts():
-    post = bs.fit("y ~ .", DATA, method=Enumerate())
-    with Runner() as runner:
-        best = best_models(post._problem, runner, ModelList.of([(0, 11), ()]), keep=3)
-    top = post.models[:3]
-    np.testing.assert_allclose(best.log_weights, top["log_bayes_factor"] + top["log_prior"])
+def test_a_restart_of_the_hybrid_climbs_from_the_given_start():
+    problem = build_problem("y ~ .", DATA)
+    job, stop = restarts.Restarts(Hybrid(), problem, 1), np.zeros(1, np.bool_)
+    assert list(job(Restart(0, 1, start=(0, 11)), stop).best.models) == [(0, 11)]
+    (top,) = job(Restart(0, start=(0, 11)), stop).best.log_weights
+    highest = bs.fit("y ~ .", DATA, method=Enumerate()).highest_model
+    assert top == pytest.approx(highest.log_bayes_factor + highest.log_prior)
 
 
 @each_method
@@ -222,7 +223,9 @@ def test_a_checkpoint_that_holds_no_model_starts_anew(hald, tmp_path, monkeypatc
     search = partial(
         bs.search, "y ~ .", hald, method=Tabu(evaluations=16), checkpoint=tmp_path / "a"
     )
-    nothing = Restart(np.zeros(0, np.int64), np.zeros(0), Weighted(ModelList.of([]), np.zeros(0)))
+    nothing = Evaluations(
+        np.zeros(0, np.int64), np.zeros(0), Weighted(ModelList.of([]), np.zeros(0))
+    )
     with monkeypatch.context() as faulty:
         faulty.setattr(restarts.Restarts, "__call__", lambda *_: nothing)
         with pytest.raises(bs.InputError, match="Every model"):

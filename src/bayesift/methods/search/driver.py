@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from bayesift.codec import from_arrays, to_arrays
 from bayesift.errors import InputError
-from bayesift.methods.roaming import heights_of, raise_unscorable, term_keys
 from bayesift.methods.search.base import SearchMethod
 from bayesift.methods.search.findings import Findings
 from bayesift.methods.search.hybrid import Hybrid
-from bayesift.methods.search.restarts import Restart, Restarts, Task, ledger_keys
+from bayesift.methods.search.restarts import Evaluations, Restart, Restarts
+from bayesift.methods.sets import keys_of
 from bayesift.methods.tuning import predict_best
 from bayesift.model_list import ModelList
 from bayesift.model_space.catalogue import Catalogue
@@ -36,16 +38,16 @@ def run_search(
     if is_scored_in_turn(problem, method):
         return _exactly(_score_in_turn(problem, method.evaluations, _KEEP), problem, _KEEP)
     saved = runner.restore()
-    findings = Findings.none() if saved is None else Findings.from_arrays(saved)
+    findings = Findings.none() if saved is None else from_arrays(Findings, saved)
     if not len(findings.values):  # Restarts that found no model leave nothing to resume.
         findings = Findings.none()
     job = Restarts(method, problem, _KEEP, target=target)
     while count := _restarts_needed(findings, method.evaluations, target):
-        tasks = [Task(findings.restarts + i, method.evaluations) for i in range(count)]
+        tasks = [Restart(findings.restarts + i, method.evaluations) for i in range(count)]
         for restart in runner.map(job, tasks):
             restart = _within_budget(restart, findings, job, runner)
-            findings = findings.joined(_checked(restart, problem), job.term_keys, _KEEP)
-            runner.save(findings.to_arrays)
+            findings = findings.joined(restart, _KEEP)
+            runner.save(partial(to_arrays, findings))
             runner.report(_share_done(findings, method.evaluations), "Searching")
             if not _restarts_needed(findings, method.evaluations, target):
                 break
@@ -58,33 +60,28 @@ def is_scored_in_turn(problem: Problem, method: SearchMethod) -> bool:
     return is_list or (method.evaluations is None and len(problem.space.names) <= _FEW_TERMS)
 
 
-def best_models(problem: Problem, runner: Runner, starts: ModelList, keep: int) -> Weighted:
-    """The best models that a short hybrid search finds, from each start and from none.
-
-    Their log weights are log B + log P. Nothing is checkpointed.
-    """
-    if is_scored_in_turn(problem, Hybrid()):
-        findings = _score_in_turn(problem, None, keep)
-    else:
-        job, findings = Restarts(Hybrid(), problem, keep, starts), Findings.none()
-        tasks = (Task(number, None) for number in range(len(starts) + _FRESH_RESTARTS))
-        for restart in runner.map(job, tasks):
-            findings = findings.joined(_checked(restart, problem), job.term_keys, keep)
-    findings = _exactly(findings, problem, keep)
-    return Weighted(findings.models, findings.values)
-
-
 def tuned_by_search(problem: Problem, runner: Runner) -> Problem:
     """Give the prior the value that maximises the evidence of the best models at that value."""
-    starts = ModelList.of([])
+    starts: list[tuple[int, ...]] = []
     for _ in range(_TUNING_ROUNDS):
         assert problem.tuned is not None
-        found = best_models(problem, runner, starts, _TUNING_MODELS)
+        found = _short_search(problem, runner, [*starts, *[()] * _FRESH_RESTARTS])
         before, after = math.log(problem.tuned), predict_best(problem, found)
-        problem, starts = problem.tuned_to(math.exp(after)), found.models[:1]
+        problem, starts = problem.tuned_to(math.exp(after)), list(found.models[:1])
         if abs(after - before) < 0.05:
             break
     return problem
+
+
+def _short_search(problem: Problem, runner: Runner, starts: list[tuple[int, ...]]) -> Weighted:
+    if is_scored_in_turn(problem, Hybrid()):
+        findings = _score_in_turn(problem, None, _TUNING_MODELS)
+    else:
+        job, findings = Restarts(Hybrid(), problem, _TUNING_MODELS), Findings.none()
+        for restart in runner.map(job, (Restart(i, None, each) for i, each in enumerate(starts))):
+            findings = findings.joined(restart, _TUNING_MODELS)
+    findings = _exactly(findings, problem, _TUNING_MODELS)
+    return Weighted(findings.models, findings.values)
 
 
 def _restarts_needed(findings: Findings, budget: int | None, target: float) -> int:
@@ -108,21 +105,17 @@ def _share_done(findings: Findings, budget: int | None) -> float:
     return findings.evaluations / budget
 
 
-def _within_budget(restart: Restart, findings: Findings, job: Restarts, runner: Runner) -> Restart:
+def _within_budget(
+    restart: Evaluations, findings: Findings, job: Restarts, runner: Runner
+) -> Evaluations:
     """A restart cannot know which of its models are new, so one that overspends is cut short."""
     if (budget := job.method.evaluations) is None:
         return restart
     new, left = np.flatnonzero(findings.is_new(restart.keys)), budget - findings.evaluations
     if len(new) < left or new[left - 1] + 1 == len(restart.keys):
         return restart
-    (shorter,) = runner.map(job, [Task(findings.restarts, int(new[left - 1]) + 1)])
+    (shorter,) = runner.map(job, [Restart(findings.restarts, int(new[left - 1]) + 1)])
     return shorter
-
-
-def _checked(restart: Restart, problem: Problem) -> Restart:
-    if restart.culprit is not None:
-        raise_unscorable(problem.evidence, restart.culprit)
-    return restart
 
 
 def _batches(problem: Problem, budget: int | None) -> Iterator[ModelList]:
@@ -134,16 +127,15 @@ def _batches(problem: Problem, budget: int | None) -> Iterator[ModelList]:
 
 def _score_in_turn(problem: Problem, budget: int | None, keep: int) -> Findings:
     models = ModelList.concatenate(list(_batches(problem, budget)))
-    scored = Weighted(models, heights_of(problem, models))
-    keys = term_keys(len(problem.space.names))
-    restart = Restart(ledger_keys(scored.models, keys), scored.log_weights, scored.heaviest(keep))
-    return Findings.none().joined(restart, keys, keep)
+    scored = Weighted(models, problem.log_posterior(models))
+    restart = Evaluations(keys_of(models), scored.log_weights, scored.heaviest(keep))
+    return Findings.none().joined(restart, keep)
 
 
 def _exactly(findings: Findings, problem: Problem, keep: int) -> Findings:
     """Score the listed models afresh, so that their values are those that `fit` would give."""
     if len(findings.values):
-        findings = findings.ranked(heights_of(problem, findings.models), keep)
+        findings = findings.ranked(problem.log_posterior(findings.models), keep)
     if not len(findings.values):
         raise InputError(
             "Every model that the search scored has dependent columns or too many of them. "

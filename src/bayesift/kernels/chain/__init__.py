@@ -1,0 +1,1 @@
+"""The state and the moves that every search and every sampler is built from."""

@@ -1,0 +1,140 @@
+"""Set up the compiled chain that searches and samplers share, over some or all of the terms."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import NoReturn, TypeVar
+
+import numpy as np
+
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.evidence.base import Evidence
+from bayesift.kernels.chain.cache import ScoreCache
+from bayesift.kernels.chain.moves import start_at
+from bayesift.kernels.chain.state import Budget, Chain, NoRoomError, UnscorableError, base_model
+from bayesift.kernels.heap import new_heap
+from bayesift.kernels.random_numbers import Stream
+from bayesift.kernels.rules import Links, Rules
+from bayesift.methods.sets import term_keys
+from bayesift.model_list import ModelList
+from bayesift.model_space import Lattice, ModelSpace
+from bayesift.model_space.graph import ancestry, as_matrix
+from bayesift.tally import Weighted
+
+Result = TypeVar("Result")
+
+FIRST_ROOM = 64  # columns: a scorer's memory and set-up grow with its room
+_LARGE_MODEL = 48  # columns
+_ROWS_PER_COLUMN = 3
+_MANY_TERMS = 100
+
+
+class Subspace:
+    """The models of some terms and their ancestors. A chain's work does not grow with the rest.
+
+    Its prior is exact unless a term that it lacks has a parent in it.
+    """
+
+    def __init__(
+        self, evidence: Evidence, space: ModelSpace, terms: Iterable[int] | None = None
+    ) -> None:
+        assert isinstance(space, Lattice)
+        self.evidence, self.whole, count = evidence, space.rules, len(space.names)
+        self.rules, self.numbers = self.whole, np.arange(count)
+        if terms is not None:
+            self.numbers = np.unique([j for t in terms for j in ancestry(self.whole, t, count)])
+            self.rules = _restricted(self.whole, self.numbers)
+        self.count, rules = len(self.numbers), self.rules
+        self.sizes = np.flatnonzero(np.isfinite(rules.prior.by_size[: rules.max_terms + 1]))
+        # A large model is yet quick to fit, and far from fitting exactly.
+        columns = min(_LARGE_MODEL, evidence.dimensions.degrees / _ROWS_PER_COLUMN)
+        self.large_size = int(np.clip(columns / rules.width.mean(), 1, rules.max_terms))
+        # Dropping terms from a large model finds those that matter only together, unless the
+        # terms are so many that it would hold few that matter.
+        self.is_wide = self.count >= _MANY_TERMS
+        self.start_size = 0 if self.is_wide else self.large_size
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "directions"}
+
+    @cached_property
+    def directions(self) -> Floats:
+        """For each term, the unit vector of its first column, less the base's part."""
+        design = self.evidence.design
+        columns = design.reduction.factor.T[:-1]  # Wide data are too large to copy needlessly.
+        is_plain = len(columns) == self.count
+        return np.ascontiguousarray(columns if is_plain else columns[design.starts[self.numbers]])
+
+    def run(
+        self,
+        action: Callable[[Chain], Result],
+        stream: Stream,
+        stop: Bools,
+        cache: Callable[[], ScoreCache],
+        *,
+        room: int = 0,
+        keep: int = 0,
+        target: float | None = None,
+        is_strict: bool = True,
+    ) -> Result:
+        """Act on a new chain at the base model, and begin again if it outgrows its scorer.
+
+        The chain lists the best `keep` models that it scores. With a `target`, it stops there or
+        once the cache is full.
+        """
+        room = room or FIRST_ROOM
+        while True:
+            room = min(room, self.rules.max_columns)
+            limits = target is not None, math.inf if target is None else target
+            chain = Chain(
+                self.rules,
+                int(np.diff(self.sizes).max(initial=1)),
+                self.numbers,
+                term_keys(len(self.whole.width))[self.numbers],
+                self.evidence.scorer(room),
+                cache(),
+                new_heap(max(keep, 1), room, -math.inf if keep else math.inf),
+                Budget(room, is_strict, *limits, stop),
+                stream.copy(),
+                **base_model(self.rules, self.whole),
+            )
+            try:
+                return action(chain)
+            except NoRoomError:
+                room *= 2
+            except UnscorableError:
+                self._explain(self.numbers[chain.held].tolist())
+
+    def _explain(self, terms: list[int]) -> NoReturn:
+        self.evidence.log_bayes_factors(ModelList.of([terms]))  # It raises the reason.
+        names = [self.evidence.design.terms[term].name for term in terms]
+        raise ArithmeticError(f"The model with the terms {names} could not be scored.")
+
+
+def place(
+    chain: Chain, model: Iterable[int], added: Iterable[int] = (), dropped: Iterable[int] = ()
+) -> None:
+    """Put a chain at a model, and then force terms in and out. All have the problem's numbers."""
+    members, ins, outs = (
+        np.searchsorted(chain.numbers, [*each]) for each in (model, added, dropped)
+    )
+    chain.gain[:], chain.gain[ins], chain.gain[outs] = 0, 1, -1
+    start_at(chain, members, np.append(outs, ins))
+
+
+def best_scored(chain: Chain) -> Weighted:
+    """The models that a chain has listed, with their log posteriors."""
+    filled = chain.best.log_weights > -np.inf
+    best = ModelList.from_unsorted(chain.best.members[filled])
+    return Weighted(best, chain.best.log_weights[filled]).heaviest(len(best))
+
+
+def _restricted(rules: Rules, terms: Ints) -> Rules:
+    def among(lists: Links) -> Links:
+        matrix = as_matrix(lists)[terms][:, terms]
+        return Links(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
+
+    links = among(rules.needs_all), among(rules.needs_one), among(rules.children)
+    prior = rules.prior._replace(if_in=rules.prior.if_in[terms], if_out=rules.prior.if_out[terms])
+    caps = min(rules.max_terms, len(terms)), rules.max_columns
+    return Rules(rules.width[terms], rules.level[terms], *links, *caps, prior)
