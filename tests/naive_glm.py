@@ -127,10 +127,6 @@ class Fit:
         blocks = [[np.array([[-_SECOND @ by_shape]]), cross.T], [cross, information]]
         return np.append(_FIRST @ by_shape, gradient), np.block(blocks)
 
-    def information_at(self, t, beta):
-        """Of the coefficients, at a log shape."""
-        return self._derivatives(np.append(t, beta))[1][1:, 1:]
-
     def log_marginal_at(self, t):
         """At a log shape, with the coefficients maximised anew and integrated out by Laplace."""
         theta = np.append(t, self.mode[1:])
@@ -138,20 +134,6 @@ class Fit:
             gradient, information = self._derivatives(theta)
             theta[1:] += np.linalg.solve(information[1:, 1:], gradient[1:])
         return self.log_density(theta) - np.linalg.slogdet(information[1:, 1:])[1] / 2
-
-    def settled_log_shape(self):
-        """Where 1/shape has its mean, once the coefficients are integrated out."""
-
-        def at(t):
-            gradient, information = self._derivatives(np.append(t, self.mode[1:]))
-            return gradient[0], information, np.linalg.slogdet(information[1:, 1:])[1] / 2
-
-        t, step = self.mode[0], np.inf
-        while abs(step) >= 0.03:
-            slope, information, half = at(t)
-            tilt, variance = (at(t + 1e-4)[2] - half) / 1e-4, 1 / information[0, 0]
-            t += (step := (slope - tilt) * variance)
-        return t - 2 * tilt / (len(self.mode) - 1) * variance
 
     def laplace(self):
         return self.peak - np.linalg.slogdet(self.information / (2 * np.pi))[1] / 2

@@ -16,6 +16,7 @@ from bayesift.running import Runner
 
 FOLDER = Path(__file__).parent / "data" / "0.1.0"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+SKEWED = {"panel-gamma", "negative-binomial"}  # whose predictions that release found more roughly
 OUTDATED = {
     "crowded": "default model_prior",
     "panel": "fixed effects",
@@ -24,6 +25,7 @@ OUTDATED = {
     "boolean": "a boolean",
     "copies": "of a copy",
     "logistic": "default prior",
+    "gamma": "moments",
 }
 
 
@@ -37,9 +39,10 @@ def test_a_result_keeps_its_numbers_even_when_saved_again(name, tmp_path):
         assert found["highest_model"] == expected["highest_model"]
         assert found["first_term"] == pytest.approx(expected["first_term"], rel=1e-6)
         assert found["coefficients"] == pytest.approx(expected["coefficients"])
-        assert found["log_density"] == pytest.approx(expected["log_density"], rel=1e-6)
+        close = 0.02 if name in SKEWED else 1e-6
+        assert found["log_density"] == pytest.approx(expected["log_density"], rel=close)
         for column, values in expected["predictions"].items():
-            assert found["predictions"][column] == pytest.approx(values, rel=1e-6)
+            assert found["predictions"][column] == pytest.approx(values, rel=close)
     assert post.predict().index[0] == "row 0"
     assert "Which terms matter" in str(post)
 

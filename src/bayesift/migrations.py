@@ -16,7 +16,9 @@ def upgrade_result(contents: Contents) -> Contents:
     """A saved result of any format, in the newest."""
     if contents.version < 2:  # Its priors counted every row and every column of the base.
         absorbed = {"observations": 0, "columns": 0}
-        contents = replace(contents, version=2, meta=contents.meta | {"absorbed": absorbed})
+        outcome = contents.meta["outcome"] | {"has_final_moments": True}
+        meta = contents.meta | {"absorbed": absorbed, "outcome": outcome}
+        contents = replace(contents, version=2, meta=meta)
     return contents
 
 
@@ -62,3 +64,5 @@ def _changes_since_format_1(
         yield [], "its chains did not look for every mode"
     if problem.evidence.dimensions.observations < design.observations:
         yield [], "priors no longer count the rows that fixed effects take"
+    if then.get("the command") == "fit" and problem.evidence.method == "laplace":
+        yield [], "its coefficients' moments allowed for skew in another way"

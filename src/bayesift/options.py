@@ -21,7 +21,6 @@ from bayesift.running.checkpoint import Saved
 from bayesift.spaces import Space, Subsets, term_names
 
 _CROWDED = (0.6, 0.7)  # candidate columns for each degree of freedom
-_WIDEST_OFFSET = 50  # No two exposures differ by a factor of e to this power.
 
 
 def check_kind(option: str, value: object, kind: type[Any], module: ModuleType) -> None:
@@ -73,15 +72,7 @@ def build_problem(
     if model_prior is not None:
         check_kind("model_prior", model_prior, ModelPrior, model_priors)
     check_count("seed", seed, least=0)
-    if weights is not None and not family.takes_weights:
-        raise InputError(
-            f"weights are precision weights, which the {family.name} family does not have. For "
-            "repeated rows use frequencies, for denominators trials, and for exposure offset. "
-            "No option takes survey weights."
-        )
-    for option, value in (("trials", trials), ("event", event)):
-        if value is not None and not family.is_binary:
-            raise InputError(f"{option} is only for family='binomial', not {family.name!r}.")
+    family.check_options(weights=weights, trials=trials, event=event)
     subsets = space if isinstance(space, Subsets) else Subsets()
     always = term_names("always", () if always is None else always)
     design = build_design(
@@ -93,10 +84,9 @@ def build_problem(
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),
     )
-    if family.has_log_link and offset is not None:
-        _check_offset(design)
+    family.check_design(design)
     # A table of counts is no case of few rows, so it gets a cap that keeps out no model.
-    is_table = family.is_count and _is_saturated_table(design)
+    is_table = family.is_full_table(design)
     if is_table and space == replace(subsets, max_size=None):
         space = replace(subsets, max_size=len(design.terms))
     if model_prior is None and isinstance(space, Subsets):
@@ -127,18 +117,3 @@ def default_model_prior(design: Design) -> BetaBinomial:
     crowding = len(design.candidate_names) / design.degrees
     power = float(np.interp(crowding, _CROWDED, (0, 1)))
     return BetaBinomial(b=round(len(design.terms) ** power, 2) if power else 1)
-
-
-def _is_saturated_table(design: Design) -> bool:
-    """Whether one factor, or terms with their interactions, have a column for each row."""
-    is_table = len(design.terms) == 1 or any(term.parents for term in design.terms)
-    return is_table and len(design.base_names + design.candidate_names) == design.observations
-
-
-def _check_offset(design: Design) -> None:
-    if (spread := np.ptp(design.rows().offset.clip(0))) > _WIDEST_OFFSET:
-        name = design.companions["offset"]
-        raise InputError(
-            f"The offset {name!r} ranges over {spread:,.0f}, but is added to the logarithm of the "
-            f"mean. For an exposure, write offset='log({name})'."
-        )

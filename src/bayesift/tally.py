@@ -33,6 +33,11 @@ class Moments:
         variance = share * self.variance + other_share * other.variance + between
         return Moments(share * self.mean + other_share * other.mean, variance)
 
+    def with_zeros(self, inclusion: Floats) -> "Moments":
+        """If these hold with some probabilities, and otherwise each coefficient is 0."""
+        absent = np.where(inclusion < 1 - 1e-13, 1 - inclusion, 0.0)  # Less is rounding error.
+        return Moments(inclusion * self.mean, inclusion * (self.variance + absent * self.mean**2))
+
 
 @dataclass(frozen=True, eq=False)
 class Weighted:
@@ -156,3 +161,4 @@ class Outcome:
     account: str  # one sentence for the summary on how the answer was got
     converged: bool = True
     diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # such as a sampler's R-hat
+    has_final_moments: bool = False  # whether `Mixture.corrected` has nothing to add to them

@@ -7,7 +7,6 @@ import pytest
 from scipy.special import softmax
 
 import bayesift as bs
-from bayesift.evidence.glm import tangles
 from bayesift.priors import GPrior, Robust
 
 SPLINES = ["bs(a, df=6)", "cr(a, df=4, constraints='center')"]
@@ -37,7 +36,6 @@ def test_predictions_add_up_to_the_events(family, spline, seed):
 def test_a_mixture_of_g_priors_keeps_the_total_too():
     data = steep_counts(0, events=25)
     post = bs.fit(f"y ~ {SPLINES[1]} + b", data, family="poisson", prior=Robust())
-    assert post._belief.mixture.drawn > 0.5
     assert post.predict().sum() == pytest.approx(25, rel=0.05)
 
 
@@ -115,12 +113,11 @@ def test_a_table_with_more_walls_than_axes():
     assert model.coefficients.loc["h[T.w]", "lower"] == pytest.approx(0.53, abs=0.5)
 
 
-def test_overlapping_empty_levels_are_drawn_among_many_rows(monkeypatch):
+def test_overlapping_empty_levels_are_drawn_among_many_rows():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(1.0 * (rng.random((400, 3)) < 0.3)).add_prefix("x")
     terms, is_open = list(data), data.sum(axis=1) == 0
     data = data.assign(y=1 * (is_open & (is_open.cumsum() <= 20)), o=0.0, size=1)
-    monkeypatch.setattr(tangles, "_MANY", np.inf)  # as if a long run were too dear
     ratios, errors = spread_against_importance_sampling("poisson", data, terms, g=1e4)
     np.testing.assert_allclose(ratios, 1, atol=0.1)
     assert errors.abs().max() < 0.1

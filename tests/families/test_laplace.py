@@ -113,34 +113,19 @@ def test_laplace_is_close_to_quadrature(kind):
     assert post.model(["x0"]).log_bayes_factor == pytest.approx(exact, abs=0.05)
 
 
-@pytest.mark.parametrize(("kind", "levels"), [("probit", 3), ("negative_binomial", 20)])
 @pytest.mark.parametrize("prior", [GPrior(), HyperG()], ids=repr)
-def test_coefficients_match_the_twin(kind, levels, prior):
-    data = naive.simulate(kind, rows=900, levels=levels)
-    data["x1"] = 5 + 3 * data.x1
-    post = bs.fit("y ~ x0 + x1", data, always=["f"], prior=prior, **naive.options(kind))
-    fit = naive.under_g_prior(kind, data, ["x0", "x1"], ["f"], "n" if prior == GPrior() else 1e30)[
-        0
-    ]
-    mean, t = fit.mode[fit.lead :], fit.settled_log_shape() if fit.lead else None
-    information = fit.information_at(t, mean) if fit.lead else fit.information
-    covariance = np.linalg.inv(information)
+def test_coefficients_match_the_twin(prior):
+    data = naive.simulate("probit", rows=900).eval("x1 = 5 + 3 * x1")
+    post = bs.fit("y ~ x0 + x1", data, always=["f"], prior=prior, **naive.options("probit"))
+    g = "n" if prior == GPrior() else 1e30
+    fit = naive.under_g_prior("probit", data, ["x0", "x1"], ["f"], g)[0]
+    mean, covariance = fit.mode, np.linalg.inv(fit.information)
     table = post.model(["x0", "x1"]).coefficients
     if prior == GPrior():
         np.testing.assert_allclose(table["sd"], np.sqrt(np.diag(covariance)), rtol=1e-6)
     else:
         pull = covariance[:, -2:] @ np.linalg.solve(covariance[-2:, -2:], mean[-2:])
         mean = mean - naive.shrinkage(fit, 2, prior)[1] * pull
-    if levels > 16:  # Each absorbed effect moves by half its variance², times the third derivative.
-        effects = np.eye(levels + 2, levels)
-        effects[1:levels, 0] = -1
-        low, middle, high = (
-            np.diag(
-                effects.T @ fit.information_at(t, fit.mode[1:] + step * effects.sum(1)) @ effects
-            )
-            for step in (-1e-3, 0, 1e-3)
-        )
-        mean = mean - effects @ ((high - low) / 2e-3 / middle**2 / 2)
     np.testing.assert_allclose(table["mean"], mean, atol=1e-6)
     draws = post.draws(20_000)
     error = (draws.mean() - post.coefficients["mean"]) / post.coefficients["sd"]

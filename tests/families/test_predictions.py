@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import bayesift as bs
-from bayesift.evidence.glm import mixture
+from bayesift.evidence.glm import linear
 
 
 @pytest.mark.parametrize("kind", naive.FAMILIES)
@@ -51,7 +51,7 @@ def test_the_average_weighs_the_models_and_survives_thinning(monkeypatch):
     np.testing.assert_allclose(post.predict(), sum(m.probability * m.predict() for m in models))
     density = sum(m.probability * np.exp(m.log_predictive_density(data)) for m in models)
     np.testing.assert_allclose(post.log_predictive_density(data), np.log(density), atol=1e-8)
-    monkeypatch.setattr(mixture, "_MOST_MODELS", 16)
+    monkeypatch.setattr(linear, "_MOST_MODELS", 16)
     thinned = bs.fit("y ~ x0 + x1 + x2 + z + f", data, **given).log_predictive_density(data)
     np.testing.assert_allclose(thinned, np.log(density), atol=0.02)
 

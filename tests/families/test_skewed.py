@@ -28,7 +28,6 @@ def check_against_importance_sampling(kind, data, terms, rtol):
 
     formula, only = "y ~ " + " + ".join(terms), bs.spaces.Listed([terms])
     post = bs.fit(formula, data, family=naive.FAMILIES[kind], space=only)
-    assert not post._belief.mixture.drawn
     np.testing.assert_allclose(post.predict(), exact, rtol=rtol)
     assert np.abs((post.coefficients["mean"] - mean) / sd).max() < 0.1
     assert np.abs((post.draws(20_000).mean() - mean) / sd).max() < 0.1
@@ -61,7 +60,6 @@ def test_under_a_shape_the_means_may_well_exceed_the_total():
     exact = weights @ np.exp(fit.eta(theta))
     assert exact.sum() > 1.2 * data.y.sum()
     model = bs.fit("y ~ " + " + ".join(terms), data, family="gamma").model(terms)
-    assert model._belief.mixture.drawn
     assert np.abs(np.log(model.predict() / exact)).mean() < 0.06
 
 
@@ -71,7 +69,6 @@ def test_predictions_add_up_to_the_events(family, rows):
     """Those of a normal about the mode would add up to four events more."""
     data = rare(30, 7, rows).drop(columns=["level", "o", "size"])
     model = bs.fit("y ~ .", data, family=family).model(data.columns[:7])
-    assert not model._belief.mixture.drawn
     assert model.predict().sum() == pytest.approx(30, abs=0.5)
 
 
@@ -94,14 +91,3 @@ def test_each_absorbed_level_keeps_its_events():
     post = bs.fit("y ~ " + " + ".join(terms), data, family="poisson", always="C(f)", space=only)
     totals = data.assign(found=post.predict()).groupby("f").sum()
     np.testing.assert_allclose(totals["found"], totals["y"], rtol=0.03)
-
-
-def test_rough_moments_for_slight_models_change_no_average(monkeypatch):
-    data = rare(25, 10, rows=600, empty=40).drop(columns=["o", "size"])
-    data["noise"] = np.resize(list("abcdefgh"), 600)
-    table = bs.fit("y ~ .", data, family="binomial", prior=bs.priors.GPrior()).coefficients
-    assert 1e-12 < table["inclusion"].min() < 1e-3
-    monkeypatch.setattr("bayesift.methods.enumeration.batches._SLIGHT", 1e-300)
-    careful = bs.fit("y ~ .", data, family="binomial", prior=bs.priors.GPrior()).coefficients
-    gaps = (table - careful)[["mean_if_included", "sd_if_included"]].abs().max(axis=1)
-    assert (gaps < 0.002 * careful["sd_if_included"]).all()

@@ -115,7 +115,7 @@ class _Sample:
         check_count("folds", folds, least=2)
         if folds > (most := int(self.counts.sum())):
             raise InputError(f"folds can be at most the number of rows, {most:,}, not {folds:,}.")
-        strata = (self.design.rows().response > 0) & self.settings.family.is_binary
+        strata = self.settings.family.strata(self.design.rows())
         return int(folds), random_folds(self.counts, strata, folds, self.settings.seed)
 
     def take(self, counts: Ints) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Bools, Ints
+from bayesift.arrays import Ints
 from bayesift.design import Rows
 from bayesift.design.limits import pieces
 from bayesift.errors import InputError
@@ -14,15 +14,15 @@ from bayesift.errors import InputError
 _MOST_EXACT = 10**9  # NumPy draws without replacement only from fewer.
 
 
-def random_folds(counts: Ints, strata: Bools, folds: int, seed: int) -> Iterator[Ints]:
-    """Folds of equal size, each with its share of both strata, as if rows were written out."""
+def random_folds(counts: Ints, strata: Ints, folds: int, seed: int) -> Iterator[Ints]:
+    """Folds of equal size, each with its share of each stratum, as if rows were written out."""
     rng, left = np.random.default_rng(seed), counts.copy()
     for remaining in range(folds, 0, -1):
-        size = -(-int(left.sum()) // remaining)
-        events = min(-(-int(left[strata].sum()) // remaining), size)
-        held = np.zeros_like(left)
-        for stratum, wanted in ((strata, events), (~strata, size - events)):
-            held[stratum] = _draw(rng, left[stratum], wanted)
+        room, held = -(-int(left.sum()) // remaining), np.zeros_like(left)
+        for number in range(int(strata.max()), -1, -1):
+            own = strata == number
+            wanted = min(-(-int(left[own].sum()) // remaining), room)
+            held[own], room = _draw(rng, left[own], wanted), room - wanted
         left -= held
         yield held
 

@@ -53,6 +53,7 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
     families = [*_each(bs.families), *map(bs.families.Binomial, ("probit", "cloglog"))]
     for family, y in itertools.product(families, responses):
         yield x.assign(y=y), {"family": family}
+    yield x.assign(y=responses[0], g=x.index % 20), {"family": "poisson", "always": "C(g)"}
     likelihoods = [{"family": family, "prior": None} for family in families]
     priors = [{"family": f, "prior": p} for f in ("gaussian", "poisson") for p in _each(bs.priors)]
     for y, choices in ((responses[0], likelihoods + priors), (responses[1], likelihoods)):

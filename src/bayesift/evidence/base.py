@@ -1,11 +1,13 @@
 """The seam between a family's mathematics and the methods and results that use it."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, Protocol, Self
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Literal, Protocol
 
 import numpy as np
 
-from bayesift.arrays import Bools, Floats, Ints
+from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
@@ -25,16 +27,33 @@ class Distributions(Protocol):
         """The least x at which the cdf reaches the probability."""
 
 
-class Mixture(ABC):
-    """The joint posterior of the coefficients under some weighted models, or under one."""
+class LeastSquares(Protocol):
+    """An evidence whose predictions follow from the design's reduction, with no need of rows."""
 
-    weights: Floats  # by model; they sum to 1
+    def squared_distances(self, models: ModelList, matrix: Floats, target: Floats) -> Floats:
+        """‖matrix @ β - target‖² for each model's posterior mean β, in the reduction's units."""
+
+
+class Mixture(ABC):
+    """The joint posterior of the coefficients under some weighted models, or under one.
+
+    The defaults are for a mean response that is linear in the coefficients.
+    """
+
     columns: Ints  # the design columns that any model holds, ascending: the base's come first
-    drawn = 0.0  # the weight of models that are known here better than `Evidence.average` knew them
+
+    @cached_property
+    @abstractmethod
+    def block_size(self) -> int:
+        """The most rows that `predictive` should be given."""
 
     @abstractmethod
     def moments(self) -> Moments:
         """Over all design columns."""
+
+    def corrected(self, included: Moments) -> Moments:
+        """Improve the moments from `Evidence.average`, each given that its column is included."""
+        return included
 
     @abstractmethod
     def marginals(self, chosen: Bools) -> Distributions:
@@ -44,13 +63,33 @@ class Mixture(ABC):
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         """Joint draws of the coefficients: draws by `columns`."""
 
-    def pooled(self) -> Self:
-        """The mixture to draw from for an average over many rows. It must agree with `predict`."""
-        return self
+    def means(self, rows: Rows) -> Floats:
+        """The prediction of each row's mean response."""
+        return linear_means(self.moments().mean, rows)
+
+    def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
+        """Joint draws of any rows' mean responses, as rows by draws. They agree with `means`."""
+        draws = self.draws(count, rng)
+        return lambda rows: self._linear_predictors(rows, draws)
+
+    def _linear_predictors(self, rows: Rows, draws: Floats) -> Floats:
+        base = rows.base()
+        first, own = np.split(draws.T, [base.shape[1]])
+        held = self.columns[len(first) :] - len(first)
+        return np.asarray(base @ first + rows.candidates(held) @ own + rows.offset[:, None])
 
     @abstractmethod
-    def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
-        """Equal-tailed limits for each row's "mean" response or a new "observation"."""
+    def predictive(self, rows: Rows, kind: str) -> Distributions:
+        """Of each row's "mean" response, or of a new "observation"."""
+
+    def interval(self, rows: Rows, level: float, kind: str) -> Floats:
+        """The lower limits of those, and below them the upper. Successes are given as shares."""
+        limits: list[Floats] = [np.empty((2, 0))]
+        for block in rows.blocks(self.block_size):
+            predictive, tails = self.predictive(block, kind), [(1 - level) / 2, (1 + level) / 2]
+            found = np.array([predictive.quantile(np.full(len(block), tail)) for tail in tails])
+            limits.append(found if kind == "mean" else found / np.maximum(block.trials, 1))
+        return np.hstack(limits)
 
     @abstractmethod
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
@@ -64,6 +103,10 @@ class Mixture(ABC):
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         """Rows by outcomes, and their weights, for expectations under each row's predictive."""
 
+    def predictive_squares(self) -> float | None:
+        """The weighted sum of new responses' variances at the fitted rows, if it is known."""
+        return None
+
 
 class Evidence(ABC):
     """A family and a prior on coefficients, applied to one design. Safe to share among threads."""
@@ -73,8 +116,11 @@ class Evidence(ABC):
     method: EvidenceMethod
     is_linear = False  # whether the mean response is linear in the coefficients
     default_interval = "observation"
-    revision = 0  # A fix that changes the Bayes factors raises it, so that checkpoints start anew.
-    moments_revision = 0  # The same for a fix of `average`'s moments, which only enumeration saves.
+
+    @property
+    def least_squares(self) -> LeastSquares | None:
+        """A quicker way to a model's risk than `means`, if there is one."""
+        return None
 
     @abstractmethod
     def seconds_to_fit(self, columns: float) -> float:
@@ -90,13 +136,8 @@ class Evidence(ABC):
         """log B against the base model. It is -inf for a model with dependent columns."""
 
     @abstractmethod
-    def average(
-        self, models: ModelList, log_prior: Floats, slight: float = -np.inf
-    ) -> tuple[Floats, Moments]:
-        """The log Bayes factors, and the moments under the weights P(M)·B(M) (0 if all are 0).
-
-        A model whose log weight is under `slight` may get rougher moments.
-        """
+    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
+        """The log Bayes factors, and the moments under the weights P(M)·B(M) (0 if all are 0)."""
 
     @abstractmethod
     def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:
@@ -104,6 +145,23 @@ class Evidence(ABC):
 
         Their probabilities may sum to less than 1. An improbable model may then get less effort.
         """
+
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        """Models by rows: each one's predictions, as from its own `mixture`."""
+        alone = (slice(i, i + 1) for i in range(len(models)))
+        means = [self.mixture(models[each], probabilities[each]).means(rows) for each in alone]
+        return np.reshape(means, (len(models), len(rows)))
+
+    def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
+        """Draws of a rate times exp(log_unit), less a tail that would dominate their mean."""
+        return ratios
+
+    def expansion(self, model: Sequence[int]) -> Floats:
+        """The least-squares problem that matches the likelihood near a model's mode.
+
+        It is laid out like `Reduction.factor`, but need not be triangular.
+        """
+        return self.design.reduction.factor
 
     @abstractmethod
     def scorer(self, max_columns: int) -> Scorer:
@@ -116,3 +174,14 @@ class Evidence(ABC):
     def notes(self, posterior: Mixture) -> list[str]:
         """Sentences for the summary on anything that the reader should know of this fit."""
         return []
+
+
+def linear_means(coefficients: Floats, rows: Rows) -> Floats:
+    """The rows' linear predictors, from only the columns whose coefficients are not 0."""
+    means = [np.empty(0)]
+    for block in rows.blocks(per_block(int(np.count_nonzero(coefficients)))):
+        base = block.base()
+        first, own = np.split(coefficients, [base.shape[1]])
+        used = np.flatnonzero(own)
+        means.append(base @ first + block.candidates(used) @ own[used] + block.offset)
+    return np.concatenate(means)

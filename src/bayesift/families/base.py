@@ -1,9 +1,13 @@
-"""What a family of response distributions must provide."""
+"""What a family of response distributions must provide. Nothing else asks which family it is."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from bayesift.design import Design, Response
+import numpy as np
+
+from bayesift.arrays import Floats, Ints
+from bayesift.design import Design, Response, Rows
+from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.priors.base import Dimensions, Prior
 
@@ -14,10 +18,7 @@ class Family(ABC):
     name: ClassVar[str]  # by which `fit` knows it
     usual_priors: ClassVar[tuple[Prior, ...]]  # the default, and those that `sensitivity` adds
     reader: ClassVar[type[Response]] = Response  # how the formula's left-hand side is read
-    is_binary: ClassVar[bool] = False  # whether the response is an event, or a count of events
-    is_count: ClassVar[bool] = False  # whether a row counts events, and so may hold many
-    has_log_link: ClassVar[bool] = False
-    takes_weights: ClassVar[bool] = False
+    options: ClassVar[tuple[str, ...]] = ()  # which of weights, trials and event it takes
 
     @property
     @abstractmethod
@@ -33,6 +34,42 @@ class Family(ABC):
     def ratio_name(self) -> str | None:
         """What exp(coefficient) is called, if it has a meaning."""
         return None
+
+    def check_options(self, **given: object) -> None:
+        """Refuse those of weights, trials and event that it has no use for."""
+        for option in (each for each, value in given.items() if value is not None):
+            if option == "weights" and option not in self.options:
+                raise InputError(
+                    f"weights are precision weights, which the {self.name} family does not have. "
+                    "For repeated rows use frequencies, for denominators trials, and for exposure "
+                    "offset. No option takes survey weights."
+                )
+            if option not in self.options:
+                raise InputError(f"{option} is only for family='binomial', not {self.name!r}.")
+
+    def check_design(self, design: Design) -> None:
+        """Refuse new data that cannot be what the user meant."""
+        return
+
+    def is_full_table(self, design: Design) -> bool:
+        """Whether the rows are cells that each hold many observations, and have a column each."""
+        return False
+
+    def strata(self, rows: Rows) -> Ints:
+        """Classes of rows that cross-validation spreads evenly over its folds."""
+        return np.zeros(len(rows), np.int64)
+
+    def odds(self, means: Floats) -> Floats:
+        """Of mean responses."""
+        raise InputError(f"The {self.name} family has no odds. Use scale='ratio'.")
+
+    def mean_in_words(self, response: str) -> str:
+        """What a prediction is."""
+        return response
+
+    def observed_in_words(self, response: str) -> str:
+        """What a prediction is compared with."""
+        return response
 
     def dimensions(self, design: Design) -> Dimensions:
         """The sizes that priors and criteria see."""

@@ -1,19 +1,72 @@
 """The binomial family."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, betaln, expit, log_ndtr, logit, ndtr, ndtri
+from scipy.special import betainc, betaln, expit, log_ndtr
 
-from bayesift.arrays import Bools, Floats
-from bayesift.design import BinaryResponse
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.design import BinaryResponse, Rows
 from bayesift.errors import check_choice
 from bayesift.evidence.glm.likelihood import Encoded
+from bayesift.evidence.glm.links import Cloglog, Link, Logit, Probit
 from bayesift.families.generalised import Generalised
-from bayesift.kernels.glm.likelihoods import CLOGLOG, LOGIT, PROBIT
+from bayesift.kernels.glm.objective import Compiled, Evaluation, put
+from bayesift.kernels.glm.special import (
+    FARTHEST,
+    NEAR_ZERO,
+    above_tangent,
+    absolute,
+    log1p,
+    scaled_normal_tail,
+)
+from bayesift.kernels.simd import LANES, exp, load, log, maximum, minimum, store, where_greater
 
-_KINDS = {"logit": LOGIT, "probit": PROBIT, "cloglog": CLOGLOG}
-_ADJECTIVES = {"logit": "logistic", "probit": "probit", "cloglog": "complementary log-log"}
+_NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+
+
+def _logit(at: Evaluation, start: int, stop: int, valued: bool) -> None:
+    """All is worked out from the odds of the less likely outcome, which keep their digits."""
+    for i in range(start, stop, LANES):  # The turns of two short loops overlap better.
+        store(at.weight, i, exp(0.0 - absolute(load(at.predictor, i))))
+    for i in range(start, stop, LANES):
+        y, d, odds = load(at.observed.responses, i), load(at.predictor, i), load(at.weight, i)
+        unlikely, body = where_greater(d, 0.0, 1.0 - y, y), 1.0 / (1.0 + odds)
+        value, tail = 0.0 - log1p(odds) - unlikely * absolute(d) if valued else d, odds * body
+        put(at, i, value, where_greater(d, 0.0, tail - unlikely, unlikely - tail), tail * body)
+
+
+def _probit(at: Evaluation, start: int, stop: int, valued: bool) -> None:
+    for i in range(start, stop, LANES):
+        y, d = load(at.observed.responses, i), load(at.predictor, i)
+        a, unlikely = absolute(d), where_greater(d, 0.0, 1.0 - y, y)
+        scaled, bell, likely = scaled_normal_tail(a), exp(-0.5 * a * a), 1.0 - unlikely
+        out, back = _NORMAL_PEAK * bell / (1.0 - scaled * bell), _NORMAL_PEAK / scaled
+        value, slope = a, likely * out - unlikely * back
+        if valued:
+            value = likely * log1p(0.0 - scaled * bell) + unlikely * (log(scaled) - 0.5 * a * a)
+        weight = likely * out * (out + a) + unlikely * back * (back - a)
+        put(at, i, value, where_greater(d, 0.0, slope, 0.0 - slope), weight)
+
+
+def _cloglog(at: Evaluation, start: int, stop: int, valued: bool) -> None:
+    for i in range(start, stop, LANES):
+        y, d = load(at.observed.responses, i), load(at.predictor, i)
+        inside = minimum(maximum(d, -FARTHEST), FARTHEST)
+        rate = exp(inside)
+        none, lost = exp(0.0 - rate), (1.0 - y) * rate
+        some = where_greater(rate, NEAR_ZERO, 1.0 - none, rate - above_tangent(rate))
+        hazard = rate * none / some
+        value = y * (log(some) + minimum(d - inside, 0.0)) - lost if valued else d
+        put(at, i, value, y * hazard - lost, y * hazard * maximum(hazard + rate - 1.0, 0.0) + lost)
+
+
+_LINKS = {
+    "logit": (Logit(), _logit, "logistic"),
+    "probit": (Probit(), _probit, "probit"),
+    "cloglog": (Cloglog(), _cloglog, "complementary log-log"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,24 +90,41 @@ class Binomial(Generalised):
 
     name = "binomial"
     reader = BinaryResponse
-    is_binary = is_proportion = True
+    options = ("trials", "event")
+    is_proportion = True
     range_in_words = "a number of successes."
     remedy_for_overdispersion = "Look for a missing term, or for trials that are not independent."
 
     def __post_init__(self) -> None:
-        check_choice("The link of Binomial", self.link, _KINDS)
+        check_choice("The link of Binomial", self.link, _LINKS)
 
     @property
     def description(self) -> str:
-        return f"{_ADJECTIVES[self.link]} regression"
+        return f"{_LINKS[self.link][2]} regression"
 
     @property
     def ratio_name(self) -> str | None:
         return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(self.link)
 
     @property
-    def kind(self) -> int:
-        return _KINDS[self.link]
+    def link_function(self) -> Link:
+        return _LINKS[self.link][0]
+
+    @property
+    def compiled(self) -> Compiled:
+        return Compiled(_LINKS[self.link][1])
+
+    def strata(self, rows: Rows) -> Ints:
+        return (rows.response > 0).astype(np.int64)
+
+    def odds(self, means: Floats) -> Floats:
+        return means / np.maximum(1 - means, 1e-16)
+
+    def mean_in_words(self, response: str) -> str:
+        return f"probability of {response}"
+
+    def observed_in_words(self, response: str) -> str:
+        return f"share of {response}"
 
     def is_possible(self, response: Floats) -> Bools:
         return response >= 0  # The design has compared it with the trials.
@@ -63,19 +133,14 @@ class Binomial(Generalised):
         zeros, ways = np.zeros(len(size)), -betaln(response + 1, size - response + 1)
         return Encoded(response / np.maximum(size, 1), size, zeros, zeros, ways - np.log1p(size))
 
-    def variance(self, mean: Floats, shape: float) -> Floats:
+    def variance(self, mean: Floats, extras: Floats) -> Floats:
         return mean * (1 - mean)
 
-    def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
+    def cdf(self, response: Floats, mean: Floats, extras: Floats, size: Floats) -> Floats:
         failures = np.maximum(size - response, 1e-300)
         return np.where(response < size, betainc(failures, response + 1, 1 - mean), 1.0)
 
-    def mean(self, predictor: Floats) -> Floats:
-        if self.link == "cloglog":
-            return -np.expm1(-super().mean(predictor))
-        return expit(predictor) if self.link == "logit" else ndtr(predictor)
-
-    def information(self, predictor: Floats, shape: float) -> Floats:
+    def information(self, predictor: Floats, extras: Floats) -> Floats:
         if self.link == "logit":
             return expit(predictor) * expit(-predictor)
         if self.link == "probit":
@@ -86,14 +151,5 @@ class Binomial(Generalised):
 
     def effective_observations(self, information: float) -> float:
         """An ordinary row has the probability ½."""
-        even = np.log(np.log(2)) if self.link == "cloglog" else 0.0
-        return information / float(self.information(np.array(even), 1.0))
-
-    def first_intercept(self, y: Floats, count: Floats, offset: Floats) -> float:
-        share = np.average(y, weights=count)
-        links = {
-            "logit": logit(share),
-            "probit": ndtri(share),
-            "cloglog": np.log(-np.log1p(-share)),
-        }
-        return float(links[self.link] - np.average(offset, weights=count))
+        even = self.link_function(np.array(0.5))
+        return information / float(self.information(even, np.empty(0)))

@@ -25,7 +25,7 @@ class Gaussian(Family):
 
     name = "gaussian"
     usual_priors = (Robust(), GPrior(), ZellnerSiow(), HyperG())
-    takes_weights = True
+    options = ("weights",)
 
     @property
     def description(self) -> str:

@@ -1,22 +1,33 @@
-"""What the families of generalised linear models share.
+"""What the families share whose Bayes factors come from Laplace's approximation."""
 
-A new one subclasses `Generalised` in a file of its own, and adds its log-likelihood for one row
-to kernels/glm/likelihoods.py.
-"""
+import numpy as np
 
 from bayesift.design import Design
+from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.evidence.glm.likelihood import Likelihood
+from bayesift.evidence.glm.links import Log
 from bayesift.families.base import Family
 from bayesift.priors import GPrior, HyperG, HyperGN, Robust
 from bayesift.priors.base import Dimensions, Prior
 
+_WIDEST_OFFSET = 50  # No two exposures differ by a factor of e to this power.
+
 
 class Generalised(Family, Likelihood):
-    """A family whose Bayes factors come from Laplace's approximation."""
+    """A new one subclasses this, in a file of its own that holds its compiled objective."""
 
     usual_priors = (GPrior("effective"), Robust(), HyperGN(), HyperG())
+
+    def check_design(self, design: Design) -> None:
+        if not ((name := design.companions.get("offset")) and isinstance(self.link_function, Log)):
+            return
+        if (spread := np.ptp(design.rows().offset.clip(0))) > _WIDEST_OFFSET:
+            raise InputError(
+                f"The offset {name!r} ranges over {spread:,.0f}, but is added to the logarithm of "
+                f"the mean. For an exposure, write offset='log({name})'."
+            )
 
     def dimensions(self, design: Design) -> Dimensions:
         """Rows that the base fits exactly come off n, and their parameters off k₀."""

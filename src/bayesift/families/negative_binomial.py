@@ -1,19 +1,53 @@
 """The negative binomial family."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betainc, gammainc
 
 from bayesift.arrays import Floats
-from bayesift.families.counts import Counts
-from bayesift.kernels.glm.likelihoods import NEGATIVE_BINOMIAL
+from bayesift.families.counts import Counts, count_mean
+from bayesift.families.shape import Shaped, shape_prior
+from bayesift.kernels.glm.objective import Compiled, Evaluation, put, put_extra, put_level
+from bayesift.kernels.glm.special import log1p, stirling_remainder
+from bayesift.kernels.simd import LANES, load, maximum, minimum, splat, where_greater
 
 _VAST = 1e50
 
 
+def _objective(at: Evaluation, start: int, stop: int, valued: bool) -> None:
+    shape = splat(math.exp(at.extras[0]))
+    for i in range(start, stop, LANES):
+        y, d = load(at.observed.responses, i), load(at.predictor, i)
+        mean = count_mean(y, d)
+        inverse, own, least = 1.0 / (mean + shape), 1.0 / (y + shape), minimum(y, mean)
+        # log((μ + κ)/(y + κ)) nears d for large counts, whose y·d must cancel before it is rounded.
+        near = where_greater(least, shape, d, 0.0)
+        ratio = where_greater(least, shape, 0.0 - shape / mean, 1.0) * (mean - y) * own
+        rest = log1p(maximum(ratio, 1e-16 - 1.0))
+        slope, share = shape * (y - mean) * inverse, mean * inverse
+        by_shape = 0.0 - slope - shape * (near + rest)
+        value = y * (d - near) - shape * near - (y + shape) * rest
+        put(at, i, value, slope, share * shape * (y + shape) * inverse)
+        put_extra(at, i, 0, by_shape, 0.0 - slope * share, 0.0 - by_shape - slope * slope * own)
+
+
+def _normaliser(at: Evaluation) -> float:
+    """The prior, and for each count what ℓ at μ = y has beyond the Poisson's."""
+    shape, total = math.exp(at.extras[0]), shape_prior(at)
+    low = stirling_remainder(shape)
+    for i in range(len(at.level_value)):
+        y = at.observed.levels[0, i]
+        high, share = stirling_remainder(y + shape), y / (y + shape)
+        value, slope = high[0] - low[0] - 0.5 * math.log1p(y / shape), shape * (high[1] - low[1])
+        weight = 0.5 * share * shape / (y + shape) - slope - shape * shape * (high[2] - low[2])
+        total += put_level(at, i, value, slope + 0.5 * share, weight)
+    return total
+
+
 @dataclass(frozen=True)
-class NegativeBinomial(Counts):
+class NegativeBinomial(Counts, Shaped):
     """Counts with variance mean + mean²/shape, with a log link.
 
     Every model has the shape, with the prior 1/√shape ~ Exponential(1). That reaches the Poisson
@@ -28,24 +62,25 @@ class NegativeBinomial(Counts):
     """
 
     name = "negative_binomial"
-    has_shape = True
+    compiled = Compiled(_objective, _normaliser)
+    variance_in_words = "mean + mean²/shape"
 
     @property
     def description(self) -> str:
         return "negative binomial regression"
 
-    @property
-    def kind(self) -> int:
-        return NEGATIVE_BINOMIAL
+    def information(self, predictor: Floats, extras: Floats) -> Floats:
+        return 1 / (np.exp(-np.clip(predictor, -300, 300)) + np.exp(-extras[0]))
 
-    def variance(self, mean: Floats, shape: float) -> Floats:
-        return mean + mean**2 / shape
+    def variance(self, mean: Floats, extras: Floats) -> Floats:
+        return mean + mean**2 * np.exp(-extras[0])
 
-    def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
+    def cdf(self, response: Floats, mean: Floats, extras: Floats, size: Floats) -> Floats:
+        shape = np.exp(extras[0])
         if np.any(is_vast := response > _VAST):  # There betainc fails, and the count is a gamma.
             with np.errstate(over="ignore", divide="ignore"):
                 limit = gammainc(shape, shape * (response / mean))
-            return np.where(is_vast, limit, self.cdf(response.clip(max=_VAST), mean, shape, size))
+            return np.where(is_vast, limit, self.cdf(response.clip(max=_VAST), mean, extras, size))
         # Only the lesser of the two shares keeps its digits.
         is_large, total = mean > shape, mean + shape
         count = np.maximum(response + 1, 1e-300)  # At 0, SciPy 1.15 gives NaN.

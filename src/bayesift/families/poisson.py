@@ -2,11 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import gammaincc
 
 from bayesift.arrays import Floats
-from bayesift.families.counts import Counts
-from bayesift.kernels.glm.likelihoods import POISSON
+from bayesift.families.counts import Counts, count_mean
+from bayesift.kernels.glm.objective import Compiled, Evaluation, put
+from bayesift.kernels.simd import LANES, load
+
+
+def _objective(at: Evaluation, start: int, stop: int, valued: bool) -> None:
+    for i in range(start, stop, LANES):
+        y, d = load(at.observed.responses, i), load(at.predictor, i)
+        mean = count_mean(y, d)
+        put(at, i, y * d - (mean - y), y - mean, mean)
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Poisson(Counts):
     """
 
     name = "poisson"
+    compiled = Compiled(_objective)
     most_information = 1.0  # Otherwise large counts pin the coefficients near 0, and noise gets in.
     remedy_for_overdispersion = "Use the negative binomial: family='negative_binomial'."
 
@@ -29,12 +39,11 @@ class Poisson(Counts):
     def description(self) -> str:
         return "Poisson regression"
 
-    @property
-    def kind(self) -> int:
-        return POISSON
+    def information(self, predictor: Floats, extras: Floats) -> Floats:
+        return np.exp(np.clip(predictor, -300, 300))
 
-    def variance(self, mean: Floats, shape: float) -> Floats:
+    def variance(self, mean: Floats, extras: Floats) -> Floats:
         return mean
 
-    def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
+    def cdf(self, response: Floats, mean: Floats, extras: Floats, size: Floats) -> Floats:
         return gammaincc(response + 1, mean + 1e-300)

@@ -24,6 +24,7 @@ def store_outcome(outcome: Outcome) -> tuple[dict[str, Any], Arrays]:
         "exactness": outcome.exactness,
         "account": outcome.account,
         "converged": bool(outcome.converged),
+        "has_final_moments": outcome.has_final_moments,
         "diagnostics": list(outcome.diagnostics),
     }
     arrays = outcome.tally.to_arrays() | {"inclusion_error": outcome.inclusion_error}
@@ -40,7 +41,8 @@ def load_outcome(meta: Mapping[str, Any], arrays: Arrays, problem: Problem) -> O
     diagnostics = {name: arrays[f"diagnostic_{position}"] for position, name in enumerate(names)}
     error = _floats(arrays, "inclusion_error", len(problem.design.terms))
     tally = _load_tally(arrays, problem)
-    return Outcome(tally, meta["exactness"], error, account, converged, diagnostics)
+    is_final = bool(meta["has_final_moments"])
+    return Outcome(tally, meta["exactness"], error, account, converged, diagnostics, is_final)
 
 
 def _load_tally(arrays: Arrays, problem: Problem) -> Tally:

@@ -64,7 +64,9 @@ class ReversibleJump(Method):
         visited = merged(thinned(merged(history.draws), SAMPLE_SIZE))
         sample = calibrated(visited, outcome.tally.inclusion)
         tally = replace(outcome.tally, moments=moments_of(history), sample=sample)
-        return replace(outcome, tally=tally, account=f"{outcome.account} {_SCOPE}")
+        return replace(
+            outcome, tally=tally, account=f"{outcome.account} {_SCOPE}", has_final_moments=True
+        )
 
 
 def _checked_evidence(problem: Problem) -> LaplaceEvidence:

@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Bools, Floats, per_block
+from bayesift.arrays import Bools, Floats
 from bayesift.design import Rows
-from bayesift.evidence.base import Mixture
-from bayesift.evidence.glm.mixture import LaplaceMixture
+from bayesift.evidence.base import Mixture, linear_means
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.posterior.joining import joined_moments, lack_room
@@ -21,7 +20,6 @@ from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE, Moments, Outcome, Weighted
 HALF = 0.5 - NEGLIGIBLE  # A term is in from this inclusion on, however a tie was rounded.
 _RARE = 0.01
 _MOST_TRIED = 100  # terms that are tried beside the most probable model
-_STALE = 1e-4  # Drawn models of so little weight can hold most of a variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +41,8 @@ class Belief(ABC):
     def means(self, rows: Rows) -> Floats:
         """The prediction of each row's mean response."""
         if self.problem.evidence.is_linear:
-            return self._linear_means(rows)
-        return self.means_and_runaways(rows)[0]
-
-    def means_and_runaways(self, rows: Rows) -> tuple[Floats, Bools]:
-        """A GLM's predictions, and whether each had a far tail cut off."""
-        assert isinstance(self.mixture, LaplaceMixture)
-        return self.mixture.means_and_runaways(rows)
-
-    def _linear_means(self, rows: Rows) -> Floats:
-        base, own = np.split(self.moments.mean, [len(self.problem.design.base_names)])
-        used = np.flatnonzero(own)
-        means = [
-            block.base() @ base + block.candidates(used) @ own[used] + block.offset
-            for block in rows.blocks(per_block(len(used) + 1))
-        ]
-        return np.concatenate([[], *means])
+            return linear_means(self.moments.mean, rows)
+        return self.mixture.means(rows)
 
     def log_scores(self, rows: Rows) -> Floats:
         """The log predictive density, or probability, of each row's response."""
@@ -129,19 +113,19 @@ class Average(Belief):
 
     @cached_property
     def moments(self) -> Moments:
-        """The tally's, except where rounding spoilt them or the mixture's draws know better."""
+        """The tally's, except where rounding spoilt them or the mixture corrects Laplace's."""
         mean, variance = self.outcome.tally.moments.mean, self.outcome.tally.moments.variance
         if (lost := np.isnan(variance)).any():
             variance = np.where(lost, self.mixture.moments().variance, variance)
-        is_approximate = self.problem.evidence.method == "laplace"
-        if is_approximate and self.outcome.exactness == "exact" and self.mixture.drawn > _STALE:
-            design, inclusion = self.problem.design, self.outcome.tally.inclusion
-            shares, inclusion = by_column(design, self.shares), by_column(design, inclusion)
-            own = if_included(self.mixture.moments(), shares)
-            spread = own.variance + (1 - inclusion).clip(0) * own.mean**2
-            mean = np.where(shares > 0, inclusion * own.mean, mean)
-            variance = np.where(shares > 0, inclusion * spread, variance)
-        return Moments(mean, variance)
+        if self.problem.evidence.method != "laplace" or self.outcome.has_final_moments:
+            return Moments(mean, variance)
+        inclusion = by_column(self.problem.design, self.outcome.tally.inclusion)
+        is_seen = inclusion > NEGLIGIBLE
+        plain = if_included(Moments(mean, variance), np.where(is_seen, inclusion, 1))
+        if (corrected := self.mixture.corrected(plain)) is plain:
+            return Moments(mean, variance)
+        own = corrected.with_zeros(inclusion)
+        return Moments(np.where(is_seen, own.mean, mean), np.where(is_seen, own.variance, variance))
 
     @cached_property
     def shares(self) -> Floats:

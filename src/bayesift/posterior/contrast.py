@@ -11,9 +11,7 @@ from scipy.special import logsumexp
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
-from bayesift.design.response_scale import ResponseScale
 from bayesift.errors import InputError, check_choice, check_number
-from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.posterior.average import Belief
 
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
@@ -59,69 +57,49 @@ class _Difference(Rows):
         yield self
 
 
-def _mean_responses(
-    belief: Belief, rows: Rows, draws: Floats, undo: ResponseScale | None
-) -> Floats:
-    """For each draw of the coefficients, the mean response averaged over the rows."""
-    evidence, base = belief.problem.evidence, len(belief.problem.design.base_names)
-    held, total = belief.mixture.columns[base:] - base, np.zeros(len(draws))
-    for block in rows.blocks(per_block(len(draws))):
-        values = block.base() @ draws[:, :base].T + block.candidates(held) @ draws[:, base:].T
-        values += block.offset[:, None]
-        if isinstance(evidence, LaplaceEvidence):
-            values = evidence.likelihood.mean(values)
-        if undo and undo.kind == "log":
-            values = np.exp(np.minimum(values * np.log(undo.base), -np.log(_TINY)))
-        total += _counts(block) @ values
-    return total / _counts(rows).sum()
-
-
-def _draw_pairs(belief: Belief, a: Rows, b: Rows, undo: ResponseScale | None = None) -> Floats:
-    """Joint draws of the two mean responses, in two rows, with any logarithm undone."""
-    mixture, rng = belief.mixture.pooled(), np.random.default_rng(belief.problem.settings.seed)
+def _draw_pairs(belief: Belief, a: Rows, b: Rows, log_base: float = 0.0) -> Floats:
+    """Joint draws of the two mean responses, in two rows. `log_base` undoes a logarithm."""
+    mixture, rng = belief.mixture, np.random.default_rng(belief.problem.settings.seed)
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
     )
-    step, pairs = per_block(len(mixture.columns)), []
-    for start in range(0, count, step):
-        draws = mixture.draws(min(step, count - start), rng)
-        pairs.append([_mean_responses(belief, rows, draws, undo) for rows in (a, b)])
-    return np.hstack(pairs)
+    totals, step = np.zeros((2, count)), per_block(len(mixture.columns))
+    for part in np.split(totals, range(step, count, step), axis=1):
+        draws_at = mixture.mean_draws(part.shape[1], rng)
+        for total, rows in zip(part, (a, b), strict=True):
+            for block in rows.blocks(per_block(len(total))):
+                means = draws_at(block)
+                if log_base:
+                    means = np.exp(np.minimum(log_base * means, -np.log(_TINY)))
+                total += _counts(block) @ means
+    return totals / [[_counts(a).sum()], [_counts(b).sum()]]
 
 
-def _restrained(belief: Belief, ratios: Floats, a: Rows, second: Floats) -> Floats:
-    """Draws of a ratio, less a tail that would run away with their average."""
-    evidence = belief.problem.evidence
-    if not (isinstance(evidence, LaplaceEvidence) and evidence.ceilings):
-        return ratios
-    if evidence.design.response_scale.kind == "log":
-        return ratios
-    exposure = logsumexp(a.offset, b=_shares(a)) - np.log(np.median(second) + _TINY)
-    return evidence.ceilings.cut_draws(ratios, float(exposure))
-
-
-def _ratios(first: Floats, second: Floats, scale: str) -> Floats:
-    if second.min() < 0 < second.max():
+def _ratios(belief: Belief, a: Rows, b: Rows, scale: str) -> tuple[float, Floats]:
+    """The mean of the ratio, and draws of it."""
+    problem, response = belief.problem, belief.problem.design.response_scale
+    means = _draw_pairs(belief, a, b, np.log(response.base) if response.kind == "log" else 0.0)
+    if means[1].min() < 0 < means[1].max():
         raise InputError(
             "The mean response of b could be 0 or of either sign, so the ratio has no bound. "
             "Use scale='difference'."
         )
     if scale == "odds_ratio":
-        first, second = (each / np.maximum(1 - each, 1e-16) for each in (first, second))
-    first, second = (
-        np.copysign(abs(each).clip(_TINY, 1 / _TINY), each) for each in (first, second)
-    )
-    return first / second
+        means = problem.settings.family.odds(means)
+    first, second = np.copysign(abs(means).clip(_TINY, 1 / _TINY), means)
+    log_unit = float(logsumexp(a.offset, b=_shares(a)) - np.log(abs(np.median(second))))
+    ratios = first / second
+    kept = ratios if response.kind == "log" else problem.evidence.bounded_ratios(ratios, log_unit)
+    return float(kept.mean()), ratios
 
 
 def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.Series[float]":
     """Exact for a difference in a linear model. Other limits, and ratios, come from draws."""
     check_choice("scale", scale, ("difference", "ratio", "odds_ratio"))
     check_number("level", level, below=1)
-    family, tails = belief.problem.settings.family, [(1 - level) / 2, (1 + level) / 2]
-    if scale == "odds_ratio" and not family.is_binary:
-        raise InputError(f"The {family.name} family has no odds. Use scale='ratio'.")
-    design = belief.problem.design
+    design, tails = belief.problem.design, [(1 - level) / 2, (1 + level) / 2]
+    if scale == "odds_ratio":
+        belief.problem.settings.family.odds(np.empty(0))  # Any refusal comes before the work.
     if scale == "ratio" and design.response_scale.kind == "other":
         raise InputError(
             f"A ratio of two means of {design.response_name!r} would depend on its units or its "
@@ -135,15 +113,13 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     if not (a.complete.all() and b.complete.all()):  # as a prediction for such a row would be
         mean, limits = np.nan, np.full(2, np.nan)
     elif scale != "difference":
-        first, second = _draw_pairs(belief, a, b, design.response_scale)
-        ratios = _ratios(first, second, scale)
-        mean = float(_restrained(belief, ratios, a, second).mean())
+        mean, ratios = _ratios(belief, a, b, scale)
         limits = np.quantile(ratios, tails)
     else:
         mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
         if belief.problem.evidence.is_linear:
             difference = _Difference(a.index, a.complete, a._table, a._schema, a, b)
-            limits = np.concatenate(belief.mixture.interval(difference, level, "mean"))
+            limits = belief.mixture.interval(difference, level, "mean")[:, 0]
         else:
             limits = np.quantile(np.subtract(*_draw_pairs(belief, a, b)), tails)
     return pd.Series([mean, *limits], ["mean", "lower", "upper"], name=scale)

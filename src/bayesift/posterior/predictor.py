@@ -98,9 +98,7 @@ class Predictor(ABC):
         rows = self._rows(new)
         if kind == "observation":
             check_weights(rows)
-        lower, upper = (
-            self._belief.mixture.interval(rows, level, kind) if len(rows) else np.empty((2, 0))
-        )
+        lower, upper = self._belief.mixture.interval(rows, level, kind)
         return rows.label({"mean": self._belief.means(rows), "lower": lower, "upper": upper})
 
     def contrast(

@@ -55,9 +55,7 @@ class GaussianEvidence(Evidence):
     def log_bayes_factors(self, models: ModelList) -> Floats:
         return _log_bayes_factors(len(models), self.groups(models))
 
-    def average(
-        self, models: ModelList, log_prior: Floats, slight: float = -np.inf
-    ) -> tuple[Floats, Moments]:
+    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
         groups = list(self.groups(models))
         logs = _log_bayes_factors(len(models), iter(groups))
         if not np.isfinite(logs + log_prior).any():
@@ -69,6 +67,19 @@ class GaussianEvidence(Evidence):
     def mixture(self, models: ModelList, probabilities: Floats) -> GaussianMixture:
         weights = probabilities / probabilities.sum()
         return GaussianMixture(self.design, list(self.groups(models)), weights)
+
+    @property
+    def least_squares(self) -> "GaussianEvidence":
+        return self
+
+    def squared_distances(self, models: ModelList, matrix: Floats, target: Floats) -> Floats:
+        """As for `LeastSquares`. It is infinite for a model whose B is 0."""
+        distances = np.full(len(models), np.inf)
+        for rows, fits, conditionals in self.groups(models):
+            means = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
+            predictions = (means[:, None, :] @ matrix.T[fits.columns])[:, 0]
+            distances[rows] = ((predictions - target) ** 2).sum(axis=1)
+        return distances
 
     def exact_fit(self, terms: Sequence[int] | Ints) -> InputError:
         """The error for a model that leaves no residual."""

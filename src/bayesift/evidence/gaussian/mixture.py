@@ -241,13 +241,13 @@ class GaussianMixture(Mixture):
         base = self.reduction.base_noise(rng, count) * (self.unit * sigma[:, None])
         return np.hstack([self.reduction.base_fit[:, -1] - own @ self.slopes.T + base, own])
 
-    def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
-        limits = []
-        for block in self._predictives(rows, kind, self._points):
-            mixtures = self._points.mixtures(*block)
-            limits.append([mixtures.quantile((1 - level) / 2), mixtures.quantile((1 + level) / 2)])
-        lower, upper = np.concatenate(limits, axis=1)
-        return lower, upper
+    @cached_property
+    def block_size(self) -> int:
+        return max(per_block(len(self._points.weight)), 16)
+
+    def predictive(self, rows: Rows, kind: str) -> Joined:
+        blocks = self._predictives(rows, kind, self._points)
+        return Joined([self._points.mixtures(*block) for block in blocks])
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
         return self._log_densities(rows, outcomes, self._points)[0]

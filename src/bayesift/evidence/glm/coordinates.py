@@ -10,10 +10,12 @@ from scipy.linalg import solve_triangular
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design
 
+_MOST_DENSE_GROUPS = 16  # A few groups are quicker as dense columns.
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """With X₀ the base's columns, the kernels see these, and a column of zeros for a shape.
+    """With X₀ the base's columns, the kernels see these, and columns of zeros for extras.
 
     The groups' indicators X₀·groups, the orthonormal X₀·dense, and (X - X₀·slopes)/scale.
     """
@@ -24,12 +26,16 @@ class Coordinates:
     scale: Floats
 
     @classmethod
-    def of(cls, design: Design, most_dense_groups: int = 16) -> Self:
-        """Rough coordinates for the base alone. A few groups are quicker as dense columns."""
+    def of(cls, design: Design, can_absorb: bool) -> Self:
+        """Rough coordinates for the base alone. Without groups, the constant comes first."""
         reduction = design.reduction
         groups, dense = sparse.csr_array(reduction.group_root.sign()), reduction.dense_root
-        if groups.shape[1] <= most_dense_groups:
-            groups, dense = groups[:, :0], np.hstack([groups.toarray(), dense])
+        if groups.shape[1] <= _MOST_DENSE_GROUPS or not can_absorb:
+            constant = groups.sum(axis=1)
+            groups, dense = (
+                groups[:, :0],
+                np.column_stack([constant, groups[:, 1:].toarray(), dense]),
+            )
         return cls(groups, dense, np.empty((len(dense), 0)), np.empty(0))
 
     def group_of(self, base: sparse.csr_array) -> Ints:
@@ -45,7 +51,8 @@ class Coordinates:
     def orthonormal(self, base: sparse.csr_array, metric: Floats) -> Self:
         """Make the dense columns orthonormal under the metric, and orthogonal to the groups."""
         dense = self.dense - self.groups @ self.fit(base, metric, base @ self.dense)[0]
-        triangle = np.linalg.qr(np.sqrt(metric)[:, None] * (base @ dense), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.sqrt(metric)[:, None] * (base @ dense), mode="r"))
+        triangle *= np.sign(triangle.diagonal())[:, None]  # so that the rows' order changes no draw
         return replace(self, dense=solve_triangular(triangle, dense.T, trans="T").T)
 
     def with_candidates(self, base: sparse.csr_array, metric: Floats, values: Floats) -> Self:

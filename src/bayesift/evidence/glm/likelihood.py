@@ -1,4 +1,4 @@
-"""What the evidence needs to know of a family, beside its compiled log-likelihood."""
+"""What Laplace's approximation needs to know of a family."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
@@ -9,27 +9,31 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.design.phrases import first_row
 from bayesift.errors import InputError
+from bayesift.evidence.glm.links import Link
 from bayesift.evidence.leverage import fitted_exactly, saturated_cells
+from bayesift.kernels.glm.objective import Compiled
 
 
 class Encoded(NamedTuple):
-    """Responses as kernels/glm/likelihoods.py takes them."""
+    """Responses as the compiled functions take them. Each part has an entry for each row."""
 
-    y: Floats
+    y: Floats  # or a row of several fields, of which the first is what the mean predicts
     counts: Floats  # what ℓ is multiplied by
-    anchor: Floats  # η - d
-    level: Floats  # the argument of `saturated`
+    anchor: Floats  # the linear predictor less the objective's; with extras, where ℓ peaks
+    level: Floats  # the normaliser's argument
     constant: Floats  # the rest of the log density, which no parameter enters
 
 
 class Likelihood(ABC):
-    """A distribution of the response. The defaults are for a log link.
+    """A distribution of the response, given a linear predictor and any extra parameters.
 
     A row's `size` is its number of trials or its weight, and 1 in a family that has neither.
+    `extras` is a vector of those parameters.
     """
 
-    range_in_words: ClassVar[str]
-    has_shape: ClassVar[bool] = False
+    range_in_words: ClassVar[str] = "finite numbers."
+    extra_count: ClassVar[int] = 0
+    has_intercept: ClassVar[bool] = True  # If not, ℓ is blind to a constant in the predictors.
     is_discrete: ClassVar[bool] = True
     is_proportion: ClassVar[bool] = False  # whether the mean is a share of the row's size
     most_information: ClassVar[float] = np.inf  # that a g-prior may count for each observation
@@ -37,26 +41,61 @@ class Likelihood(ABC):
 
     @property
     @abstractmethod
-    def kind(self) -> int:
-        """Its number in kernels/glm/likelihoods.py."""
+    def link_function(self) -> Link:
+        """From the mean response to the linear predictor."""
 
+    @property
     @abstractmethod
-    def is_possible(self, response: Floats) -> Bools:
-        """Whether each value is in the family's range."""
+    def compiled(self) -> Compiled:
+        """The log-likelihood, as kernels/glm/objective.py describes it."""
 
     @abstractmethod
     def encode(self, response: Floats, size: Floats) -> Encoded:
-        """Prepare responses for the kernels."""
+        """Prepare responses for it."""
 
     @abstractmethod
-    def variance(self, mean: Floats, shape: float) -> Floats:
-        """Of a response of size 1."""
+    def information(self, predictor: Floats, extras: Floats) -> Floats:
+        """The working weight of a row of size 1."""
 
-    @abstractmethod
-    def cdf(self, response: Floats, mean: Floats, shape: Floats, size: Floats) -> Floats:
+    def cdf(self, response: Floats, mean: Floats, extras: Floats, size: Floats) -> Floats:
         """The probability of at most `response`. For a count it rises smoothly from 0 at -1."""
+        raise InputError("This family has no distribution for a new response. Use kind='mean'.")
 
-    def check(self, responses: Floats, rows: Rows, name: str) -> None:
+    def variance(self, mean: Floats, extras: Floats) -> Floats | None:
+        """Of a response of size 1, if the summary is to look for overdispersion."""
+        return None
+
+    def is_possible(self, response: Floats) -> Bools:
+        """Whether each value is in the family's range."""
+        return np.isfinite(response)
+
+    def extra_centres(self, usual_size: float) -> Floats:
+        """Where the extras start, and what their prior refers to."""
+        return np.zeros(self.extra_count)
+
+    def on_extras(self, design: Design, medians: Floats, limits: Floats | None) -> list[str]:
+        """The summary's sentences on them. Each has two 95% limits, unless it was maximised."""
+        return []
+
+    def effective_observations(self, information: float) -> float:
+        """How many ordinary rows have this sum of working weights. By default, all count."""
+        return np.inf
+
+    def events(self, y: Floats, counts: Floats) -> float:
+        """How many there are, of the rarer outcome if there are two."""
+        total = float(counts @ y) if self.is_discrete else np.inf
+        return min(total, float(counts.sum()) - total) if self.is_proportion else total
+
+    def exact_cells(self, design: Design) -> Ints:
+        """Number the sets of rows that the base fits exactly; other rows get -1."""
+        if self.compiled.coupling:
+            return np.full(len(design.rows()), -1)
+        if not self.extra_count:
+            return saturated_cells(design)
+        is_exact = fitted_exactly(design)  # Two responses with one mean would tell of the extras.
+        return np.where(is_exact, is_exact.cumsum() - 1, -1)
+
+    def check_responses(self, responses: Floats, rows: Rows, name: str) -> None:
         """Refuse a matrix of rows by responses that has one out of range."""
         if (wrong := ~self.is_possible(responses)).any():
             where = first_row(rows.index[rows.complete], np.asarray(wrong.any(axis=1)))
@@ -64,31 +103,6 @@ class Likelihood(ABC):
                 f"The response {name!r} is {responses[wrong][0]:.15g} in {where}, but this family "
                 f"needs {self.range_in_words}"
             )
-
-    def exact_cells(self, design: Design) -> Ints:
-        """Number the sets of rows that the base fits exactly; other rows get -1."""
-        if not self.has_shape:
-            return saturated_cells(design)
-        is_exact = fitted_exactly(design)  # Two responses with one mean would tell of the shape.
-        return np.where(is_exact, is_exact.cumsum() - 1, -1)
-
-    def effective_observations(self, information: float) -> float:
-        """How many ordinary rows have this sum of working weights: for counts, of mean 1."""
-        return information
-
-    def mean(self, predictor: Floats) -> Floats:
-        """The inverse of the link."""
-        return np.exp(np.minimum(predictor, 700))
-
-    def information(self, predictor: Floats, shape: float) -> Floats:
-        """The working weight of a row of size 1."""
-        mean = self.mean(np.clip(predictor, -300, 300))
-        return mean**2 / self.variance(mean, shape)
-
-    def first_intercept(self, y: Floats, count: Floats, offset: Floats) -> float:
-        """Where to start the fit of the base model."""
-        top = offset.max()
-        return float(np.log(count @ y / (count @ np.exp(offset - top))) - top)
 
 
 def sizes(rows: Rows) -> Floats:

@@ -1,25 +1,30 @@
-"""The posteriors of linear functions of the coefficients, model by model."""
+"""The posteriors of linear functions of the coefficients, over some weighted models."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtr
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Rows
-from bayesift.evidence.glm.coordinates import Coordinates
-from bayesift.evidence.glm.drawing import Drawn
-from bayesift.evidence.glm.fits import Group
+from bayesift.evidence.glm.approximations import Effects, Normals, WeightedDraws, invert_shares
+from bayesift.evidence.glm.laplace import Laplace
 from bayesift.evidence.student import StudentMixtures
-from bayesift.kernels.glm.batch import Posteriors
-from bayesift.kernels.glm.bends import BINS, MIDDLE, SHARE, VARIANCE
-from bayesift.kernels.glm.predictive import split_all
+from bayesift.evidence.thinning import thinned_weights
 from bayesift.tally import Moments
 
-_POINT = 1e-140  # The sd of a point mass, so that it can be divided by.
-_EDGES = np.append(0, ndtr(np.linspace(-3.3, 3.3, BINS - 1)))  # of a histogram of draws, by rank
+_MOST_MODELS = 512  # normals behind a row's interval or density
+_MOST_BESIDE_EFFECTS = 16  # the same, where each is split among an absorbed effect's cells
+_MOST_DRAWS = 16_384
+_FEW_BINS, _MANY_BINS = 64, 256  # in a histogram of draws
+_CACHED = 2**16  # numbers that stay in the cache from one step to the next
+
+# The mean responses of normal predictors, from their means and variances; of points, from those.
+Expectation = Callable[[Floats, Floats | None], Floats]
 
 
 class Functions(NamedTuple):
@@ -29,226 +34,289 @@ class Functions(NamedTuple):
     values: Floats  # [function, coordinate of the base or held column]
     offset: Floats
 
+    def take(self, chosen: Ints | slice) -> "Functions":
+        """Some of them."""
+        return Functions(self.groups[chosen], self.values[chosen], self.offset[chosen])
 
-class Normals(NamedTuple):
-    """The components of one mixture for each function, in order of function."""
 
-    function: Ints
-    model: Ints
+class NormalMixtures(NamedTuple):
+    """One for each function: [function, component]."""
+
     weight: Floats
     mean: Floats
-    sd: Floats
+    variance: Floats
 
-    @property
-    def starts(self) -> Ints:
-        """Function i has the components starts[i] : starts[i + 1]."""
-        return np.searchsorted(self.function, np.arange(self.function[-1] + 2))
+    def take(self, chosen: Bools) -> "NormalMixtures":
+        """Some of them."""
+        return NormalMixtures._make(field[chosen] for field in self)
 
-    def of(self, chosen: Bools) -> "Normals":
-        """Some of the functions, numbered anew."""
-        kept = Normals._make(field[chosen[self.function]] for field in self)
-        return kept._replace(function=np.cumsum(chosen)[kept.function] - 1)
+    def distributions(self, starts: Ints | None = None) -> StudentMixtures:
+        """For their quantiles. With `starts`, the arrays are flat and the mixtures ragged."""
+        if starts is None:
+            starts = np.arange(len(self.mean) + 1) * self.mean.shape[1]
+        weight, mean, variance = (np.array(field).ravel() for field in self)
+        return StudentMixtures(starts, mean, np.sqrt(variance), weight, np.full(len(mean), np.inf))
 
     def quantiles(self, probabilities: Floats) -> Floats:
         """Functions by probabilities."""
-        mixtures = self.mixtures()
-        return np.column_stack([mixtures.quantile(each) for each in probabilities])
-
-    def mixtures(self) -> StudentMixtures:
-        """For their quantiles."""
-        degrees, sd = np.full(len(self.mean), np.inf), np.where(self.sd > _POINT, self.sd, 0.0)
-        return StudentMixtures(self.starts, self.mean, sd, self.weight, degrees)
+        return np.column_stack(list(map(self.distributions().quantile, probabilities)))
 
 
-class _Projection(NamedTuple):
-    mean: Floats  # [model, function]
-    variance: Floats
-    loadings: Floats  # [model, function, axis]
+class ModelAverage:
+    """The models' posteriors, and the coordinates that lead back to the design's columns."""
 
+    def __init__(
+        self, laplace: Laplace, batches: Sequence[Normals], weights: Floats, effects: Effects
+    ) -> None:
+        self.laplace, self.coordinates = laplace, laplace.coordinates
+        self.weights, self.effects = weights, effects
+        self.batches = [
+            batch if kept.all() else batch.select(kept)
+            for batch in batches
+            if (kept := weights[batch.models] > 0).any()
+        ]
+        self.groups, self.extras = len(laplace.data.mass), laplace.data.extras
+        self.first = len(laplace.data.base)  # of the held columns, among the values of `Functions`
+        every = [batch.columns.ravel() for batch in self.batches]
+        self.held = np.unique(np.concatenate([np.empty(0, np.int64), *every]))
+        self.drawn = [batch for batch in self.batches if isinstance(batch, WeightedDraws)]
 
-class Linear:
-    """Some fitted models, and the coordinates that lead back to the design's columns."""
+    def reweighted(self, weights: Floats) -> "ModelAverage":
+        """Over the models to which other weights give a share."""
+        return ModelAverage(self.laplace, self.batches, weights, self.effects)
 
-    def __init__(self, coordinates: Coordinates, lead: int, groups: Sequence[Group]) -> None:
-        self.coordinates, self.lead, self.groups = coordinates, lead, groups
-        self.absorbed, self.first = coordinates.groups.shape[1], lead + coordinates.dense.shape[1]
-        every = np.concatenate([group.posteriors.columns.ravel() for group in groups])
-        self.held = np.flatnonzero(np.bincount(every))
-
-    @property
-    def is_normal(self) -> bool:
-        """Whether every model is one normal, with no bent axis, draws or absorbed effects."""
-        return not (self.absorbed or any(map(_is_skewed, self.groups)))
-
-    def places(self, posteriors: Posteriors) -> Ints:
+    def _places(self, batch: Normals) -> Ints:
         """Where each model's coordinates are among the values of `Functions`."""
-        own = self.first + np.searchsorted(self.held, posteriors.columns)
+        own = self.first + np.searchsorted(self.held, batch.columns)
         return np.hstack([np.broadcast_to(np.arange(self.first), (len(own), self.first)), own])
 
-    def functions(self, base: sparse.csr_array, own: Floats | float, offset: Floats) -> Functions:
+    def _functions(self, base: sparse.csr_array, own: Floats | float, offset: Floats) -> Functions:
         """From values of the base's columns and of the held ones."""
         c, held = self.coordinates, self.held
-        shape, own = np.zeros((len(offset), self.lead)), own - base @ c.slopes[:, held]
-        values = np.hstack([shape, base @ c.dense, own / c.scale[held]])
+        extras, own = np.zeros((len(offset), self.extras)), own - base @ c.slopes[:, held]
+        values = np.hstack([extras, base @ c.dense, own / c.scale[held]])
         return Functions(sparse.csr_array(base @ c.groups), values, offset)
 
     def predictors(self, rows: Rows) -> Functions:
         """The rows' linear predictors."""
-        return self.functions(rows.base(), rows.candidates(self.held), rows.offset)
+        return self._functions(rows.base(), rows.candidates(self.held), rows.offset)
 
-    def block_size(self, copies: int = 1) -> int:
+    def extra_functions(self) -> Functions:
+        """The family's extra parameters."""
+        values = np.eye(self.extras, self.first + len(self.held))
+        return Functions(
+            sparse.csr_array((self.extras, self.groups)), values, np.zeros(self.extras)
+        )
+
+    def base_functions(self, chosen: Ints) -> Iterator[Functions]:
+        """Some of the base's coefficients. In each block, all or none have absorbed effects."""
+        unit, step = sparse.eye_array(len(self.coordinates.dense), format="csr"), self.block_size
+        has_effects = np.diff(self.coordinates.groups.indptr)[chosen] > 0
+        for run in np.split(chosen, 1 + np.flatnonzero(np.diff(has_effects))):
+            for block in (run[start : start + step] for start in range(0, len(run), step)):
+                yield self._functions(unit[block], 0.0, np.zeros(len(block)))
+
+    @cached_property
+    def block_size(self) -> int:
         """How many functions to take at a time."""
-        each = sum(
-            len(g.rows) * (g.posteriors.axes.shape[1] + 3 * copies * (BINS if _is_skewed(g) else 1))
-            for g in self.groups
-        )
-        return per_block(each + len(self.held))
+        each = sum(batch.maps[..., 0].size for batch in self.batches) + len(self.held)
+        return per_block(each + _MOST_DRAWS * bool(self.drawn) + 4096 * bool(self.groups))
 
-    def base_functions(self, chosen: Bools | slice = slice(None)) -> Iterator[Functions]:
-        """The coefficients of the base's columns, or of some."""
-        rows = sparse.eye_array(len(self.coordinates.dense), format="csr")[chosen]
-        step = self.block_size()
-        for start in range(0, rows.shape[0], step):
-            block = rows[start : start + step]
-            yield self.functions(block, 0.0, np.zeros(block.shape[0]))
-
-    def _project(self, p: Posteriors, functions: Functions) -> _Projection:
-        values = functions.values.T[self.places(p)]
-        mean = (p.centre[:, None, self.absorbed :] @ values)[:, 0] + functions.offset
-        loadings, noise = p.axes[:, :, self.absorbed :] @ values, np.zeros(1)
-        if self.absorbed:
+    def _project(self, batch: Normals, functions: Functions) -> Floats:
+        """[model, 1 + axis, function]: the centre's values, and each axis's moves."""
+        result = batch.maps[..., self.groups :] @ functions.values.T[self._places(batch)]
+        if functions.groups.nnz:
             used = np.unique(functions.groups.indices)
-            groups = functions.groups[:, used].T
-            mean += p.centre[:, used] @ groups
-            loadings += (p.axes[:, :, used].reshape(-1, len(used)) @ groups).reshape(loadings.shape)
-            noise = p.noise[:, used] @ groups**2
-        variance = np.einsum("maf,maf->mf", loadings, loadings) + noise
-        return _Projection(mean, variance, loadings.transpose(0, 2, 1))
+            effects = batch.maps[..., used].reshape(-1, len(used)) @ functions.groups[:, used].T
+            result += effects.reshape(result.shape)
+        result[:, 0] += functions.offset
+        return np.asarray(result)
 
-    def _own(self, p: Posteriors) -> _Projection:
-        """Each model's own candidates, in the data's units."""
-        first, units = self.absorbed + self.first, 1 / self.coordinates.scale[p.columns]
-        loadings = p.axes[:, :, first:] * units[:, None]
-        variance = np.einsum("maf,maf->mf", loadings, loadings)
-        return _Projection(p.centre[:, first:] * units, variance, loadings.transpose(0, 2, 1))
+    def _own(self, batch: Normals) -> Floats:
+        """The same for each model's own candidates, in the data's units."""
+        own = batch.maps[..., self.groups + self.first :]
+        return np.asarray(own / self.coordinates.scale[batch.columns][:, None])
 
-    def moments(self, weights: Sequence[Floats]) -> Moments:
-        """Of all design columns, given each group's weights."""
-        weight, blocks = np.concatenate(weights), []
-        for functions in self.base_functions():
-            parts = [self._project(p, functions)[:2] for _, p in self.groups]
-            mean, variance = map(np.concatenate, zip(*parts, strict=True))
-            blocks.append([weight @ mean, weight @ (variance + (mean - weight @ mean) ** 2)])
-        return Moments(*np.hstack([*blocks, self._own_moments(weights)]))
-
-    def _own_moments(self, weights: Sequence[Floats]) -> Floats:
-        parts = [
-            (p.columns, np.repeat(weight, p.columns.shape[1]), *self._own(p)[:2])
-            for (_, p), weight in zip(self.groups, weights, strict=True)
-        ]
-        column, weight, mean, variance = (
-            np.concatenate(field, axis=None) for field in zip(*parts, strict=True)
+    def centres(self, functions: Functions) -> Floats:
+        """The functions' means, with the absorbed effects at their modes."""
+        return np.asarray(
+            functions.groups @ self._centre[0]
+            + functions.values @ self._centre[1]
+            + functions.offset
         )
 
-        def average(values: Floats | float) -> Floats:
-            return np.bincount(column, weight * values, len(self.coordinates.scale)).astype(float)
+    @cached_property
+    def _centre(self) -> tuple[Floats, Floats]:
+        effects, values = np.zeros(self.groups), np.zeros(self.first + len(self.held))
+        for batch in self.batches:
+            weighted = self.weights[batch.models, None] * batch.matched.maps[:, 0]
+            effects += weighted[:, : self.groups].sum(axis=0)
+            np.add.at(values, self._places(batch), weighted[:, self.groups :])
+        return effects, values
 
-        own, absent = average(mean), 1 - average(1.0)
-        absent[absent < 1e-13] = 0  # Less is rounding error.
-        return np.array([own, average(variance + (mean - own[column]) ** 2) + absent * own**2])
-
-    def normals(self, functions: Functions, weights: Floats) -> Normals:
-        """The posterior of each function, over the models."""
-        numbers = np.arange(len(functions.offset))
-        return _join(
-            [_split(g, self._project(g.posteriors, functions), numbers) for g in self.groups],
-            weights,
+    def moments(self) -> tuple[Moments, Floats]:
+        """Of each design column, given that it is included; and the probability of that."""
+        matched, blocks = [batch.matched for batch in self.batches], []
+        weight = np.concatenate([self.weights[batch.models] for batch in matched])
+        for functions in self.base_functions(np.arange(len(self.coordinates.dense))):
+            mean, variance = np.hstack([_moments(self._project(b, functions)) for b in matched])
+            shift, noise = functions.groups @ self.effects.moments[0], functions.groups**2
+            variance = weight @ (variance + (mean - weight @ mean) ** 2)
+            variance += noise @ self.effects.moments[1]
+            blocks.append([weight @ mean + shift, variance, np.ones(len(variance))])
+        column, weight, mean, variance = _flat(
+            [(b.columns, self.weights[b.models, None], *_moments(self._own(b))) for b in matched]
         )
+        shares = np.bincount(column, weight, len(self.coordinates.scale))
+        weight = weight / shares[column]
+        own = np.bincount(column, weight * mean, len(shares))
+        spread = np.bincount(column, weight * (variance + (mean - own[column]) ** 2), len(shares))
+        mean, variance, shares = np.hstack([*blocks, [own, spread, shares]])
+        return Moments(mean, variance), shares
 
-    def own_normals(self, weights: Floats) -> Normals:
-        """The posterior of each held column's coefficient, over the models that hold it."""
-        return _join(
+    def own_marginals(self, chosen: Bools) -> StudentMixtures:
+        """Of some held columns' coefficients, each over the models that hold it."""
+        parts = []
+        for batch in self.batches:
+            weight = self.weights[batch.models, None, None]
+            if isinstance(batch, WeightedDraws):
+                own, points = self._own(batch), batch.resampled(batch.count)
+                share, mean, variance = _histograms((own[:, :1] + points @ own[:, 1:]).mT)
+            else:
+                share, (mean, variance) = np.ones(1), _moments(self._own(batch.matched))[..., None]
+            parts.append((batch.columns[..., None], weight * share, mean, variance))
+        column, *fields = _flat(parts)
+        order = np.argsort(column, kind="stable")
+        order = order[np.isin(column[order], self.held[chosen])]
+        starts = np.append(np.searchsorted(column[order], self.held[chosen]), len(order))
+        return NormalMixtures(*(field[order] for field in fields)).distributions(starts)
+
+    @cached_property
+    def _resampled(self) -> list[list[Floats]]:
+        """Draws of equal weight from all drawn models together: z by batch and model."""
+        weights = np.concatenate([self.weights[batch.models] for batch in self.drawn])
+        total = min(sum(batch.shares.size for batch in self.drawn), _MOST_DRAWS)
+        counts = iter(np.diff(np.rint(total * weights.cumsum() / weights.sum()), prepend=0))
+        return [
             [
-                _split(g, self._own(g.posteriors), np.searchsorted(self.held, g.posteriors.columns))
-                for g in self.groups
-            ],
-            weights,
-        )
+                batch.select(slice(i, i + 1)).resampled(int(next(counts)))[0]
+                for i in range(len(batch))
+            ]
+            for batch in self.drawn
+        ]
 
-    def draws(self, models: Ints, rng: np.random.Generator) -> Floats:
-        """One draw of the base's and the held coefficients from each of the given models."""
-        effects = np.zeros((len(models), self.absorbed))
-        values = np.zeros((len(models), self.first + len(self.held)))
-        for group in self.groups:
-            rows, p = group
-            which = np.flatnonzero(np.isin(models, rows))
-            chosen = np.searchsorted(rows, models[which])
-            drawn = _draw(group, chosen, rng)
-            effects[which] = drawn[:, : self.absorbed]
-            values[which[:, None], self.places(p)[chosen]] = drawn[:, self.absorbed :]
-        c, own = self.coordinates, values[:, self.first :] / self.coordinates.scale[self.held]
-        base = effects @ c.groups.T + values[:, self.lead : self.first] @ c.dense.T
+    def _sample_of_normals(self, most: int) -> tuple[list[Normals], Floats]:
+        """The heavy models that are not drawn, and a sample that carries the weight of the rest."""
+        weights = self.weights.copy()
+        for batch in self.drawn:
+            weights[batch.models] = 0.0
+        weights = thinned_weights(weights, most) if np.count_nonzero(weights) > most else weights
+        return [batch.matched for batch in self.reweighted(weights).batches], weights
+
+    @cached_property
+    def _samples_of_normals(self) -> list[tuple[list[Normals], Floats]]:
+        return [self._sample_of_normals(most) for most in (_MOST_MODELS, _MOST_BESIDE_EFFECTS)]
+
+    def mixtures(self, functions: Functions) -> NormalMixtures:
+        """The posterior of each function."""
+        (normals, weights), parts = self._samples_of_normals[functions.groups.nnz > 0], []
+        for batch in normals:
+            mean, variance = _moments(self._project(batch, functions)).mT
+            parts.append((np.broadcast_to(weights[batch.models], mean.shape), mean, variance))
+        if self.drawn:
+            values = [
+                maps[0][:, None] + maps[1:].T @ points.T
+                for batch, own in zip(self.drawn, self._resampled, strict=True)
+                for maps, points in zip(self._project(batch, functions), own, strict=True)
+            ]
+            bins = _FEW_BINS if functions.groups.nnz else _MANY_BINS
+            share, mean, variance = _histograms(np.hstack(values), bins)
+            parts.append(
+                (share * sum(self.weights[b.models].sum() for b in self.drawn), mean, variance)
+            )
+        mixtures = NormalMixtures(*map(np.hstack, zip(*parts, strict=True)))
+        return self._with_effects(mixtures, functions.groups) if functions.groups.nnz else mixtures
+
+    def _with_effects(self, mixtures: NormalMixtures, groups: sparse.csr_array) -> NormalMixtures:
+        """Add the noise of each function's least known effect by cells, and others' as normal."""
+        effects, (shift, noise) = self.effects, self.effects.moments
+        own = np.asarray((groups**2 * noise).argmax(axis=1)).ravel()
+        loading = groups[np.arange(len(own)), own]
+        middle, width = (loading * effects.scale[own])[:, None] * effects.rule[:, None]
+        middle += (groups @ shift - loading * shift[own])[:, None]
+        rest = (groups**2 @ noise - loading**2 * noise[own]).clip(0)[:, None]
+        weight = mixtures.weight[..., None] * effects.masses[own, None]
+        mean = mixtures.mean[..., None] + middle[:, None]
+        variance = mixtures.variance[..., None] + (rest + width**2 / 12)[:, None]
+        return NormalMixtures._make(each.reshape(len(own), -1) for each in (weight, mean, variance))
+
+    def mean_responses(self, functions: Functions, expected: Expectation) -> Floats:
+        """Models by rows. With extras an absorbed effect stays at its mode, as its tail is long."""
+        cells, count = [(np.zeros(1), np.ones(1))], len(functions.offset)
+        if functions.groups.nnz and not self.extras:
+            scale, shares = (
+                functions.groups @ self.effects.scale,
+                functions.groups @ self.effects.shares,
+            )
+            cells = [
+                (scale * x, s)
+                for x, s in zip(self.effects.rule[0], shares.T, strict=True)
+                if s.max() > 1e-8
+            ]
+
+        def average(mean: Floats, variance: Floats | None) -> Floats:
+            if len(cells) == 1:
+                return expected(mean, variance)
+            return np.asarray(sum(share * expected(mean + x, variance) for x, share in cells))
+
+        result, draws = np.zeros((len(self.weights), count)), max(_CACHED // count, 16)
+        for whole in self.batches:
+            each = whole.count if isinstance(whole, WeightedDraws) else whole.dimension / 4
+            step = max(int(draws / max(each, 1)), 1)
+            for batch in (whole.select(slice(i, i + step)) for i in range(0, len(whole), step)):
+                if not isinstance(batch, WeightedDraws):
+                    result[batch.models] = average(
+                        *_moments(self._project(batch.matched, functions))
+                    )
+                    continue
+                maps = self._project(batch, functions)
+                for part in (slice(i, i + draws) for i in range(0, int(each), draws)):
+                    means = average(maps[:, :1] + batch.points[:, part] @ maps[:, 1:], None)
+                    result[batch.models] += (batch.shares[:, None, part] @ means)[:, 0]
+        return result
+
+    def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
+        """Of the base's and the held coefficients, one for each draw of the effects' noise."""
+        count, c = len(noise), self.coordinates
+        models = invert_shares(self.weights[None], np.zeros(1, int), rng.random(count))
+        effects, values = noise.copy(), np.zeros((count, self.first + len(self.held)))
+        for batch in self.batches:
+            which = np.flatnonzero(np.isin(models, batch.models))
+            chosen = np.searchsorted(batch.models, models[which])
+            drawn = batch.sample(chosen, rng)
+            effects[which] += drawn[:, : self.groups]
+            values[which[:, None], self._places(batch)[chosen]] = drawn[:, self.groups :]
+        own = values[:, self.first :] / c.scale[self.held]
+        base = effects @ c.groups.T + values[:, self.extras : self.first] @ c.dense.T
         return np.hstack([base - own @ c.slopes[:, self.held].T, own])
 
 
-def _is_skewed(group: Group) -> bool:
-    return isinstance(group, Drawn) or bool(group.posteriors.bent.any())
+def _moments(maps: Floats) -> Floats:
+    """The means and the variances of functions, from their centres and their axes' moves."""
+    return np.array([maps[:, 0], np.einsum("maf,maf->mf", maps[:, 1:], maps[:, 1:])])
 
 
-def _split(group: Group, projection: _Projection, numbers: Ints) -> Normals:
-    mean, variance, loadings = map(np.ascontiguousarray, projection)
-    if isinstance(group, Drawn):
-        parts = _histograms(mean[..., None] + group.stretch * loadings)
-    elif group.posteriors.bent.any():
-        parts = np.zeros((*mean.shape, 3, BINS))
-        split_all(group.posteriors, mean, variance, loadings, parts)
-    else:
-        parts = np.stack([np.ones_like(mean), mean, variance], axis=2)[..., None]
-    model, function, part = np.nonzero(parts[:, :, SHARE] > 0)
-    kept = parts[model, function, :, part]
-    numbers = np.broadcast_to(numbers, mean.shape)[model, function]
-    sd = np.maximum(np.sqrt(np.maximum(kept[:, VARIANCE], 0.0)), _POINT)
-    return Normals(numbers, group.rows[model], kept[:, SHARE], kept[:, MIDDLE], sd)
+def _flat(parts: Sequence[Sequence[Floats | Ints]]) -> list[NDArray[Any]]:
+    """Broadcast each part's fields together, and join the parts."""
+    fields = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
+    return [np.concatenate(field, axis=None) for field in fields]
 
 
-def _histograms(draws: Floats) -> Floats:
-    """Pool the draws of [model, function] in bins, which are finest in the tails."""
-    count, draws = draws.shape[2], np.sort(draws)
-    starts = np.unique((_EDGES * count).astype(np.int64))
+def _histograms(draws: Floats, bins: int = _FEW_BINS) -> NormalMixtures:
+    """Pool the draws along the last axis in bins, which are finest in the tails."""
+    count, draws = draws.shape[-1], np.sort(draws)
+    starts = np.unique(np.append(0, count * ndtr(np.linspace(-3.3, 3.3, bins - 1))).astype(int))
     sizes = np.diff(starts, append=count)
-    middles = np.add.reduceat(draws, starts, axis=2) / sizes
-    squares = np.add.reduceat((draws - middles.repeat(sizes, axis=2)) ** 2, starts, axis=2)
-    return np.stack(np.broadcast_arrays(sizes / count, middles, squares / sizes), axis=2)
-
-
-def _join(parts: Sequence[Normals], weights: Floats) -> Normals:
-    function, model, share, mean, sd = map(np.concatenate, zip(*parts, strict=True))
-    order = np.argsort(function, kind="stable")
-    weight = np.maximum(share * weights[model], 1e-300)
-    return Normals(function[order], model[order], weight[order], mean[order], sd[order])
-
-
-def _draw(group: Group, models: Ints, rng: np.random.Generator) -> Floats:
-    p = group.posteriors
-    if isinstance(group, Drawn):
-        axes = rng.integers(p.axes.shape[1], size=len(models))
-        result = p.centre[models] + group.stretch * p.axes[models, axes]
-    else:
-        result = _along_axes(p, models, rng)
-    noise = np.sqrt(p.noise[models])
-    result[:, : noise.shape[1]] += noise * rng.standard_normal(noise.shape)
-    return result
-
-
-def _along_axes(p: Posteriors, models: Ints, rng: np.random.Generator) -> Floats:
-    result = p.centre[models]
-    for axis in range(p.axes.shape[1]):
-        z, bent = rng.standard_normal(len(models)), np.flatnonzero(p.bent[models] > axis)
-        if len(bent):
-            below = p.bins[models[bent], axis, SHARE, :-1].cumsum(axis=1)
-            chosen = p.bins[models[bent], axis, :, (below < rng.random((len(bent), 1))).sum(axis=1)]
-            z[bent] = chosen[:, MIDDLE] + np.sqrt(3 * chosen[:, VARIANCE]) * rng.uniform(
-                -1, 1, len(bent)
-            )
-        result += z[:, None] * p.axes[models, axis]
-    return result
+    middles = np.add.reduceat(draws, starts, axis=-1) / sizes
+    squares = np.add.reduceat((draws - middles.repeat(sizes, axis=-1)) ** 2, starts, axis=-1)
+    return NormalMixtures(*np.broadcast_arrays(sizes / count, middles, squares / sizes))

@@ -4,9 +4,8 @@ import numpy as np
 
 from bayesift.design import Design
 from bayesift.errors import InputError, listing
-from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood
-from bayesift.evidence.glm.sample import Sample
+from bayesift.evidence.glm.merged import MergedRows
 from bayesift.priors import GPrior
 from bayesift.priors.base import Prior
 
@@ -19,11 +18,12 @@ def _cause(design: Design, likelihood: Likelihood, names: list[str]) -> str:
     return f"There is separation by {subject}, which marks off rows where {response} has {rows}"
 
 
-def base_has_no_mode(design: Design, sample: Sample) -> InputError:
+def base_has_no_mode(design: Design, merged: MergedRows) -> InputError:
     """The error for a base model whose likelihood rises without end."""
-    likelihood, names = sample.likelihood, [term.name for term in design.always]
-    group = Coordinates.of(design, most_dense_groups=0).group_of(sample.base)
-    means = np.bincount(group, sample.count * sample.y) / np.bincount(group, sample.count)
+    likelihood, names = merged.likelihood, [term.name for term in design.always]
+    groups = design.reduction.group_root.sign()
+    group = np.rint(merged.base @ (groups @ np.arange(groups.shape[1]))).astype(int)
+    means = np.bincount(group, merged.counts * merged.y[:, 0]) / np.bincount(group, merged.counts)
     alike = int(((means == 0) | ((means == 1) & likelihood.is_proportion)).sum())
     levels = f" ({alike:,} of the {len(means):,} levels)" if alike else ""
     return InputError(

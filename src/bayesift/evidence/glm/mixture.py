@@ -1,144 +1,173 @@
 """The posterior of a generalised linear model, averaged over models."""
 
-import copy
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Self
+import itertools
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
-from bayesift.evidence.base import Mixture
-from bayesift.evidence.glm.drawing import Drawn
-from bayesift.evidence.glm.likelihood import Likelihood, sizes
-from bayesift.evidence.glm.linear import Linear, Normals
-from bayesift.evidence.glm.means import mean_matrix
-from bayesift.evidence.glm.responses import Responses
-from bayesift.evidence.glm.runaways import Ceilings
+from bayesift.evidence.base import Distributions, Mixture
+from bayesift.evidence.glm.ceilings import SLACK, UPPER, Ceilings, cut_means
+from bayesift.evidence.glm.likelihood import sizes
+from bayesift.evidence.glm.linear import Functions, ModelAverage
+from bayesift.evidence.glm.merged import distinct_rows
+from bayesift.evidence.glm.responses import MeanResponses, NewResponses
 from bayesift.evidence.student import Joined
-from bayesift.evidence.thinning import thinned_weights
 from bayesift.kernels.glm.special import normal_rule
+from bayesift.priors.base import Criterion
+from bayesift.priors.quadrature import gauss_rule
 from bayesift.tally import Moments
 
-_MOST_MODELS = 512  # behind a row's interval or density
 _LISTED = 40  # Counts under this are summed over one by one.
+_FEW_DRAWS = 128
+_ROWS = 512  # at a time, for mean responses
+
+
+def by_distinct_rows(
+    average: ModelAverage, rows: Rows, function: Callable[[Functions], Floats]
+) -> Floats:
+    """Apply a function to blocks of the rows' predictors, and join its results' last axes."""
+    parts = []
+    for block in rows.blocks(per_block(average.first + len(average.held))):
+        predictors = average.predictors(block)
+        group = predictors.groups @ np.arange(float(average.groups))
+        first, kinds = distinct_rows([*predictors.values.T, predictors.offset, group])
+        found = [
+            function(predictors.take(each))
+            for each in np.split(first, range(_ROWS, len(first), _ROWS))
+        ]
+        parts.append(np.concatenate(found, axis=-1)[..., kinds])
+    return np.concatenate(parts, axis=-1)
 
 
 class LaplaceMixture(Mixture):
-    """Means, draws and coefficients use every model. Rows' distributions use a sample of them."""
+    """`average` is the posterior, and `plain` has Laplace's normals for the same models."""
 
     def __init__(
-        self,
-        likelihood: Likelihood,
-        response_name: str,
-        linear: Linear,
-        centres: Linear,  # the same models, for their mean responses
-        weights: Floats,
-        moments: Moments,
-        ceilings: Ceilings | None,
-        is_shape_plugged_in: bool,
+        self, average: ModelAverage, plain: ModelAverage, ceilings: Ceilings | None
     ) -> None:
-        self.likelihood, self.linear, self.weights = likelihood, linear, weights
-        self._name, self._centres, self._moments = response_name, centres, moments
-        self._ceilings, self._is_plugged = ceilings, is_shape_plugged_in
-        drawn = [group for group in linear.groups if isinstance(group, Drawn)]
-        self.drawn = sum(float(weights[group.rows].sum()) for group in drawn)
-        base = len(linear.coordinates.dense)
-        self.columns = np.concatenate([np.arange(base), base + linear.held])
-
-    def most_probable(self) -> tuple[Linear, float]:
-        """That model, for its mean responses, and its shape: 1 in a family that has none."""
-        best = self.weights.argmax()
-        is_best = np.arange(len(self.weights)) == best
-        return _only(self._centres, 1.0 * is_best), float(np.exp(self.log_shapes[0, best]))
+        self.average, self.plain, self._ceilings = average, plain, ceilings
+        self.laplace, self.likelihood = average.laplace, average.laplace.likelihood
+        self.weights, self._link = average.weights, self.likelihood.link_function
+        base = len(average.coordinates.dense)
+        self.columns = np.concatenate([np.arange(base), base + average.held])
 
     @cached_property
-    def _thinned(self) -> tuple[Linear, Floats]:
-        return self.thinned(_MOST_MODELS)
-
-    def thinned(self, most: int) -> tuple[Linear, Floats]:
-        """The heavy models, and a systematic sample that carries the weight of the rest."""
-        if len(self.weights) <= most:
-            return self.linear, self.weights
-        weights = thinned_weights(self.weights, most)
-        return _only(self.linear, weights), weights
+    def block_size(self) -> int:
+        return min(self.average.block_size, 4096)
 
     @cached_property
-    def log_shapes(self) -> Floats:
-        """Each model's posterior mean of the log shape, and below it the sd."""
-        result, at = np.zeros((2, len(self.weights))), self.linear.absorbed
-        for rows, p in self.linear.groups if self.likelihood.has_shape else ():
-            sd = np.linalg.norm(p.axes[:, :, at], axis=1)
-            result[:, rows] = p.centre[:, at], sd * (not self._is_plugged)
-        return result
+    def _plain_moments(self) -> tuple[Moments, Floats]:
+        return self.plain.moments()
 
-    def _predictors(self, rows: Rows, copies: int = 1) -> Iterator[tuple[Rows, Normals]]:
-        linear, weights = self._thinned
-        for block in rows.blocks(min(linear.block_size(copies), 4096)):
-            yield block, linear.normals(linear.predictors(block), weights)
+    def corrected(self, included: Moments) -> Moments:
+        """By the change from the plain moments, which a sample of the models gives well.
 
-    def _responses(self, rows: Rows, copies: int = 1) -> Iterator[Responses]:
-        weights = self._thinned[1]
-        for block, normals in self._predictors(rows, copies):
-            yield Responses(self.likelihood, normals, self.log_shapes, weights, sizes(block))
+        A prior that rests on each model's fit defines the means, and a criterion the sds too.
+        """
+        if self.average is self.plain or isinstance(self.laplace.prior, Criterion):
+            return included
+        plain, own = self._plain_moments[0], self.average.moments()[0]
+        ratio = np.divide(
+            own.variance, plain.variance, np.ones(len(own.mean)), where=plain.variance > 0
+        )
+        shift = (own.mean - plain.mean) * self.laplace.has_density
+        return Moments(included.mean + shift, included.variance * ratio)
 
     def moments(self) -> Moments:
-        return self._moments
+        included, shares = self._plain_moments
+        return self.corrected(included).with_zeros(shares)
 
     def marginals(self, chosen: Bools) -> Joined:
-        linear, weights = self._thinned if self.linear.absorbed else (self.linear, self.weights)
-        base, own = np.split(chosen, [len(linear.coordinates.dense)])
-        parts = [linear.normals(each, weights) for each in linear.base_functions(base)]
-        if own.any():
-            parts.append(self.linear.own_normals(self.weights).of(own))
-        return Joined([part.mixtures() for part in parts])
+        average, (base, own) = self.average, np.split(chosen, [len(self.average.coordinates.dense)])
+        blocks = average.base_functions(np.flatnonzero(base))
+        parts = [average.mixtures(each).distributions() for each in blocks]
+        return Joined([*parts, average.own_marginals(own)] if own.any() else parts)
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
-        return self.linear.draws(rng.choice(len(self.weights), count, p=self.weights), rng)
+        return self.average.draws(self.average.effects.sample(count, rng), rng)
 
-    def pooled(self) -> Self:
-        result, linear = copy.copy(self), self.linear
-        groups = [group.lowered() for group in linear.groups]
-        result.linear = Linear(linear.coordinates, linear.lead, groups)
-        return result
-
-    def means_and_runaways(self, rows: Rows) -> tuple[Floats, Bools]:
-        """Each row's prediction, and whether a far tail ran away with its mean and was cut."""
-        parts = [np.empty((2, 0))]
-        for block in rows.blocks(per_block(len(self.weights))):
-            means = mean_matrix(self.likelihood, self._centres, block) @ self.weights
-            parts.append(np.array([self._restrained(block, means), means]))
-        restrained, whole = np.hstack(parts)
-        return restrained, restrained < whole
-
-    def _restrained(self, rows: Rows, means: Floats) -> Floats:
-        if self._ceilings is None:
-            return means
-        ceilings, held, result = self._ceilings, self.linear.held, means.copy()
-        base, own = np.split(self._moments.mean, [len(self.linear.coordinates.dense)])
-        least = ceilings.least(rows.base() @ base + rows.candidates(held) @ own[held], rows.offset)
-        if len(high := np.flatnonzero(means > least)):
-            found = [ceilings.at(each, b.offset) for b, each in self._predictors(rows.take(high))]
-            result[high] = np.clip(np.concatenate(found), least[high], means[high])
-        return result
-
-    def interval(self, rows: Rows, level: float, kind: str) -> tuple[Floats, Floats]:
-        tails = np.array([1 - level, 1 + level]) / 2
-        if kind == "mean":
-            limits = [each.mean_quantiles(tails) for each in self._responses(rows)]
+    def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
+        """With extras, absorbed effects get normal noise that leaves each level at its own mean."""
+        effects, link = self.average.effects, self._link
+        if self.average.extras:
+            lift = link(link.expected(0 * effects.scale, effects.scale**2))
+            noise: Floats = rng.normal(-lift, effects.scale, (count, len(lift)))
         else:
-            limits = [each.quantiles(tails) for each in self._responses(rows)]
-        lower, upper = np.concatenate(limits).T
-        is_count = kind != "mean" and self.likelihood.is_proportion
-        trials = np.maximum(rows.trials, 1) if is_count else 1.0
-        return lower / trials, upper / trials
+            noise = effects.sample(count, rng)
+        draws = self.average.draws(noise, rng)
+        return lambda rows: link.inverse(self._linear_predictors(rows, draws))
+
+    def means(self, rows: Rows) -> Floats:
+        return by_distinct_rows(self.average, rows, self._means) if len(rows) else np.empty(0)
+
+    @cached_property
+    def _predicting(self) -> ModelAverage:
+        """With extras, a posterior mean can be infinite. Such a model predicts from its mode.
+
+        It is known by means that more than double the total of the responses.
+        """
+        average, weights = self.average, self.weights
+        if not (self._ceilings and average.extras and average.drawn):
+            return average
+        few = [batch.with_draws(batch.resampled(_FEW_DRAWS)) for batch in average.drawn]
+        rough = ModelAverage(self.laplace, few, weights, average.effects)
+        excess: Floats = np.zeros(len(weights))
+        for rows in self.laplace.design.rows().blocks(_ROWS):
+            means = rough.mean_responses(rough.predictors(rows), self._link.expected)
+            excess += (means.clip(max=1e200) - 2 * rows.response) @ (sizes(rows) * rows.frequencies)
+        modes = [each.at_centres() for each in self.plain.reweighted(1.0 * (excess > 0)).batches]
+        batches = [*average.reweighted(1.0 * (excess <= 0)).batches, *modes]
+        return ModelAverage(self.laplace, batches, weights, average.effects)
+
+    def _means(self, predictors: Functions) -> Floats:
+        average, ceilings = self._predicting, self._ceilings
+        means = self.weights @ average.mean_responses(predictors, self._link.expected)
+        if ceilings is None:
+            return np.asarray(means)
+        least = ceilings.least(average.centres(predictors), predictors.offset)
+        high, step = np.flatnonzero(means > least), self.block_size
+        for some in (high[start : start + step] for start in range(0, len(high), step)):
+            own = predictors.take(some)
+            cuts = ceilings.cuts(average.mixtures(own).distributions().quantile(UPPER), own.offset)
+            found = self.weights @ average.mean_responses(own, partial(cut_means, cuts=cuts))
+            means[some] = np.clip(SLACK * found, least[some], means[some])
+        return np.asarray(means)
+
+    @cached_property
+    def _extras(self) -> tuple[Floats, Floats]:
+        """The product of Gauss's rules for the extras: points by extras, and their weights."""
+        points, shares = [], np.ones(1)
+        if self.average.extras:
+            weight, mean, variance = self.average.mixtures(self.average.extra_functions())
+            scores, each = normal_rule(5)
+            values = (mean[..., None] + np.sqrt(variance)[..., None] * scores).reshape(
+                len(mean), -1
+            )
+            rules = gauss_rule(values, (weight[..., None] * each).reshape(values.shape), 4)
+            points, shares = list(rules[0]), np.prod(list(itertools.product(*rules[1])), axis=1)
+        return np.array(list(itertools.product(*points))), shares / shares.sum()
+
+    def _responses(self, rows: Rows) -> NewResponses:
+        predictors = self.average.mixtures(self.average.predictors(rows))
+        return NewResponses(self.likelihood, predictors, *self._extras, sizes(rows))
+
+    def _blocks(self, rows: Rows) -> Iterator[NewResponses]:
+        return map(self._responses, rows.blocks(self.block_size))
+
+    def predictive(self, rows: Rows, kind: str) -> Distributions:
+        responses = self._responses(rows)
+        if kind == "mean":
+            return MeanResponses(self._link, responses.predictors.distributions())
+        return responses
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
-        self.likelihood.check(outcomes, rows, self._name)
+        self.likelihood.check_responses(outcomes, rows, self.laplace.design.response_name)
         result, start = np.empty(outcomes.shape), 0
-        for responses in self._responses(rows, copies=8):
+        for responses in self._blocks(rows):
             block = slice(start, start := start + len(responses.size))
             result[block] = np.column_stack(list(map(responses.log_density, outcomes[block].T)))
         return result
@@ -148,7 +177,7 @@ class LaplaceMixture(Mixture):
         if self.likelihood.is_proportion and rows.trials.max() < _LISTED:
             outcomes, top = np.zeros((len(rows), 0)), rows.trials
         else:
-            outcomes = np.concatenate([r.quantiles(ndtr(scores)) for r in self._responses(rows)])
+            outcomes = np.concatenate([r.quantiles(ndtr(scores)) for r in self._blocks(rows)])
             top = outcomes[:, -2]
         weights = np.zeros_like(outcomes) + shares[: outcomes.shape[1]]
         is_listed = (top < _LISTED) & self.likelihood.is_discrete
@@ -163,9 +192,3 @@ class LaplaceMixture(Mixture):
             np.where(is_listed[:, None], listed, np.pad(outcomes, room)),
             np.where(is_listed[:, None], mass, np.pad(weights, room)),
         )
-
-
-def _only(linear: Linear, weights: Floats) -> Linear:
-    """The models to which some weights give a share."""
-    groups = [group.select(np.flatnonzero(weights[group.rows])) for group in linear.groups]
-    return Linear(linear.coordinates, linear.lead, [each for each in groups if len(each.rows)])

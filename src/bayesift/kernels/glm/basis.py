@@ -19,7 +19,7 @@ def _holds(columns: Ints, column: int) -> bool:
 @separate
 def _append(data: Data, work: Work, place: int) -> bool:
     """Gram and Schmidt's step for held[place], repeated if it cancels much. False if dependent."""
-    first, rows, column = len(data.base), len(data.y), work.held[place]
+    first, rows, column = len(data.base), len(data.offset), work.held[place]
     earlier, own = work.basis[first:], work.basis[first + place]
     factors, entries = work.step[:place], work.triangle[place]
     for i in range(place):
@@ -42,13 +42,15 @@ def _append(data: Data, work: Work, place: int) -> bool:
 
 
 @separate
-def hold(data: Data, work: Work, columns: Ints) -> int:
-    """Make the basis span these columns. Those that it has stay in front, in their order.
+def hold(data: Data, work: Work, columns: Ints, in_order: bool) -> int:
+    """Make the basis span these columns. Unless `in_order`, those that it has stay in front.
 
     Returns how many of its leading columns are unchanged, or -1 if the columns are dependent.
     """
     held, count, unchanged = work.held, 0, 0
     for place in range(work.sizes[0]):
+        if in_order and (place == len(columns) or held[place] != columns[place]):
+            break
         if _holds(columns, held[place]):
             unchanged += count == place
             held[count] = held[place]

@@ -4,11 +4,17 @@ import math
 
 from bayesift.arrays import Ints
 from bayesift.kernels.glm.basis import hold
-from bayesift.kernels.glm.density import factorise, log_density, predict, sum_by_group, unwhiten
-from bayesift.kernels.glm.rows import dot
+from bayesift.kernels.glm.density import (
+    curve,
+    factorise,
+    log_density,
+    predict,
+    sum_by_group,
+    unwhiten,
+)
+from bayesift.kernels.glm.rows import add, dot
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, separate
-from bayesift.kernels.simd import LANES, load, store
 
 # Steps are measured by how far they move the linear predictor, as a root mean square. Unlike the
 # gain in likelihood, that does not dwindle when the maximum is at infinity.
@@ -16,6 +22,7 @@ _TOLERANCE = 3e-10
 _ROUNDING = 1e-5  # A step under this that no longer shrinks is rounding error.
 _SLOW = 0.03  # An old Hessian serves while each step is at most this share of the last.
 _CHEAP = 20  # With fewer coordinates, a new Hessian at the start saves more than it costs.
+_FARTHEST = 55.0  # An extra that goes this far from its prior marks an exact fit, to 12 digits.
 
 
 @separate
@@ -32,12 +39,12 @@ def _solve(data: Data, work: Work, size: int) -> float:
             entry -= work.factor[a, b] * step[groups + b]
         step[groups + a] = entry / work.factor[a, a]
     unwhiten(data, work, size, step)
-    # Near the Poisson limit the shape may move far and change nothing.
-    squares = (step[groups] * min(work.factor[0, 0] ** 2, 1.0)) ** 2 if data.lead else 0.0
+    squares = 0.0
     for group in range(groups):
         squares += data.mass[group] * step[group] ** 2
-    for a in range(data.lead, size):
-        squares += step[groups + a] ** 2
+    for a in range(size):  # An extra may move far and change nothing, as near the Poisson limit.
+        share = min(work.factor[a, a] ** 2, 1.0) if a < data.extras else 1.0
+        squares += (share * step[groups + a]) ** 2
     return math.sqrt(squares)
 
 
@@ -49,14 +56,17 @@ def _advance(data: Data, work: Work, size: int, share: float) -> None:
 
 @inlined
 def _safe_share(data: Data, work: Work) -> float:
-    """Of the step. The density is far from quadratic in the log shape."""
-    return min(1.0, 2.0 / abs(work.step[len(data.mass)])) if data.lead else 1.0
+    """Of the step. The density is far from quadratic in an extra."""
+    share = 1.0
+    for e in range(data.extras):
+        share = min(share, 2.0 / abs(work.step[len(data.mass) + e]))
+    return share
 
 
 @inlined
 def _share_for_rows(data: Data, work: Work, size: int) -> float:
     """Of the step. Gains elsewhere could hide a few rows' leap to where the density is flat."""
-    d, moved, most = work.d, work.spare, 1.0
+    d, moved, most = work.at.predictor, work.spare, 1.0
     predict(data, work, d, work.step[: len(data.mass) + size], moved, 0, len(d))
     for i in range(len(d)):
         most = max(most, abs(moved[i] - d[i]) / (3.0 + 0.5 * abs(d[i])))
@@ -73,23 +83,24 @@ def _restart(data: Data, work: Work, size: int) -> float:
 @inlined
 def _carry_over(data: Data, work: Work, known: int, size: int) -> bool:
     """Start at the new model's maximum of the last fit's quadratic, which costs no `exp`."""
-    if not factorise(data, work, known if size - known <= 2 else 0, size, True):
+    if not factorise(data, work, known if size - known <= 2 else 0, size):
         return False
-    groups, rows, working = len(data.mass), len(data.y), work.spare
-    if data.lead:
-        moved = dot(work.cross, work.d, 0, rows) - dot(work.cross, data.offset, 0, rows)
-        work.gradient[groups] += moved
-    slope, weight, d, offset = work.slope, work.weight, work.d, data.offset
-    for i in range(0, rows, LANES):
-        store(working, i, load(slope, i) + load(weight, i) * (load(d, i) - load(offset, i)))
+    groups, rows, at, working = len(data.mass), len(data.offset), work.at, work.spare
+    moved = at.value  # which is not needed again
+    add(at.predictor, -1.0, data.offset, moved)
+    curve(work, moved, working)
+    add(working, 1.0, at.slope, working)
     sum_by_group(data, working, work.gradient)
-    for a in range(data.lead, size):
-        work.gradient[groups + a] = dot(working, work.basis[a], 0, rows)
+    for a in range(size):
+        if a < data.extras:
+            work.gradient[groups + a] += dot(at.cross_weight[a], moved, 0, rows)
+        else:
+            work.gradient[groups + a] = dot(working, work.basis[a], 0, rows)
     _solve(data, work, size)
-    if data.lead:
-        work.step[groups] = work.parameters[groups] + work.step[groups] * _safe_share(data, work)
+    share = _safe_share(data, work)
     for i in range(groups + size):
-        work.parameters[i] = work.step[i]
+        is_extra = 0 <= i - groups < data.extras
+        work.parameters[i] = work.parameters[i] + share * work.step[i] if is_extra else work.step[i]
     return True
 
 
@@ -102,7 +113,7 @@ def _climb_quickly(data: Data, work: Work, size: int) -> float:
         length = _solve(data, work, size)
         is_near = length < _TOLERANCE
         if valued if is_near else not length < _SLOW * last:
-            if not factorise(data, work, 0, size, True):
+            if not factorise(data, work, 0, size):
                 break
             length = _solve(data, work, size)
             if valued and length < 2 * _TOLERANCE:
@@ -119,13 +130,28 @@ def _climb_quickly(data: Data, work: Work, size: int) -> float:
 
 
 @inlined
+def _make_concave(data: Data, work: Work) -> None:
+    """Far from the mode, let the Hessian's positive diagonal give a direction that climbs."""
+    at = work.at
+    for i in range(len(at.weight)):
+        at.weight[i] = abs(at.weight[i])
+        for e in range(data.extras):
+            at.cross_weight[e, i] = 0.0
+    for e in range(data.extras):
+        for f in range(e + 1):
+            at.extra_weight[e, f] = abs(at.extra_weight[e, f]) * (e == f)
+
+
+@inlined
 def _climb_carefully(data: Data, work: Work, size: int) -> float:
     """Newton's steps, each halved until it gains. NaN if no mode is found."""
     value, last = _restart(data, work, size), math.inf
     for _ in range(200):
-        is_concave = factorise(data, work, 0, size, True)
-        if not (is_concave or (data.lead and factorise(data, work, 0, size, False))):
-            break
+        is_concave = factorise(data, work, 0, size)
+        if not is_concave:
+            _make_concave(data, work)
+            if not factorise(data, work, 0, size):
+                break
         length = _solve(data, work, size)
         if is_concave and (length < _TOLERANCE or 0.7 * last < length < _ROUNDING):
             return value
@@ -138,18 +164,19 @@ def _climb_carefully(data: Data, work: Work, size: int) -> float:
                 break
             share *= 0.5
             _advance(data, work, size, -share)
-        if data.lead and work.parameters[len(data.mass)] > data.largest_log_shape:
-            break
+        for e in range(data.extras):
+            if abs(work.at.extras[e] - data.observed.centres[e]) > _FARTHEST:
+                return math.nan
     return math.nan
 
 
 @separate
-def find_mode(data: Data, work: Work, columns: Ints) -> float:
+def find_mode(data: Data, work: Work, columns: Ints, in_order: bool) -> float:
     """The log density at the mode, where `work` is left with the Hessian's factor.
 
     It is -inf if the columns are dependent, and NaN if there is no mode.
     """
-    unchanged, size = hold(data, work, columns), len(data.base) + len(columns)
+    unchanged, size = hold(data, work, columns, in_order), len(data.base) + len(columns)
     if unchanged < 0:
         return -math.inf
     known = len(data.base) + unchanged

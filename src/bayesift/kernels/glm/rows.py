@@ -8,29 +8,10 @@ STRIDE = 4 * LANES  # Four sums at once hide the latency of each.
 CHUNK = 1024  # rows that stay in the cache from one loop to the next
 TILE = 3
 
-Four = tuple[Vector, Vector, Vector, Vector]
-
 
 @inlined
-def load_four(array: Floats, at: int) -> Four:
-    """STRIDE numbers."""
+def _load_four(array: Floats, at: int) -> tuple[Vector, Vector, Vector, Vector]:
     return load(array, at), load(array, at + 4), load(array, at + 8), load(array, at + 12)
-
-
-@inlined
-def store_four(array: Floats, at: int, values: Four) -> None:
-    """The reverse of `load_four`."""
-    store(array, at, values[0])
-    store(array, at + 4, values[1])
-    store(array, at + 8, values[2])
-    store(array, at + 12, values[3])
-
-
-@inlined
-def add_scaled(sums: Four, factor: float, x: Four) -> Four:
-    """sums + factor·x."""
-    f = splat(factor)
-    return sums[0] + f * x[0], sums[1] + f * x[1], sums[2] + f * x[2], sums[3] + f * x[3]
 
 
 @separate
@@ -38,7 +19,7 @@ def dot(a: Floats, b: Floats, start: int, stop: int) -> float:
     """Σ a·b."""
     s0 = s1 = s2 = s3 = splat(0.0)
     for i in range(start, stop, STRIDE):
-        x, y = load_four(a, i), load_four(b, i)
+        x, y = _load_four(a, i), _load_four(b, i)
         s0, s1, s2, s3 = s0 + x[0] * y[0], s1 + x[1] * y[1], s2 + x[2] * y[2], s3 + x[3] * y[3]
     return total((s0 + s1) + (s2 + s3))
 
@@ -51,16 +32,27 @@ def multiply(a: Floats, b: Floats, out: Floats) -> None:
 
 
 @separate
+def add(a: Floats, factor: float, b: Floats, out: Floats) -> None:
+    """out = a + factor·b, row by row."""
+    for i in range(0, len(out), LANES):
+        store(out, i, load(a, i) + factor * load(b, i))
+
+
+@separate
 def combine(
     origin: Floats, columns: Floats, factors: Floats, out: Floats, start: int, stop: int
 ) -> None:
     """out = origin + Σ factors[j]·columns[j]."""
     length = columns.shape[1]
     for i in range(start, stop, STRIDE):
-        sums = load_four(origin, i)
+        s0, s1, s2, s3 = _load_four(origin, i)
         for j in range(len(factors)):
-            sums = add_scaled(sums, factors[j], load_four(columns, j * length + i))
-        store_four(out, i, sums)
+            f, x = splat(factors[j]), _load_four(columns, j * length + i)
+            s0, s1, s2, s3 = s0 + f * x[0], s1 + f * x[1], s2 + f * x[2], s3 + f * x[3]
+        store(out, i, s0)
+        store(out, i + 4, s1)
+        store(out, i + 8, s2)
+        store(out, i + 12, s3)
 
 
 @inlined

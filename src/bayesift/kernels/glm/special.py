@@ -10,6 +10,8 @@ from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined, separate
 from bayesift.kernels.simd import Vector, bits_and, log, splat
 
+FARTHEST = 300.0  # exp of this can still be squared
+NEAR_ZERO = 0.03
 _ROOT_TWO, _MAGNITUDE = math.sqrt(2), (1 << 63) - 1
 
 # (a + 5)·Φ(-a)·exp(a²/2) is so smooth in (a - 5)/(a + 5) that one polynomial covers all a ≥ 0.
@@ -35,6 +37,13 @@ def log1p(x: Vector) -> Vector:
     """log(1 + x), with all its digits near 0."""
     rounded = 1.0 + x
     return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
+def above_tangent(x: Vector) -> Vector:
+    """exp(-x) - (1 - x), for |x| < NEAR_ZERO, where the difference would lose its digits."""
+    series = 1 / 24 - x * (1 / 120 - x * (1 / 720 - x * (1 / 5040)))
+    return x * x * (0.5 - x * (1 / 6 - x * series))
 
 
 @inlined

@@ -9,10 +9,13 @@ import math
 from typing import NamedTuple, Self
 
 from bayesift.arrays import Floats, Ints
+from bayesift.kernels.closure import call
 from bayesift.kernels.glm.density import log_density, unwhiten
-from bayesift.kernels.glm.scorer import LaplaceScorer, log_bayes_factor
-from bayesift.kernels.glm.state import Work
+from bayesift.kernels.glm.objective import Compiled
+from bayesift.kernels.glm.scorer import TermSolver, list_columns
+from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import separate
+from bayesift.kernels.scoring import Scorer
 
 _STRETCH = 0.35  # a: the tails outlast an exponential's, and the middle is still nearly normal
 
@@ -20,14 +23,19 @@ _STRETCH = 0.35  # a: the tails outlast an exponential's, and the middle is stil
 class Site(NamedTuple):
     """One fitted model. Latent numbers are by group, base coordinate and candidate column."""
 
-    scorer: LaplaceScorer
+    scorer: TermSolver
+    data: Data
+    work: Work  # the solver's
     probe: Work  # It shares the fit's basis, and leaves the rest of the fit as it is.
 
     @classmethod
-    def of(cls, scorer: LaplaceScorer) -> Self:
-        """Around a new scorer."""
-        probe = Work.of(scorer.data, len(scorer.columns))
-        return cls(scorer, probe._replace(basis=scorer.work.basis))
+    def of(cls, scorer: Scorer) -> Self:
+        """Around a new scorer, for a prior that has a density."""
+        data, work = scorer.state.solver.state[:2]
+        closures = work.objective, work.normaliser, work.coupling
+        compiled = Compiled._make(each.function if each.code else None for each in closures)
+        probe = Work.of(data, compiled, len(work.held))._replace(basis=work.basis)
+        return cls(scorer.state, data, work, probe)
 
 
 class Draws(NamedTuple):
@@ -45,43 +53,35 @@ def settle(site: Site, model: Ints) -> float:
     Its columns are put in ascending order. Otherwise the meaning of the latent numbers would
     depend on the path to the model, and the chain would not be reversible.
     """
-    scorer, count = site.scorer, 0
-    columns, work = scorer.columns, scorer.work
-    for term in model:
-        for column in range(scorer.starts[term], scorer.starts[term + 1]):
-            if count == len(columns):
-                return -math.inf
-            place = count
-            while place and columns[place - 1] > column:
-                columns[place] = columns[place - 1]
-                place -= 1
-            columns[place] = column
-            count += 1
-    kept = 0
-    while kept < min(count, work.sizes[0]) and work.held[kept] == columns[kept]:
-        kept += 1
-    work.sizes[0] = kept
-    return log_bayes_factor(scorer, columns[:count])
+    count, columns = list_columns(site.scorer, model), site.scorer.columns
+    if count < 0:
+        return -math.inf
+    for last in range(1, count):
+        for place in range(last, 0, -1):
+            if columns[place - 1] > columns[place]:
+                columns[place - 1], columns[place] = columns[place], columns[place - 1]
+    value: float = call(site.scorer.solver, columns[:count], True)
+    return value
 
 
 @separate
 def dimension(site: Site) -> int:
     """How many parameters the model has."""
-    data = site.scorer.data
-    return len(data.mass) + len(data.base) + site.scorer.work.sizes[0]
+    data = site.data
+    return len(data.mass) + len(data.base) + site.work.sizes[0]
 
 
 @separate
 def slot_of(site: Site, parameter: int) -> int:
     """Where a parameter's latent number is."""
-    shared = len(site.scorer.data.mass) + len(site.scorer.data.base)
-    return parameter if parameter < shared else shared + site.scorer.work.held[parameter - shared]
+    shared = len(site.data.mass) + len(site.data.base)
+    return parameter if parameter < shared else shared + site.work.held[parameter - shared]
 
 
 @separate
 def _locate(site: Site, latent: Floats) -> float:
     """Put the parameters in the probe. Returns the log of the Jacobian over the normal density."""
-    data, work, parameters = site.scorer.data, site.scorer.work, site.probe.parameters
+    data, work, parameters = site.data, site.work, site.probe.parameters
     groups, count, result = len(data.mass), dimension(site), 0.0
     for i in range(count):
         u = latent[slot_of(site, i)]
@@ -103,16 +103,16 @@ def log_excess(site: Site, latent: Floats) -> float:
     Laplace's B times this ratio is the joint density of the data and the latent numbers, over
     their standard normal density. The mode's height and the determinant cancel in that product.
     """
-    data, change = site.scorer.data, _locate(site, latent)
+    data, change = site.data, _locate(site, latent)
     value = log_density(data, site.probe, dimension(site) - len(data.mass), True)
-    return value - site.scorer.work.peak[0] + change
+    return value - site.work.peak[0] + change
 
 
 @separate
 def write_draw(site: Site, latent: Floats, draws: Draws, step: int) -> None:
     """Store the parameters, with the candidates' taken out of the orthonormal basis."""
     _locate(site, latent)
-    work, parameters, shared = site.scorer.work, site.probe.parameters, draws.base.shape[1]
+    work, parameters, shared = site.work, site.probe.parameters, draws.base.shape[1]
     for i in range(shared):
         draws.base[step, i] = parameters[i]
     for j in range(work.sizes[0] - 1, -1, -1):

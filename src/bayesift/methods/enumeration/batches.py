@@ -13,7 +13,6 @@ from bayesift.problem import Problem
 from bayesift.tally import Keeping, Tally, Weighted
 
 _SECONDS_PER_TASK = 0.1
-_SLIGHT = 1e-3  # Models with rougher moments together weigh less than this share of any term's.
 
 
 def seconds_per_model(problem: Problem) -> float:
@@ -40,8 +39,7 @@ class BatchPlan(EnumerationPlan[ModelList]):
     def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
         models, p = task.part, len(self.space.names)
         log_prior = self.space.log_prior(models)
-        slight = task.least_term_mass + math.log(_SLIGHT) - self.space.count.log_total
-        log_bayes_factors, moments = self.evidence.average(models, log_prior, slight)
+        log_bayes_factors, moments = self.evidence.average(models, log_prior)
         scored = Weighted(models, log_prior + log_bayes_factors)
         log_mass = float(logsumexp(scored.log_weights))
         shares = softmax(scored.log_weights) if log_mass > -np.inf else np.zeros(len(models))

@@ -1,6 +1,5 @@
 """What a way of enumerating must provide."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
@@ -18,7 +17,6 @@ class PartTask(NamedTuple, Generic[Part]):
     least_log_mass: float  # of the whole space
     top_floor: float  # see `Keeping.floors`
     sample_floor: float
-    least_term_mass: float = -math.inf  # the log weight that every term's models reach together
 
 
 class EnumerationPlan(Job[PartTask[Part], Tally]):

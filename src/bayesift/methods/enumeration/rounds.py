@@ -14,7 +14,7 @@ from bayesift.archive import Arrays
 from bayesift.errors import RunError
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.running import Runner
-from bayesift.tally import NEGLIGIBLE, Keeping, Tally
+from bayesift.tally import Keeping, Tally
 
 _FIRST_ROUND, _USUAL_ROUND = 2, 512  # parts
 
@@ -29,7 +29,6 @@ class _Progress:
     signature: int = 0  # of those parts
     round_end: int = _FIRST_ROUND
     known: tuple[float, ...] = (-math.inf,) * 3  # the thresholds of this round's tasks
-    least_term_mass: float = -math.inf  # another
 
     def after(self, result: Tally, share: float, signature: int, keeping: Keeping) -> Self:
         """With one more part. Thresholds change only between rounds, whose lengths are fixed."""
@@ -41,9 +40,7 @@ class _Progress:
         # Workers wait for one another at the end of a round, so a long run has longer rounds.
         length = max(min(8 * done, _USUAL_ROUND), done // 4)
         known = (tally.log_mass, *keeping.floors(tally))
-        # The moments of a negligible term do not come from the tally.
-        rarest = tally.log_mass + math.log(max(tally.inclusion.min(), NEGLIGIBLE))
-        return replace(moved, round_end=done + length, known=known, least_term_mass=rarest)
+        return replace(moved, round_end=done + length, known=known)
 
     def to_arrays(self) -> Arrays:
         assert self.tally is not None
@@ -51,15 +48,13 @@ class _Progress:
             "position": np.array([self.done, self.signature, self.round_end], np.int64),
             "share": np.array(self.share),
             "known": np.array(self.known),
-            "least_term_mass": np.array(self.least_term_mass),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         done, signature, round_end = arrays["position"].tolist()
         share, known = float(arrays["share"]), tuple(arrays["known"].tolist())
-        rarest = float(arrays["least_term_mass"])
-        return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known, rarest)
+        return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known)
 
 
 def sum_parts(plan: EnumerationPlan[Any], keeping: Keeping, runner: Runner) -> Tally:
@@ -89,8 +84,7 @@ def _sum_round(
             sent.append((share, signature))
             yield PartTask(part, *known)
 
-    known = (*progress.known, progress.least_term_mass)
-    for result in runner.map(plan, tasks(progress.round_end - progress.done, known)):
+    for result in runner.map(plan, tasks(progress.round_end - progress.done, progress.known)):
         progress = progress.after(result, *sent.popleft(), keeping)
         runner.save(progress.to_arrays)
         runner.report(progress.share, "Enumerating")

@@ -31,7 +31,9 @@ class Jumping(Sampler):
     cache_size = 1
 
     def __init__(self, evidence: LaplaceEvidence, space: ModelSpace, tuning: Arrays) -> None:
-        self.shared = len(evidence.data.mass) + len(evidence.data.base)  # parameters of all models
+        self.shared = len(evidence.laplace.data.mass) + len(
+            evidence.laplace.data.base
+        )  # parameters of all models
         self.listed, self.listed_prior = np.empty((0, 0), np.int64), np.empty(0)
         subsets = space
         if isinstance(space, Catalogue):  # The chain may hold any subset, and the list steers it.
@@ -58,11 +60,11 @@ class Jumping(Sampler):
         raise InputError("Every listed model has dependent columns, or too many for the rows.")
 
     def state_at(self, model: Ints, rng: np.random.Generator) -> Arrays:
-        latent = np.zeros(self.shared + len(self.evidence.data.candidates))
+        latent = np.zeros(self.shared + len(self.evidence.laplace.data.candidates))
         return super().state_at(model, rng) | {"latent": latent, "row": np.zeros(2, np.int64)}
 
     def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
-        first, second = (Site.of(self.evidence.scorer(chain.budget.room).state) for _ in range(2))
+        first, second = (Site.of(self.evidence.scorer(chain.budget.room)) for _ in range(2))
         slots = (int(visits.lengths.sum()), len(first.scorer.columns))
         draws = Draws(np.zeros((slots[0], self.shared)), np.zeros(slots, np.int64), np.zeros(slots))
         latent, listed = state["latent"], (self.listed, self.listed_prior, state["row"])
@@ -73,14 +75,14 @@ class Jumping(Sampler):
 
     def _sums(self, draws: Draws) -> Floats:
         """Of each design column's coefficient in the data's units, and below them of its square."""
-        c, data = self.evidence.coordinates, self.evidence.data
+        c, data = self.evidence.laplace.coordinates, self.evidence.laplace.data
         steps, slots = np.nonzero(draws.values)
         columns = draws.columns[steps, slots]
         values = draws.values[steps, slots] / c.scale[columns]
         own = csr_array((values, (steps, columns)), shape=(len(draws.base), len(c.scale)))
         effects, dense = (
             draws.base[:, : len(data.mass)],
-            draws.base[:, len(data.mass) + data.lead :],
+            draws.base[:, len(data.mass) + data.extras :],
         )
         base = effects @ c.groups.T + dense @ c.dense.T - own @ c.slopes.T
         return np.array([np.append((base**k).sum(axis=0), (own**k).sum(axis=0)) for k in (1, 2)])

@@ -139,7 +139,7 @@ def _groups(problem: Problem, model: tuple[int, ...]) -> Iterator[list[int]]:
     design, so_far = problem.design, set[int]()
     owner = np.repeat(np.arange(len(design.terms)), np.diff(design.starts))
     held, degrees = np.flatnonzero(np.isin(owner, model)), problem.evidence.dimensions.degrees
-    for columns in joint_groups(design.reduction.factor, held, degrees):
+    for columns in joint_groups(problem.evidence.expansion(model), held, degrees):
         if not (group := {*owner[columns].tolist()}) <= {*model}:
             yield from map(sorted, [group, group | so_far] if so_far else [group])
             so_far |= group

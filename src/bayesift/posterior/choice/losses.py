@@ -7,10 +7,8 @@ import numpy as np
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
-from bayesift.evidence.gaussian.evidence import GaussianEvidence
+from bayesift.evidence.base import LeastSquares
 from bayesift.evidence.gaussian.fits import triangulate
-from bayesift.evidence.gaussian.mixture import GaussianMixture
-from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.methods.enumeration.batches import seconds_per_model
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
@@ -35,25 +33,27 @@ class SquaredLoss(Loss):
     """The risk: the squared distance of a model's predictions from the averaged ones."""
 
     name = "squared"
+    average: Average
 
     @property
     @abstractmethod
     def residual_squares(self) -> float:
         """The squared distance of the fitted rows' responses from the averaged fit."""
 
-    @property
-    @abstractmethod
+    @cached_property
     def predictive_squares(self) -> float:
-        """The same for new responses at those rows, in expectation. It is at least as large."""
+        """The same for new responses at those rows, in expectation, or Akaike's estimate."""
+        if (exact := self.average.mixture.predictive_squares()) is not None:
+            return exact
+        design, inclusion = self.average.problem.design, self.average.outcome.tally.inclusion
+        n, k = design.observations, len(design.base_names) + inclusion @ np.diff(design.starts)
+        return float(self.residual_squares * (n + k) / max(n - k, 1))
 
 
 def squared_loss(average: Average, rows: Rows | None) -> SquaredLoss:
     """At the given rows, or the fitted ones."""
-    evidence = average.problem.evidence
-    if isinstance(evidence, GaussianEvidence):
-        return LinearRisk(evidence, average, rows)
-    assert isinstance(evidence, LaplaceEvidence)
-    return _MeanRisk(evidence, average, rows)
+    quick = average.problem.evidence.least_squares
+    return LinearRisk(quick, average, rows) if quick else _MeanRisk(average, rows)
 
 
 def _row_weights(rows: Rows) -> Floats:
@@ -63,9 +63,10 @@ def _row_weights(rows: Rows) -> Floats:
 class LinearRisk(SquaredLoss):
     """unit·‖matrix @ (β_M - mean)‖², in the reduction's units. The base's part follows from β."""
 
-    def __init__(self, evidence: GaussianEvidence, average: Average, rows: Rows | None) -> None:
+    def __init__(self, quick: LeastSquares, average: Average, rows: Rows | None) -> None:
+        self.average, self.quick, self.at_fitted_rows = average, quick, rows is None
+        self.evidence = evidence = average.problem.evidence
         reduction = evidence.design.reduction
-        self.average, self.evidence, self.at_fitted_rows = average, evidence, rows is None
         self.seconds_per_model = 2 * evidence.seconds_per_model
         self.unit = reduction.scale[-1] ** 2
         own = average.moments.mean[len(evidence.design.base_names) :]
@@ -89,28 +90,21 @@ class LinearRisk(SquaredLoss):
         factor = self.evidence.design.reduction.factor
         return float(self.unit * np.sum((factor @ np.append(self.mean, -1)) ** 2))
 
-    @cached_property
-    def predictive_squares(self) -> float:
-        assert isinstance(self.average.mixture, GaussianMixture)
-        return self.average.mixture.predictive_squares()
-
     def __call__(self, models: ModelList) -> Floats:
-        risks = np.full(len(models), np.inf)
-        for rows, fits, conditionals in self.evidence.groups(models):
-            means = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
-            predictions = (means[:, None, :] @ self.matrix.T[fits.columns])[:, 0]
-            risks[rows] = self.unit * ((predictions - self.target) ** 2).sum(axis=1)
-        return risks
+        return self.unit * self.quick.squared_distances(models, self.matrix, self.target)
 
 
 class _MeanRisk(SquaredLoss):
-    def __init__(self, evidence: LaplaceEvidence, average: Average, rows: Rows | None) -> None:
-        self.at_fitted_rows, rows = (
+    """For any evidence, from each model's predictions."""
+
+    def __init__(self, average: Average, rows: Rows | None) -> None:
+        self.average, self.at_fitted_rows, evidence = (
+            average,
             rows is None,
-            average.problem.design.rows() if rows is None else rows,
+            average.problem.evidence,
         )
-        self.average, self.evidence = average, evidence
-        self.rows, (self.target, self.runaways) = rows, average.means_and_runaways(rows)
+        self.rows = rows = average.problem.design.rows() if rows is None else rows
+        self.target = average.means(rows)
         fit = max(evidence.seconds_per_model, seconds_per_model(average.problem))
         self.seconds_per_model = 3 * fit + 2e-7 * len(rows)
 
@@ -119,22 +113,16 @@ class _MeanRisk(SquaredLoss):
         rows = self.rows
         return float(_row_weights(rows) @ (rows.response / rows.trials - self.target) ** 2)
 
-    @property
-    def predictive_squares(self) -> float:
-        """Akaike's estimate."""
-        design, inclusion = self.evidence.design, self.average.outcome.tally.inclusion
-        n, k = design.observations, len(design.base_names) + inclusion @ np.diff(design.starts)
-        return float(self.residual_squares * (n + k) / max(n - k, 1))
-
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
         probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
         usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
-            some = models[chosen], probabilities[chosen]
-            means = self.evidence.means(*some, self.rows, self.runaways)
+            means = self.average.problem.evidence.means(
+                models[chosen], probabilities[chosen], self.rows
+            )
             with np.errstate(over="ignore"):  # At a wild row, a model's risk may be infinite.
-                risks[chosen] = _row_weights(self.rows) @ (means - self.target[:, None]) ** 2
+                risks[chosen] = (means - self.target) ** 2 @ _row_weights(self.rows)
         return risks
 
 

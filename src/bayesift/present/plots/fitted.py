@@ -30,10 +30,9 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     verb = "Fitted" if new is None else "Predicted"
     name = design.response_name + (f" = {design.event}" if design.event else "")
     (name,) = short_names([name])
-    if not post._problem.settings.family.is_binary:
-        return FittedChart(means, observed, f"{verb} {name}", f"Observed {name}")
-    labels = f"{verb} probability of {name}", f"Observed share of {name}"
-    if rows.trials.max() > 1:
+    family = post._problem.settings.family
+    labels = f"{verb} {family.mean_in_words(name)}", f"Observed {family.observed_in_words(name)}"
+    if design.response.is_numeric or rows.trials.max() > 1:
         return FittedChart(means, observed, *labels)
     return CalibrationChart.of(means, observed, rows.frequencies, *labels)
 

@@ -86,8 +86,8 @@ def _directions(post: Fit) -> list[str]:
     if not parts:
         return []
     subject = design.response_name + (f" = {design.event}" if design.event else "")
-    if post._problem.settings.family.is_binary:
-        subject = f"the chance of {subject}"
+    if (mean := post._problem.settings.family.mean_in_words(subject)) != subject:
+        subject = f"the {mean}"
     if offset := design.companions.get("offset"):
         subject = f"{subject}, relative to the offset {offset},"
     return [

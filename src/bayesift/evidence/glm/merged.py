@@ -11,13 +11,13 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
+from bayesift.kernels.glm.objective import Observed
 from bayesift.kernels.glm.rows import STRIDE
 from bayesift.kernels.glm.state import Data
 from bayesift.kernels.simd import aligned_zeros
 from bayesift.priors.base import Dimensions
 
 _LEAST_TOLERANCE = 1e-11
-_LARGEST_SHAPE = 1e24  # At this, a gamma row of mean weight is fitted to 12 digits.
 
 
 def padded(columns: Floats) -> Floats:
@@ -43,6 +43,8 @@ def _inside(likelihood: Likelihood, rows: Rows, cells: Ints) -> Floats:
 
     Its effect would be infinite, and the value given to it changes no other parameter.
     """
+    if cells.max() < 0:
+        return rows.response
     cell, repeats = cells + 1, rows.frequencies
     events, size = (np.bincount(cell, repeats * y)[cell] for y in (rows.response, rows.trials))
     if likelihood.is_proportion:
@@ -53,81 +55,84 @@ def _inside(likelihood: Likelihood, rows: Rows, cells: Ints) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class MergedRows:
     """Rows that differ in some column or in the response."""
 
     likelihood: Likelihood
-    y: Floats
-    count: Floats
+    coordinates: Coordinates  # rough ones, for the base alone
+    y: Floats  # [row, field]
+    counts: Floats
     offset: Floats
     anchor: Floats
-    levels: Floats
+    is_exact: Bools  # whether the base fits the row exactly, so that it does not count
     base: sparse.csr_array
     candidates: Floats
+    levels: Floats
+    centres: Floats  # of the extras
     tolerance: Floats
-    is_exact: Bools  # whether the base fits the row exactly, so that it does not count
-    shape_unit: float  # at which a row of average weight has a shape of 1
-    largest_shape: float  # in that unit
 
     @classmethod
     def of(cls, design: Design, dimensions: Dimensions, likelihood: Likelihood) -> Self:
-        """Check the response, and merge the rows."""
-        rows, rough = design.rows(), Coordinates.of(design)
-        likelihood.check(rows.response[:, None], rows, design.response_name)
+        """Check the response, and merge the rows. Dimensions that count all rows set none aside."""
+        rows, can_absorb = (
+            design.rows(),
+            likelihood.has_intercept and not likelihood.compiled.coupling,
+        )
+        likelihood.check_responses(rows.response.reshape(len(rows), -1), rows, design.response_name)
         counts_all = dimensions.observations == design.observations
         cells = np.full(len(rows), -1) if counts_all else likelihood.exact_cells(design)
         encoded = likelihood.encode(_inside(likelihood, rows, cells), sizes(rows))
-        counted = rows.frequencies * (cells < 0)
-        base, candidates = rows.base(), rows.candidates()
+        y, counted = encoded.y.reshape(len(rows), -1), rows.frequencies * (cells < 0)
+        rough, base = Coordinates.of(design, can_absorb), rows.base()
+        candidates = rows.candidates()
         keys = [*candidates.T, *(base @ rough.dense).T, 1.0 * rough.group_of(base)]
-        first, kinds = distinct_rows([*keys, rows.offset, encoded.y])
+        first, kinds = distinct_rows([*keys, rows.offset, *y.T])
         levels, level = np.unique(encoded.level, return_inverse=True)
         return cls(
             likelihood,
-            encoded.y[first],
+            rough,
+            y[first],
             np.bincount(kinds, encoded.counts * rows.frequencies).astype(float),
             rows.offset[first],
             encoded.anchor[first],
-            np.array([levels, np.bincount(level, counted)]),
+            cells[first] >= 0,
             base[first],
             candidates if len(first) == len(rows) else candidates[first],
+            np.array([levels, np.bincount(level, counted)]),
+            likelihood.extra_centres(float(np.average(rows.weights, weights=counted))),
             np.maximum(design.reduction.tolerance[:-1], _LEAST_TOLERANCE),
-            cells[first] >= 0,
-            float(1 / np.average(rows.weights, weights=counted)),
-            _LARGEST_SHAPE,
         )
 
     def base_data(
-        self, coordinates: Coordinates, metric: Floats, predictor: Floats, log_shape: float
+        self, coordinates: Coordinates, metric: Floats, predictor: Floats, extras: Floats
     ) -> Data:
-        """For the base model under flat priors, starting near a linear predictor less offset."""
-        lead, groups = int(self.likelihood.has_shape), coordinates.groups.shape[1]
-        is_pinned, count = self.is_exact & self.likelihood.has_shape, self.count
-        pins = is_pinned * count * self.likelihood.information(self.anchor, np.exp(log_shape))
-        y, count, offset, weights, pins = padded(
-            np.column_stack([self.y, count * ~is_pinned, self.offset - self.anchor, metric, pins])
+        """For the base model under flat priors, starting near a linear predictor less offset.
+
+        An exact row would favour whatever extras fit best, so a fixed normal takes its place.
+        """
+        count, groups = len(extras), coordinates.groups.shape[1]
+        is_pinned = self.is_exact & (count > 0)
+        pins = is_pinned * self.counts * self.likelihood.information(self.anchor, extras)
+        counts, offset, weights, pins = padded(
+            np.column_stack([self.counts * ~is_pinned, self.offset - self.anchor, metric, pins])
         )
-        group = np.zeros(len(y), np.int64)
+        group = np.zeros(len(counts), np.int64)
         group[: len(metric)] = coordinates.group_of(self.base)
         means, loadings = coordinates.fit(self.base, metric, predictor[:, None])
+        first = int(not self.likelihood.has_intercept)
+        dense = self.base @ coordinates.dense[:, first:]
         return Data(
-            self.likelihood.kind,
-            y,
-            count,
+            Observed(padded(self.y), counts, self.levels, self.centres, 1.0),
             pins if is_pinned.any() else pins[:0],
             offset,
             weights,
             group,
             np.bincount(group, weights)[:groups].astype(float),
-            self.levels,
-            lead,
-            padded(np.hstack([np.zeros((len(metric), lead)), self.base @ coordinates.dense])),
-            np.empty((0, len(y))),
+            count,
+            padded(np.hstack([np.zeros((len(metric), count)), dense])),
+            np.empty((0, len(counts))),
             self.tolerance,
-            np.concatenate([means[:, 0], [log_shape] * lead, loadings[:, 0]]),
+            np.concatenate([means[:, 0], extras, loadings[first:, 0]]),
             0.0,
             0.0,
-            1.0,
-            self.shape_unit,
-            float(np.log(self.largest_shape * self.shape_unit)),
         )

@@ -1,0 +1,256 @@
+"""Laplace's approximation: each model's Bayes factor, and the normal at its mode."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesift.arrays import Floats, Ints, per_block
+from bayesift.design import Design
+from bayesift.errors import InputError
+from bayesift.evidence.glm import messages
+from bayesift.evidence.glm.approximations import Normals
+from bayesift.evidence.glm.likelihood import Likelihood
+from bayesift.evidence.glm.merged import MergedRows, padded
+from bayesift.evidence.tabulate import tabulate
+from bayesift.kernels.glm.scorer import Newton, Solver, WaldTable, solve, solve_all, solve_mixture
+from bayesift.kernels.glm.state import Data, Work
+from bayesift.kernels.table import Table
+from bayesift.model_list import ModelList
+from bayesift.priors import GPrior, UnitInformation
+from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior, Signal
+
+_BASE_MODEL = np.empty((1, 0), np.int64)
+_LARGEST_WALD = 2.0**60
+_NONE, _ALL = -1, 2**62  # of the coordinates, for Laplace's method to integrate over
+
+
+class NoModeError(ArithmeticError):
+    """The fit of some columns did not converge."""
+
+    def __init__(self, columns: Ints) -> None:
+        self.columns = columns
+
+
+class ModeFinder(NamedTuple):
+    """A solver for one thread, and where it leaves a fit."""
+
+    solver: Solver
+    work: Work
+    base: int  # coordinates
+    shrinkage: Floats  # E[u] and E[u²] under a mixture of g-priors, for u = 1/(1 + g); else 0
+
+    def __call__(
+        self, columns: Ints, described: bool = False, in_order: bool = False
+    ) -> tuple[Floats, Ints, list[Floats]]:
+        """For a matrix of columns: log B, the columns as they were held, and what each fit left."""
+        work, count = self.work, columns.shape[1]
+        groups, size = len(work.group_weight), self.base + count
+        vectors = work.parameters[None], work.group_weight[None], self.shrinkage[None]
+        sources = *vectors, work.factor, work.triangle, work.group_cross
+        shapes = (
+            (1, groups + size),
+            (1, groups),
+            (1, 2),
+            (size, size),
+            (count, count),
+            (size, groups),
+        )
+        copies = tuple(np.zeros((len(columns), a * described, b)) for a, b in shapes)
+        columns, logs = np.array(columns, np.int64, order="C"), np.zeros(len(columns))
+        failed = solve_all(self.solver, columns, in_order, logs, work.held, sources, copies)
+        if failed >= 0:
+            raise NoModeError(columns[failed])
+        return logs, columns, list(copies)
+
+
+class ModelFits(NamedTuple):
+    """Of some models of one size, all with a finite log B."""
+
+    log_bayes_factors: Floats
+    normals: Normals
+    noise: Floats  # [model, group]: the variance of each absorbed effect, given the rest
+    widths: Floats  # the most that an axis moves the linear predictors, as a root mean square
+
+
+class Laplace:
+    """A likelihood and a prior, applied to a design. Threads may share it."""
+
+    def __init__(
+        self, design: Design, dimensions: Dimensions, likelihood: Likelihood, prior: Prior
+    ) -> None:
+        self.design, self.dimensions = design, dimensions
+        self.likelihood, self.prior = likelihood, prior
+        self.has_density = isinstance(prior, GPrior | UnitInformation)  # Others rest on each fit.
+        # The most columns that a model with a positive B can have. An extra needs a row of its own.
+        self.most_columns = int(
+            min(dimensions.candidates, dimensions.degrees - likelihood.extra_count)
+        )
+        merged, self._origin = MergedRows.of(design, dimensions, likelihood), 0.0
+        self.counts = padded(merged.counts[:, None])[0]  # with those of the pinned rows
+        self.events = likelihood.events(merged.y[:, 0], merged.counts)
+        try:
+            self._prepare(merged)
+            self._origin = float(self.finder(0)(_BASE_MODEL)[0][0])
+        except NoModeError:
+            raise messages.base_has_no_mode(design, merged) from None
+
+    def _prepare(self, merged: MergedRows) -> None:
+        """Fit the base model, whose working weights W₀ set the coordinates and the prior."""
+        likelihood, n = self.likelihood, self.dimensions.observations
+        metric, extras = merged.counts / merged.counts.sum(), merged.centres
+        coordinates = merged.coordinates.orthonormal(merged.base, metric)
+        first = likelihood.link_function.intercept(merged.y[:, 0], merged.counts, merged.offset)
+        data = merged.base_data(coordinates, metric, np.full(len(metric), first), extras)
+        if isinstance(self.prior, UnitInformation):
+            precision = 0.25 * self.design.observations / n  # X'X/4n, in orthonormal coordinates
+            data = data._replace(precision=precision, base_precision=precision)
+        else:
+            (finder := self._newton(data, 0, _NONE, 0.0))(_BASE_MODEL)
+            predictor = finder.work.at.predictor[: len(metric)] + merged.anchor
+            predictor += 0 if likelihood.has_intercept else first
+            extras = finder.work.at.extras
+            weights = merged.counts * likelihood.information(predictor, extras)
+            metric = np.maximum(weights / weights.sum(), 1e-100)
+            coordinates = coordinates.orthonormal(merged.base, metric)
+            data = merged.base_data(coordinates, metric, predictor - merged.offset, extras)
+            if isinstance(self.prior, GPrior):
+                counted = float(weights @ ~merged.is_exact)
+                g = self.prior.value(self.dimensions, likelihood.effective_observations(counted))
+                scale = min(likelihood.most_information * n / counted, 1)
+                data = data._replace(precision=float(weights.sum() * scale / g))
+        candidates = padded(merged.candidates)
+        coordinates = coordinates.with_candidates(
+            merged.base, metric, candidates[:, : len(metric)].T
+        )
+        dense = coordinates.dense[:, int(not likelihood.has_intercept) :]
+        observed = data.observed._replace(prior_power=float(not isinstance(self.prior, Criterion)))
+        self.coordinates = replace(coordinates, dense=dense)
+        self.data = data._replace(observed=observed, candidates=candidates)
+
+    def _newton(self, data: Data, columns: int, integrated: int, per_column: float) -> ModeFinder:
+        work = Work.of(data, self.likelihood.compiled, columns)
+        state = Newton(data, work, integrated, per_column, self._origin)
+        return ModeFinder(Solver.bind(solve, state), work, len(data.base), np.zeros(2))
+
+    def finder(self, max_columns: int) -> ModeFinder:
+        """A new one, for models of at most so many columns."""
+        data, prior, columns = self.data, self.prior, int(min(max_columns, self.most_columns))
+        if self.has_density:
+            return self._newton(data, columns, _ALL, 0.5 * math.log(data.precision))
+        if isinstance(prior, Criterion):
+            return self._newton(data, columns, _NONE, -prior.penalty(self.dimensions.observations))
+        solver, work, base, shrinkage = self._newton(data, columns, len(data.base), 0.0)
+        most = min(max(16, 1 << (columns - 1).bit_length()), self.most_columns)  # to share a table
+        table, coordinates = (
+            shrinkage_table(prior, self.dimensions, most),
+            work.parameters[len(data.mass) :],
+        )
+        state = WaldTable(solver, work.factor, coordinates, base, table, shrinkage)
+        return ModeFinder(Solver.bind(solve_mixture, state), work, base, shrinkage)
+
+    def _batches(
+        self, models: ModelList, described: bool, in_order: bool
+    ) -> Iterator[tuple[Ints, Floats, Ints, list[Floats]]]:
+        """Fit models of one size at a time. Each call starts cold, so threads change nothing."""
+        by_size = list(models.by_columns(self.design.starts))
+        finder = self.finder(max((columns.shape[1] for _, columns in by_size), default=0))
+        for places, columns in by_size:
+            size = len(self.data.base) + (count := columns.shape[1])
+            step = per_block(3 * size * (size + len(self.data.mass)))
+            for start in range(0, len(places) if count <= self.most_columns else 0, step):
+                try:
+                    logs, held, left = finder(columns[start : start + step], described, in_order)
+                except NoModeError as error:
+                    raise self._no_mode(error.columns) from None
+                yield places[start : start + step], logs * (count > 0), held, left
+
+    def _no_mode(self, columns: Ints) -> InputError:
+        for column in columns[::-1]:  # Name only the columns that the failure needs.
+            try:
+                self.finder(len(columns))(columns[columns != column][None])
+            except NoModeError as error:
+                columns = error.columns
+        names = [self.design.candidate_names[column] for column in sorted(columns)]
+        return messages.model_has_no_mode(self.design, self.likelihood, self.prior, names)
+
+    def log_bayes_factors(self, models: ModelList) -> Floats:
+        """As for `Evidence`."""
+        result = np.full(len(models), -np.inf)
+        for places, logs, _, _ in self._batches(models, False, False):
+            result[places] = logs
+        return result
+
+    def fits(self, models: ModelList, principal: bool = True) -> Iterator[ModelFits]:
+        """Of the models that have any. Unless `principal`, their axes depend on their company."""
+        for places, logs, columns, left in self._batches(models, True, principal):
+            if (kept := np.isfinite(logs)).any():
+                left = [each[kept] for each in left]
+                normals, widths = self._normals(places[kept], columns[kept], left, principal)
+                yield ModelFits(logs[kept], normals, 1 / left[1][:, 0], widths)
+
+    def _normals(
+        self, places: Ints, columns: Ints, left: list[Floats], principal: bool
+    ) -> tuple[Normals, Floats]:
+        mode, group_weight, shrinkage, factor, triangle, group_cross = left
+        data, factor, first = self.data, np.tril(factor), mode.shape[2] - columns.shape[1]
+        groups, base = len(data.mass), len(data.base)
+        axes = _inverse(factor)
+        axes = np.concatenate([-axes @ (group_cross / group_weight), axes], axis=2)
+        maps, doubt = np.concatenate([mode, axes], axis=1), axes[:, :0]
+        prior = math.sqrt(data.precision) * maps[..., first:]
+        if isinstance(self.prior, Criterion):  # It keeps the extras at their maximum.
+            maps[:, 1:, groups : groups + data.extras] = 0.0
+            maps, prior = (np.delete(each, 1 + np.arange(data.extras), 1) for each in (maps, prior))
+        elif not self.has_density:  # The prior's precision is the candidates' information over g.
+            u, square = np.split(shrinkage, 2, axis=2)
+            estimate = mode[..., groups:] @ factor[..., base:]  # in their axes
+            doubt = np.sqrt((square - u**2).clip(0)) * (estimate @ axes[:, base:])
+            maps[:, :1] -= u * (estimate @ axes[:, base:])
+            maps[:, 1 + base :] *= np.sqrt(1 - u)
+            maps[..., first:] *= u < 1  # Where g is 0, no rounding may be left of the candidates.
+            prior[:, :1] = np.sqrt(u * (1 - u)) * estimate
+            prior[:, 1 + base :] = np.sqrt(u) * np.eye(columns.shape[1])
+        if principal and columns.size:
+            away = mode[..., groups:] - np.pad(data.start[groups:], (0, columns.shape[1]))
+            turn = _principal_turn(maps[:, 1:, groups:], away)
+            maps[:, 1:], prior[:, 1:] = turn @ maps[:, 1:], turn @ prior[:, 1:]
+        widths = np.linalg.norm(maps[:, 1:, groups + data.extras :], axis=2).max(axis=1, initial=0)
+        to_columns = _inverse(np.tril(triangle))
+        for each in (maps, doubt):
+            each[..., first:] = each[..., first:] @ to_columns
+        return Normals(places, columns, maps, prior, doubt), widths
+
+
+def _principal_turn(axes: Floats, direction: Floats) -> Floats:
+    """The rotation to the principal axes, longest first, each on the side of a direction.
+
+    They follow the walls of a skewed posterior, and no order or coding of the columns changes them.
+    """
+    turn = np.linalg.eigh(axes @ axes.mT).eigenvectors.mT[:, ::-1]
+    return np.asarray(turn * np.where(turn @ axes @ direction.mT < 0, -1, 1))
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of triangular matrices, by substitution along the whole stack."""
+    result = np.zeros_like(lower)
+    for a in range(lower.shape[1]):
+        result[:, a, a], result[:, a, :a] = 1.0, -(lower[:, a, None, :a] @ result[:, :a, :a])[:, 0]
+        result[:, a] /= lower[:, a, a, None]
+    return result
+
+
+@functools.lru_cache(maxsize=8)
+def shrinkage_table(prior: GFamily, dimensions: Dimensions, most_columns: int) -> Table:
+    """Li and Clyde's integral over u = 1/(1 + g), and the posterior means of u and u²."""
+
+    def functions(columns: Floats, wald: Floats) -> Floats:
+        shrinkage = prior.shrinkage(Signal(columns[:, None], wald[:, None], np.inf), dimensions)
+        u = 1 / (1 + shrinkage.g)
+        logs = np.where(columns > 0, shrinkage.log_marginal, 0.0)
+        return np.column_stack([logs, shrinkage.mean(u), shrinkage.mean(u**2), np.ones(len(u))])
+
+    return tabulate(functions, prior.knee(np.arange(most_columns + 1.0), np.inf), _LARGEST_WALD)

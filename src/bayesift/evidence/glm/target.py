@@ -1,0 +1,108 @@
+"""The exact posterior density of models' parameters, in the coordinates z of their `Normals`."""
+
+import numpy as np
+
+from bayesift.arrays import Floats
+from bayesift.evidence.glm.approximations import Effects, Normals
+from bayesift.evidence.glm.laplace import Laplace
+from bayesift.kernels.glm.state import Data, Work
+from bayesift.kernels.glm.target import (
+    Density,
+    Integrand,
+    joint_density,
+    log_densities,
+    marginal_density,
+)
+from bayesift.kernels.simd import aligned_zeros
+
+_WIDEST_SCALE = 2.5  # At a level with no events, the sd at the mode overstates the room.
+_NARROW_SCALE = 0.2  # Up to this, an effect is so nearly normal that three points do.
+
+
+def _stretched(step: float, reach: float, count: int) -> Floats:
+    """The trapezoid rule after x = reach·sinh(t/reach), which follows a long tail."""
+    t = step * np.arange(-count, count + 1) / reach
+    return np.array([reach * np.sinh(t), step * np.cosh(t)])
+
+
+_MODE, _SHORT, _FINE = np.array([[0.0], [1.0]]), _stretched(0.9, 3, 6), _stretched(0.35, 1.5, 16)
+_THREE = np.array([[-(3**0.5), 0, 3**0.5], [np.exp(1.5), 4, np.exp(1.5)]])  # Gauss's
+
+
+def seconds_per_point(laplace: Laplace, columns: float) -> float:
+    """The rough cost of one value of a `Target`."""
+    data = laplace.data
+    by_row = 2.5 + 0.2 * (len(data.base) + columns) + 80 * (len(data.mass) > 0)
+    return 4e-7 + 1e-9 * len(data.offset) * by_row
+
+
+class Target:
+    """For one thread. Absorbed effects are integrated out, so they add no dimensions."""
+
+    def __init__(self, laplace: Laplace, max_columns: int, widest_effect: float = 0.0) -> None:
+        self.laplace, self.max_columns = laplace, max_columns
+        self.data = laplace.data._replace(precision=0.0)  # `Normals` has the candidates' prior.
+        self._density = self._bind(self.data, _SHORT if widest_effect > _NARROW_SCALE else _THREE)
+
+    def _bind(self, data: Data, rule: Floats) -> Density:
+        groups, likelihood = len(data.mass), self.laplace.likelihood
+        state = Integrand(
+            data,
+            Work.of(data, likelihood.compiled, self.max_columns),
+            rule,
+            _WIDEST_SCALE if likelihood.is_discrete else np.inf,
+            np.zeros(groups),
+            np.zeros((rule.shape[1], groups)),
+            np.zeros((4, groups)),
+            aligned_zeros(2 + data.extras, len(data.offset) * (groups > 0)),
+        )
+        return Density.bind(marginal_density if groups else joint_density, state)
+
+    def _run(self, density: Density, normals: Normals, points: Floats, more: int) -> Floats:
+        work, base = density.state.work, len(self.data.base)
+        points = np.array(np.broadcast_to(points, (len(normals), *points.shape[-2:])), order="C")
+        out, size = np.empty((*points.shape[:2], 1 + more)), base + normals.columns.shape[1]
+        memory = (work.parameters, work.gradient), work.basis[base:], self.data.candidates
+        maps = np.ascontiguousarray(normals.maps)
+        log_densities(density, *memory, normals.columns, maps, points, out, size)
+        return out
+
+    def __call__(
+        self, normals: Normals, points: Floats, slopes: bool = True
+    ) -> tuple[Floats, Floats]:
+        """The log densities at z = points[model, point], up to constants, and their gradients."""
+        out = self._run(self._density, normals, points, normals.dimension * slopes)
+        out[~np.isfinite(out).all(axis=2)] = [-np.inf] + [0] * (out.shape[2] - 1)
+        prior = normals.prior[:, :1] + points @ normals.prior[:, 1:]
+        values = out[..., 0] - 0.5 * np.einsum("mpc,mpc->mp", prior, prior)
+        return values, out[..., 1:] - prior @ normals.prior[:, 1:].mT if slopes else out[..., 1:]
+
+    def place_effects(self, normals: Normals, points: Floats, shares: Floats) -> None:
+        """Regress the absorbed effects' modes on z, under a rule for the posterior, in place."""
+        groups, count = len(self.data.mass), normals.dimension
+        modes = self._run(self._bind(self.data, _MODE), normals, points, count + groups)[
+            ..., -groups:
+        ]
+        design = np.insert(points, 0, 1.0, axis=-1)
+        weighted = (design * shares[:, None]).mT
+        misses = np.nan_to_num(modes - design @ normals.maps[..., :groups])
+        ridge = 1e-4 * np.eye(1 + count)
+        normals.maps[..., :groups] += np.linalg.solve(weighted @ design + ridge, weighted @ misses)
+
+    def effects(self, batches: list[Normals], weights: Floats) -> Effects:
+        """Their posteriors at the models' centres, averaged. Here no row is pinned."""
+        observed, pins = self.data.observed._replace(counts=self.laplace.counts), self.data.pins[:0]
+        density = self._bind(self.data._replace(observed=observed, pins=pins), _FINE)
+        state = density.state
+        scale, shares = np.zeros_like(state.scale), np.zeros_like(state.shares)
+        for normals in batches:
+            for i, weight in enumerate(weights[normals.models] / weights.sum()):
+                self._run(
+                    density,
+                    normals.select(slice(i, i + 1)).matched.at_centres(),
+                    np.zeros((1, 0)),
+                    0,
+                )
+                scale += weight * state.scale
+                shares += weight * state.shares / state.shares.sum(axis=0)
+        return Effects(scale, _FINE, shares.T)
