@@ -53,6 +53,11 @@ class Problem:
         guess = settings.prior.first_guess(dimensions.observations)
         return cls(design, settings, space, _evidence(design, dimensions, settings, guess), guess)
 
+    @property
+    def parts(self) -> list[Self]:
+        """The problems that it pools; usually itself alone."""
+        return [replace(self, design=part.design, evidence=part) for _, part in self.evidence.parts]
+
     def log_posterior(self, models: ModelList) -> Floats:
         """log P(M) + log B(M). Subsets that are not models are not fitted."""
         logs = self.space.log_prior(models)

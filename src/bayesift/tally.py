@@ -1,6 +1,6 @@
 """What every method returns: a record of the posterior that merges with others of its kind."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -32,6 +32,16 @@ class Moments:
         between = share * other_share * (self.mean - other.mean) ** 2
         variance = share * self.variance + other_share * other.variance + between
         return Moments(share * self.mean + other_share * other.mean, variance)
+
+    @staticmethod
+    def mixed(parts: Sequence["Moments"], shares: Floats) -> "Moments":
+        """The same for any number."""
+        total, mixture = shares[0], parts[0]
+        for part, share in zip(parts[1:], shares[1:], strict=True):
+            if share > 0:
+                mixture = mixture.blend(part, total / (total + share), share / (total + share))
+                total += share
+        return mixture
 
     def with_zeros(self, inclusion: Floats) -> "Moments":
         """If these hold with some probabilities, and otherwise each coefficient is 0."""

@@ -118,6 +118,11 @@ class Evidence(ABC):
     default_interval = "observation"
 
     @property
+    def parts(self) -> "list[tuple[float, Evidence]]":
+        """The problems that it pools, with their log weights."""
+        return [(0.0, self)]
+
+    @property
     def least_squares(self) -> LeastSquares | None:
         """A quicker way to a model's risk than `means`, if there is one."""
         return None

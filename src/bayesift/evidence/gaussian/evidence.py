@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayesift.arrays import Floats, Ints, per_block
-from bayesift.design import Design
+from bayesift.design import Design, Rows
 from bayesift.errors import ExactFitError, InputError, listing
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, Group, least_squares
@@ -68,6 +68,20 @@ class GaussianEvidence(Evidence):
         weights = probabilities / probabilities.sum()
         return GaussianMixture(self.design, list(self.groups(models)), weights)
 
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        reduction, means = self.design.reduction, np.zeros((len(models), len(rows)))
+        explained = rows.base() @ reduction.base_fit
+        x = (rows.candidates() - explained[:, :-1]) / reduction.scale[:-1]
+        for places, predictions in self._predictions(models, x):
+            means[places] = reduction.scale[-1] * predictions
+        return means + explained[:, -1] + rows.offset
+
+    def _predictions(self, models: ModelList, matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Groups of models, each with matrix @ β at its posterior mean."""
+        for rows, fits, conditionals in self.groups(models):
+            means = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
+            yield rows, (means[:, None, :] @ matrix.T[fits.columns])[:, 0]
+
     @property
     def least_squares(self) -> "GaussianEvidence":
         return self
@@ -75,9 +89,7 @@ class GaussianEvidence(Evidence):
     def squared_distances(self, models: ModelList, matrix: Floats, target: Floats) -> Floats:
         """As for `LeastSquares`. It is infinite for a model whose B is 0."""
         distances = np.full(len(models), np.inf)
-        for rows, fits, conditionals in self.groups(models):
-            means = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
-            predictions = (means[:, None, :] @ matrix.T[fits.columns])[:, 0]
+        for rows, predictions in self._predictions(models, matrix):
             distances[rows] = ((predictions - target) ** 2).sum(axis=1)
         return distances
 

@@ -12,13 +12,14 @@ from bayesift.methods.calibration import stand_ins
 from bayesift.methods.enumeration.batches import BatchPlan, seconds_per_model
 from bayesift.methods.enumeration.cuda_checks import cuda_plan
 from bayesift.methods.enumeration.plan import EnumerationPlan
+from bayesift.methods.enumeration.pooling import pooled_tally
 from bayesift.methods.enumeration.rounds import sum_parts
 from bayesift.methods.enumeration.small_tree import SmallTreePlan
 from bayesift.methods.enumeration.tree import TreePlan, seconds_per_leaf
 from bayesift.model_space import Lattice
 from bayesift.problem import Problem
 from bayesift.running import Runner
-from bayesift.tally import Keeping, Outcome
+from bayesift.tally import Keeping, Outcome, Tally
 
 _MOST_SECONDS = 3e5  # on one core: 2⁴⁵ Gaussian models pass
 _MOST_KEPT = 10**7
@@ -64,16 +65,20 @@ class Enumerate(Method):
                 "Subsets(max_size=...)."
             )
         keeping = keeping_for(problem, self.keep)
+        if len(parts := problem.parts) > 1 and (self.device == "cuda" or suits_tree(parts[0])):
+            each = [self._tally(p, keeping, runner.stage(f"part {i}")) for i, p in enumerate(parts)]
+            tally = pooled_tally(problem, each, keeping.top)
+        else:
+            tally = self._tally(problem, keeping, runner)
+        account = f"All {space.count.in_words()} models were accounted for."
+        return Outcome(tally, "exact", np.zeros(len(space.names)), account)
+
+    def _tally(self, problem: Problem, keeping: Keeping, runner: Runner) -> Tally:
         plan = (cuda_plan if self.device == "cuda" else _plan)(problem, keeping)
         tally = sum_parts(plan, keeping, runner)
         if tally.log_mass == -np.inf:
             raise InputError("Every model in the space has dependent columns or too many of them.")
-        return Outcome(
-            replace(tally, sample=stand_ins(tally, keeping)),
-            "exact",
-            np.zeros(len(space.names)),
-            f"All {space.count.in_words()} models were accounted for.",
-        )
+        return replace(tally, sample=stand_ins(tally, keeping))
 
 
 def keeping_for(problem: Problem, keep: int) -> Keeping:
@@ -102,13 +107,10 @@ def suits_tree(problem: Problem) -> bool:
 
 def estimated_seconds(problem: Problem) -> float:
     """What enumeration would cost on one core, judged from the problem alone."""
-    space = problem.space
-    each = (
-        seconds_per_leaf(problem.design, space)
-        if suits_tree(problem)
-        else seconds_per_model(problem)
+    return problem.space.count.total * sum(
+        seconds_per_leaf(part.design, part.space) if suits_tree(part) else seconds_per_model(part)
+        for part in problem.parts
     )
-    return each * space.count.total
 
 
 def _plan(problem: Problem, keeping: Keeping) -> EnumerationPlan[Any]:

@@ -1,0 +1,181 @@
+"""Several weighted problems as one, such as the nodes of a quadrature or completed tables.
+
+With weights w that sum to 1, a model's Bayes factor is Σ wₛ·Bₛ(M), and its posterior the mixture
+in which problem s has the share wₛ·Bₛ(M).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp, softmax
+
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.design import Design, Rows
+from bayesift.evidence.base import Distributions, Evidence, Mixture
+from bayesift.kernels.pooled import ScorerPair, score_pair
+from bayesift.kernels.scoring import Scorer
+from bayesift.model_list import ModelList
+from bayesift.tally import NEGLIGIBLE, Moments
+
+_HALVINGS = 48
+
+
+class PooledEvidence(Evidence):
+    """The parts share the design's schema, and its rows are those at which models are compared.
+
+    A part's log weight is its log prior plus its base model's log marginal likelihood.
+    """
+
+    def __init__(self, design: Design, parts: Sequence[Evidence], log_weights: Floats) -> None:
+        self.design, self._parts, self._log_weights = design, parts, log_softmax(log_weights)
+        self.dimensions, self.method = parts[0].dimensions, parts[0].method
+        self.is_linear, self.default_interval = parts[0].is_linear, parts[0].default_interval
+
+    @property
+    def parts(self) -> list[tuple[float, Evidence]]:
+        return list(zip(self._log_weights.tolist(), self._parts, strict=True))
+
+    def seconds_to_fit(self, columns: float) -> float:
+        return sum(part.seconds_to_fit(columns) for part in self._parts)
+
+    def _by_part(self, models: ModelList) -> Floats:
+        return np.array([weight + part.log_bayes_factors(models) for weight, part in self.parts])
+
+    def log_bayes_factors(self, models: ModelList) -> Floats:
+        return np.asarray(logsumexp(self._by_part(models), axis=0))
+
+    def average(self, models: ModelList, log_prior: Floats) -> tuple[Floats, Moments]:
+        logs, moments = zip(*(part.average(models, log_prior) for part in self._parts), strict=True)
+        weighted = np.array(logs) + self._log_weights[:, None]
+        masses = logsumexp(weighted + log_prior, axis=1).clip(-1e300)
+        return logsumexp(weighted, axis=0), Moments.mixed(moments, softmax(masses))
+
+    def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:
+        joint = softmax(self._by_part(models), axis=0) * probabilities
+        matters = joint > NEGLIGIBLE * joint.max()
+        mixtures = [
+            part.mixture(models[kept], own[kept])
+            for part, own, kept in zip(self._parts, joint, matters, strict=True)
+            if kept.any()
+        ]
+        joint = joint[matters.any(axis=1)]
+        by_term = joint @ models.incidence(len(self.design.terms))
+        base = np.repeat(joint.sum(axis=1, keepdims=True), len(self.design.base_names), axis=1)
+        held = np.hstack([base, np.repeat(by_term, np.diff(self.design.starts), axis=1)])
+        return PooledMixture(mixtures, joint.sum(axis=1) / joint.sum(), held)
+
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        means = np.zeros((len(models), len(rows)))
+        for part, share in zip(self._parts, softmax(self._by_part(models), axis=0), strict=True):
+            if len(kept := np.flatnonzero(share > NEGLIGIBLE)):
+                own = part.means(models[kept], (probabilities * share)[kept], rows)
+                means[kept] += share[kept, None] * own
+        return means
+
+    def expansion(self, model: Sequence[int]) -> Floats:
+        return self._parts[self._by_part(ModelList.of([model])).argmax()].expansion(model)
+
+    def scorer(self, max_columns: int) -> Scorer:
+        (weight, total), *rest = ((w, part.scorer(max_columns)) for w, part in self.parts)
+        for own, scorer in rest:
+            weight, total = 0.0, Scorer.bind(score_pair, ScorerPair(total, scorer, weight, own))
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class _Mixed:
+    """Mixtures of distributions. Each part comes with its places among them, and its shares."""
+
+    count: int
+    parts: Sequence[tuple[Distributions, Ints, Floats | float]]
+
+    def cdf(self, x: Floats) -> Floats:
+        total = np.zeros(self.count)
+        for part, own, share in self.parts:
+            total[own] += share * part.cdf(x[own])
+        return total
+
+    def quantile(self, probability: Floats) -> Floats:
+        """It lies among the parts' own. Bisection also finds the leaps of a count's cdf."""
+        low, high = np.full(self.count, np.inf), np.full(self.count, -np.inf)
+        for part, own, _ in self.parts:
+            found = part.quantile(probability[own])
+            low[own], high[own] = np.minimum(low[own], found), np.maximum(high[own], found)
+        are_whole = not (np.r_[low, high] % 1).any()
+        high = np.where(self.cdf(low) >= probability, low, high)
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            is_past = self.cdf(middle) >= probability
+            low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
+        return high.round() if are_whole else high
+
+
+class PooledMixture(Mixture):
+    """The posteriors of several problems, with shares that sum to 1.
+
+    `held` is parts by design columns: the weight of each part's models that hold the column.
+    """
+
+    def __init__(self, parts: Sequence[Mixture], shares: Floats, held: Floats) -> None:
+        self._parts, self._shares = parts, shares
+        self._shares_if_held = softmax(np.log(held + 1e-300), axis=0)
+        self.columns = np.unique(np.concatenate([part.columns for part in parts]))
+
+    @cached_property
+    def block_size(self) -> int:
+        return max(min(part.block_size for part in self._parts) // len(self._parts), 16)
+
+    def moments(self) -> Moments:
+        return Moments.mixed([part.moments() for part in self._parts], self._shares)
+
+    def marginals(self, chosen: Bools) -> Distributions:
+        wanted = self.columns[chosen]
+        parts = []
+        for part, shares in zip(self._parts, self._shares_if_held, strict=True):
+            if (asked := np.isin(part.columns, wanted)).any():
+                own = part.columns[asked]
+                parts.append((part.marginals(asked), np.searchsorted(wanted, own), shares[own]))
+        return _Mixed(len(wanted), parts)
+
+    def corrected(self, included: Moments) -> Moments:
+        each = [part.corrected(included) for part in self._parts]
+        if all(own is included for own in each):
+            return included
+        stacked = np.array([(own.mean, own.variance) for own in each])
+        return Moments(*(stacked * self._shares_if_held[:, None]).sum(axis=0))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        draws, which = np.zeros((count, len(self.columns))), self._choose(count, rng)
+        for part, rows in which:
+            own = np.searchsorted(self.columns, part.columns)
+            draws[np.ix_(rows, own)] = part.draws(len(rows), rng)
+        return draws
+
+    def _choose(self, count: int, rng: np.random.Generator) -> list[tuple[Mixture, Ints]]:
+        drawn = rng.choice(len(self._parts), count, p=self._shares)
+        return [(self._parts[each], np.flatnonzero(drawn == each)) for each in np.unique(drawn)]
+
+    def means(self, rows: Rows) -> Floats:
+        return self._shares @ np.array([part.means(rows) for part in self._parts])
+
+    def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
+        each = [part.mean_draws(len(rows), rng) for part, rows in self._choose(count, rng)]
+        return lambda rows: np.hstack([draws_at(rows) for draws_at in each])
+
+    def predictive(self, rows: Rows, kind: str) -> Distributions:
+        every, pairs = np.arange(len(rows)), zip(self._parts, self._shares, strict=True)
+        return _Mixed(len(rows), [(part.predictive(rows, kind), every, s) for part, s in pairs])
+
+    def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
+        logs = [part.log_density(rows, outcomes) for part in self._parts]
+        return np.asarray(logsumexp(logs, axis=0, b=self._shares[:, None, None]))
+
+    def log_scores(self, rows: Rows) -> Floats:
+        logs = [part.log_scores(rows) for part in self._parts]
+        return np.asarray(logsumexp(logs, axis=0, b=self._shares[:, None]))
+
+    def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
+        outcomes, weights = zip(*(part.quadrature(rows) for part in self._parts), strict=True)
+        return np.hstack(outcomes), np.hstack(list(map(np.multiply, weights, self._shares)))
