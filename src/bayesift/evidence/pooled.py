@@ -75,7 +75,8 @@ class PooledEvidence(Evidence):
         return means
 
     def expansion(self, model: Sequence[int]) -> Floats:
-        return self._parts[self._by_part(ModelList.of([model])).argmax()].expansion(model)
+        likeliest = int(self._by_part(ModelList.of([model])).argmax())
+        return self._parts[likeliest].expansion(model)
 
     def scorer(self, max_columns: int) -> Scorer:
         (weight, total), *rest = ((w, part.scorer(max_columns)) for w, part in self.parts)

@@ -15,7 +15,7 @@ from bayesift.methods.certify.certificate import Certificate, rounding_error
 from bayesift.methods.certify.cover import Cover
 from bayesift.methods.certify.job import PruningJob, PruningTask
 from bayesift.methods.certify.start import good_models, log_most_mass, tally_of
-from bayesift.methods.enumeration import Enumerate, estimated_seconds, suits_tree
+from bayesift.methods.enumeration import Enumerate, estimated_seconds, tree_parts
 from bayesift.methods.enumeration.method import keeping_for
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_space import Lattice
@@ -92,7 +92,7 @@ class Certify(Method):
                 f"The {size.candidates:,} candidate columns together fit the "
                 f"{size.observations:g} rows exactly, so Certify can rule no model out"
             )
-        elif size.candidates > _MOST_COLUMNS or not suits_tree(problem):
+        elif size.candidates > _MOST_COLUMNS or not tree_parts(problem):
             cause = f"The {size.candidates:,} candidate columns are too many for Certify's bounds"
         else:
             return False

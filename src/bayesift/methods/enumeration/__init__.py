@@ -1,5 +1,5 @@
 """Score every model."""
 
-from bayesift.methods.enumeration.method import Enumerate, estimated_seconds, suits_tree
+from bayesift.methods.enumeration.method import Enumerate, estimated_seconds, tree_parts
 
-__all__ = ["Enumerate", "estimated_seconds", "suits_tree"]
+__all__ = ["Enumerate", "estimated_seconds", "tree_parts"]

@@ -65,7 +65,7 @@ class Enumerate(Method):
                 "Subsets(max_size=...)."
             )
         keeping = keeping_for(problem, self.keep)
-        if len(parts := problem.parts) > 1 and (self.device == "cuda" or suits_tree(parts[0])):
+        if len(parts := problem.parts) > 1 and (self.device == "cuda" or tree_parts(parts[0])):
             each = [self._tally(p, keeping, runner.stage(f"part {i}")) for i, p in enumerate(parts)]
             tally = pooled_tally(problem, each, keeping.top)
         else:
@@ -93,29 +93,31 @@ def keeping_for(problem: Problem, keep: int) -> Keeping:
     return Keeping.seeded(top, len(space.names), problem.settings.seed)
 
 
-def suits_tree(problem: Problem) -> bool:
-    """Whether the tree applies, fits in memory, and beats fitting each model on its own."""
-    space, columns = problem.space, len(problem.design.candidate_names)
-    return (
-        isinstance(problem.evidence, SmoothEvidence)
+def tree_parts(problem: Problem) -> tuple[SmoothEvidence, Lattice] | None:
+    """What the tree needs, if it applies, fits in memory, and beats fitting each model alone."""
+    evidence, space, columns = problem.evidence, problem.space, len(problem.design.candidate_names)
+    if (
+        isinstance(evidence, SmoothEvidence)
         and isinstance(space, Lattice)
         and space.count.total > _FEW_MODELS
         and space.max_terms * columns**2 <= 2e7
         and seconds_per_leaf(problem.design, space) < seconds_per_model(problem)
-    )
+    ):
+        return evidence, space
+    return None
 
 
 def estimated_seconds(problem: Problem) -> float:
     """What enumeration would cost on one core, judged from the problem alone."""
     return problem.space.count.total * sum(
-        seconds_per_leaf(part.design, part.space) if suits_tree(part) else seconds_per_model(part)
+        seconds_per_leaf(part.design, part.space) if tree_parts(part) else seconds_per_model(part)
         for part in problem.parts
     )
 
 
 def _plan(problem: Problem, keeping: Keeping) -> EnumerationPlan[Any]:
-    evidence, space = problem.evidence, problem.space
-    if suits_tree(problem) and isinstance(evidence, SmoothEvidence) and isinstance(space, Lattice):
+    if parts := tree_parts(problem):
+        evidence, space = parts
         is_small = len(problem.design.candidate_names) <= _FEW_COLUMNS
         is_free = not space.rules.level.any()
         return (SmallTreePlan if is_small and is_free else TreePlan)(evidence, space, keeping)

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 from bayesift.arrays import Bools
+from bayesift.methods.enumeration.risk import Scored, risk_walk
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
-from bayesift.posterior.choice.bounding import RiskWalk
-from bayesift.posterior.choice.descent import NOTHING, Descent, Scored
-from bayesift.posterior.choice.losses import LogLoss, Loss, SquaredLoss
+from bayesift.posterior.choice.descent import NOTHING, Descent
+from bayesift.posterior.choice.losses import LinearRisk, LogLoss, Loss, SquaredLoss
 from bayesift.running import Job, Runner
 
 TOLERANCE = 0.02  # the share that the recommended model may add to the least squared error
@@ -68,12 +68,14 @@ class _Chooser:
     def __init__(self, average: Average, loss: Loss, runner: Runner, is_quick: bool) -> None:
         self._average, self._loss, self._runner = average, loss, runner
         self._descent, self._seconds = Descent(average, loss), _QUICK_SECONDS / 10
-        self._walk = RiskWalk.of(average, loss, _QUICK_NODES if is_quick else None)
         self._by_size: dict[int, Scored] = {}
         self._best = NOTHING
         self._is_exact = average.outcome.exactness == "exact" and not (
             isinstance(loss, LogLoss) and loss.is_sampled
         )
+        self._walk, nodes = None, _QUICK_NODES if is_quick else None
+        if self._is_exact and isinstance(loss, LinearRisk):
+            self._walk = risk_walk(average.problem, loss, average.outcome.tally.inclusion, nodes)
         if self._walk is None:
             self._seconds = _QUICK_SECONDS if is_quick else _PATIENT_SECONDS
             must_prove = self._is_exact and not is_quick and loss.name == "squared"

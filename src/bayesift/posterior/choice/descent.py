@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bayesift.methods.enumeration.risk import Scored
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 from bayesift.posterior.choice.losses import Loss
-
-Scored = tuple[float, tuple[int, ...]]
 
 NOTHING: Scored = (math.inf, ())
 _MOVABLE_TERMS = 64  # Only the terms with the highest inclusion are added.

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
+from bayesift.design.rank import triangle_of
 from bayesift.evidence.base import LeastSquares
-from bayesift.evidence.gaussian.fits import triangulate
 from bayesift.methods.enumeration.batches import seconds_per_model
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
@@ -78,11 +78,10 @@ class LinearRisk(SquaredLoss):
         reduction, p = self.evidence.design.reduction, len(self.mean)
         matrix: Floats = np.zeros((0, p))
         for block in rows.blocks(per_block(p)):
-            x = (block.candidates() - block.base() @ reduction.base_fit[:, :-1]) / reduction.scale[
-                :-1
-            ]
+            x = block.candidates() - block.base() @ reduction.base_fit[:, :-1]
+            x /= reduction.scale[:-1]
             matrix = np.vstack([matrix, x * np.sqrt(_row_weights(block))[:, None]])
-            matrix = triangulate(matrix[None])[0] if len(matrix) > p else matrix
+            matrix = triangle_of(matrix) if len(matrix) > p else matrix
         return matrix
 
     @property

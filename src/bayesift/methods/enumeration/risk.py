@@ -1,6 +1,6 @@
 """The least risk of all Gaussian models, by branch and bound."""
 
-from typing import Self
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular, svdvals
@@ -8,43 +8,38 @@ from scipy.linalg import solve_triangular, svdvals
 from bayesift.arrays import Bools, Floats
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.kernels.risk import Goal, least_risk, new_path
-from bayesift.methods.enumeration import suits_tree
 from bayesift.methods.enumeration.layout import Regions, lay_out
+from bayesift.methods.enumeration.method import tree_parts
 from bayesift.model_space import Lattice
 from bayesift.model_space.graph import depth_first
-from bayesift.posterior.average import Average
-from bayesift.posterior.choice.descent import Scored
-from bayesift.posterior.choice.losses import LinearRisk, Loss
+from bayesift.problem import Problem
 from bayesift.running import Job, Runner
 
+Scored = tuple[float, tuple[int, ...]]  # a loss and its model
 Found = tuple[Scored, bool]  # and whether the walk finished
 
 _REGIONS = 32
 _NO_LIMIT = 2**62
 
 
+class LinearLoss(Protocol):
+    """unit·‖matrix @ β - target‖², where the target is matrix @ mean, in the reduction's units."""
+
+    unit: float
+    mean: Floats
+    matrix: Floats
+    target: Floats
+    at_fitted_rows: bool
+
+
 class RiskWalk(Job[tuple[Bools, float, int], Found]):
     """A task is a region, the risk to beat and the most terms that a model may have."""
-
-    @classmethod
-    def of(cls, average: Average, loss: Loss, nodes: int | None) -> Self | None:
-        """None unless the tree enumerated the models. `nodes` limits the work of each walk."""
-        evidence, space = average.problem.evidence, average.problem.space
-        if (
-            average.outcome.exactness == "exact"
-            and suits_tree(average.problem)
-            and isinstance(loss, LinearRisk)
-            and isinstance(evidence, SmoothEvidence)
-            and isinstance(space, Lattice)
-        ):
-            return cls(evidence, space, loss, average.outcome.tally.inclusion, nodes)
-        return None
 
     def __init__(
         self,
         evidence: SmoothEvidence,
         space: Lattice,
-        loss: LinearRisk,
+        loss: LinearLoss,
         inclusion: Floats,
         nodes: int | None,
     ) -> None:
@@ -96,3 +91,11 @@ class RiskWalk(Job[tuple[Bools, float, int], Found]):
             best, finished = min(best, found), finished and ended
             runner.report(done := done + share, "Choosing a model")
         return best, finished
+
+
+def risk_walk(
+    problem: Problem, loss: LinearLoss, inclusion: Floats, nodes: int | None
+) -> RiskWalk | None:
+    """None unless the problem suits the tree. `nodes` limits the work of each walk."""
+    parts = tree_parts(problem)
+    return parts and RiskWalk(*parts, loss, inclusion, nodes)
