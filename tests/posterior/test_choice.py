@@ -106,6 +106,30 @@ def test_a_search_finds_the_recommended_model_of_a_sampled_posterior(seed):
     )
 
 
+@pytest.mark.parametrize("layout", ["rows", "frequencies", "trials"])
+def test_a_strong_effect_on_a_rare_event_is_recommended_in_any_layout(layout):
+    cells = pd.DataFrame({"smoker": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [990, 10, 960, 40]})
+    data, options = {
+        "rows": (cells.loc[cells.index.repeat(cells["n"])], {}),
+        "frequencies": (cells, {"frequencies": "n"}),
+        "trials": ({"smoker": [0, 1], "y": [10, 40], "n": [1000, 1000]}, {"trials": "n"}),
+    }[layout]
+    post = bs.fit("y ~ smoker", data, family="binomial", **options)
+    assert post.recommended_model.terms == ("smoker",)
+    bernoulli_variances = 1000 * (0.01 * 0.99 + 0.04 * 0.96)
+    assert post._risk.predictive_squares == pytest.approx(bernoulli_variances, rel=0.005)
+
+
+def test_groups_of_one_row_do_not_change_the_recommendation():
+    groups = np.r_[np.arange(120) // 8, 15 + np.arange(1500)]
+    data = naive.correlated(1, len(groups), 4, signals=0).eval("y = y + x0 + 0.3 * x2")
+    few, many = (
+        bs.fit("y ~ .", data.assign(group=groups)[:rows], always="C(group)") for rows in (120, None)
+    )
+    assert many._risk.predictive_squares == pytest.approx(few._risk.predictive_squares)
+    assert many.recommended_model.terms == few.recommended_model.terms == ("x0", "x2")
+
+
 def test_a_diffuse_posterior_recommends_far_fewer_terms_than_the_best_model():
     post = bs.fit("y ~ .", bs.datasets.load("fls"), method=bs.methods.Sample(tolerance=0.02))
     model, best, error = post.recommended_model, post.best_model, post._risk.predictive_squares

@@ -53,13 +53,13 @@ def _forms(successes: Floats, failures: Floats) -> Iterator[tuple[str, Floats]]:
 
 
 def _is_rounding(columns: Floats, form: Floats, spread: float) -> Bools:
-    """Which columns equal the form, or are it rounded to a tenth of its spread or finer."""
+    """Which columns equal the form, or are it rounded or cut to a tenth of its spread or finer."""
     error, slack = np.abs(columns - form[:, None]), 1e-6 * np.abs(form[:, None])
     same = error <= slack
     for step in 10.0 ** -np.arange(8):
         if step <= spread / 10:
             on_grid = np.abs(columns - step * np.round(columns / step)) <= slack
-            same |= on_grid & (error <= step / 2 + slack)
+            same |= on_grid & (error < step + slack)
     return np.asarray(same.all(axis=0))
 
 

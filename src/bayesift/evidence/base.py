@@ -103,7 +103,7 @@ class Mixture(ABC):
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         """Rows by outcomes, and their weights, for expectations under each row's predictive."""
 
-    def predictive_squares(self) -> float | None:
+    def predictive_squares(self, size: Dimensions) -> float | None:
         """The weighted sum of new responses' variances at the fitted rows, if it is known."""
         return None
 

@@ -159,6 +159,7 @@ class Result(Predictor, Generic[M]):
         """The model to report: the smallest that predicts within 2% as well as `best_model`.
 
         That is in expected squared error for new responses. Of several, it has the least `risk`.
+        Where noise swamps the signal, it still keeps most of what the candidates explain.
         Its `choice.is_exact` is false where a proof would take over about a second.
 
         Examples

@@ -3,6 +3,8 @@
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.model_space import Lattice
+from bayesift.model_space.graph import linked
 from bayesift.posterior.average import Average
 from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE
 
@@ -30,6 +32,18 @@ def inclusion_factors(average: Average) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         factors = posterior / (1 - posterior) * (1 - prior) / prior
         return np.where(is_open, factors * np.nan_to_num(before / after, nan=1) / shift, np.nan)
+
+
+def needed_by(average: Average) -> dict[int, int]:
+    """For each parent of a term that is more likely in than out, the most probable such term.
+
+    A parent's factor holds that term's evidence, since no model has the one without the other.
+    """
+    space, inclusion = average.problem.space, average.outcome.tally.inclusion
+    if not isinstance(space, Lattice):
+        return {}
+    likely = sorted(average.median_terms, key=lambda term: inclusion[term])
+    return {parent: term for term in likely for parent in linked(space.rules.needs_all, term)}
 
 
 def _share_eligible(

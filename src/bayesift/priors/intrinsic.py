@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayesift.errors import check_count
+from bayesift.errors import check_count, check_number
 from bayesift.priors.base import Prior
 
 
@@ -29,3 +29,4 @@ class IntrinsicBayesFactor(Prior):
 
     def __post_init__(self) -> None:
         check_count("samples", self.samples, least=2)
+        check_number("samples", self.samples, below=10**7)  # Each is a matrix in memory.

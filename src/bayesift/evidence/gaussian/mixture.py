@@ -18,6 +18,7 @@ from bayesift.evidence.base import Mixture
 from bayesift.evidence.gaussian.fits import Group
 from bayesift.evidence.gaussian.points import Points
 from bayesift.evidence.student import Joined, StudentMixtures, log_density
+from bayesift.priors.base import Dimensions
 from bayesift.tally import Moments
 
 _FINE_POINTS, _COARSE_POINTS = 16, 2  # Gauss points for g
@@ -155,12 +156,12 @@ class GaussianMixture(Mixture):
             parts.append(np.array([block.constant + shift, variance]))
         return np.hstack(parts)
 
-    def predictive_squares(self) -> float:
+    def predictive_squares(self, size: Dimensions) -> float:
         """The variances of new responses at the fitted rows, summed with their weights."""
         fitted = self.unit * self.reduction.factor[:, self.held]  # a rotation of the rows' means
         zeros, noise = np.zeros(len(fitted)), self.unit**2 * self._shrinkage[3] @ self.weights
         variances = self._moments_of(_Functions(zeros, fitted, zeros))[1]
-        return float(variances.sum() + (self.design.observations + self.base) * noise)
+        return float(variances.sum() + (size.observations + size.base) * noise)
 
     def moments(self) -> Moments:
         s, s_variance, shrunk_noise, _ = self._shrinkage

@@ -13,6 +13,7 @@ from bayesift.running import Job, Runner
 
 TOLERANCE = 0.02  # the share that the recommended model may add to the least squared error
 
+_MOST_LOST = 0.25  # of what the candidates explain, beyond the most probable model's loss
 _QUICK_SECONDS, _QUICK_NODES = 1.0, 3_000_000  # what a summary may spend on a proof
 _PATIENT_SECONDS = 10.0  # what a search may spend
 
@@ -58,8 +59,11 @@ def recommend(average: Average, risk: SquaredLoss, runner: Runner) -> tuple[Chos
     """
     chooser = _Chooser(average, risk, runner, is_quick=True)
     best = chooser.least()
-    least = best[1].expected_loss
-    return best, chooser.smallest_within(least + TOLERANCE * (least + risk.predictive_squares))
+    least, likeliest = best[1].expected_loss, next(iter(average.outcome.tally.top.models))
+    empty, own = risk(ModelList.of([(), likeliest]))
+    # Where nearly all error is noise, as with rare events, 2% of it exceeds even a strong effect.
+    limit = min(least + TOLERANCE * (least + risk.predictive_squares), own + _MOST_LOST * empty)
+    return best, chooser.smallest_within(max(limit, least))
 
 
 class _Chooser:

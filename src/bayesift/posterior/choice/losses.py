@@ -43,10 +43,11 @@ class SquaredLoss(Loss):
     @cached_property
     def predictive_squares(self) -> float:
         """The same for new responses at those rows, in expectation, or Akaike's estimate."""
-        if (exact := self.average.mixture.predictive_squares()) is not None:
+        problem, inclusion = self.average.problem, self.average.outcome.tally.inclusion
+        size = problem.evidence.dimensions  # Fixed effects' errors are the same in every model.
+        if (exact := self.average.mixture.predictive_squares(size)) is not None:
             return exact
-        design, inclusion = self.average.problem.design, self.average.outcome.tally.inclusion
-        n, k = design.observations, len(design.base_names) + inclusion @ np.diff(design.starts)
+        n, k = size.observations, size.base + inclusion @ np.diff(problem.design.starts)
         return float(self.residual_squares * (n + k) / max(n - k, 1))
 
 
@@ -109,8 +110,9 @@ class _MeanRisk(SquaredLoss):
 
     @property
     def residual_squares(self) -> float:
-        rows = self.rows
-        return float(_row_weights(rows) @ (rows.response / rows.trials - self.target) ** 2)
+        rows, observed = self.rows, self.rows.response / self.rows.trials
+        among_trials = observed * (1 - observed) * (rows.trials > 1)  # as if each had its own row
+        return float(_row_weights(rows) @ ((observed - self.target) ** 2 + among_trials))
 
     def __call__(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
