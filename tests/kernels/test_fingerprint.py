@@ -15,12 +15,9 @@ import settings
 
 WEIGHTS, UNUSED = np.arange(2000.0), 10
 class Used(NamedTuple): first: int
-class Other(NamedTuple): second: int
 def ability(state): ...
-def register(kind, function):
-    overload(ability)(lambda state: function if state.instance_class is kind else None)
-register(Used, lambda state: 11)
-register(Other, lambda state: 12)
+overload(ability)(lambda state: lambda state: 11)
+def unused(): return 12
 @routine
 def callee(): return WEIGHTS[13] + settings.STEP
 def caller(state): return callee() + ability(state)  # A comment.
@@ -42,7 +39,7 @@ def digest(monkeypatch, source, step=1):
         ("2000.0)", "2000.0).clip(0, 1998)", True),
         (": 11", ": 21", True),
         ("first", "third", True),
-        (": 12", ": 22", False),
+        ("return 12", "return 22", False),
         (", 10", ", 20", False),
         ("# A comment.", "\n\n", False),
     ],

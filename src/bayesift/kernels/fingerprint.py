@@ -39,7 +39,6 @@ def fingerprint(function: Any, signature: object) -> str:
             label, parts = _take_apart(item)
             digest.update(f"{type(item).__name__} {label} {len(parts)};".encode())
             pending += parts
-        pending = pending or sorted(_overloads(seen), key=_origin)[:1]
     return digest.hexdigest()[:24]
 
 
@@ -56,7 +55,8 @@ def _take_apart(item: Any) -> tuple[object, list[Any]]:
         return (item.__module__, item.__qualname__), []
     if isinstance(item, FunctionType):
         named = _look_up(item.__globals__, sorted(set(_names(item.__code__))))
-        held = [item.__code__, item.__defaults__, _cells(item), *named]
+        cells = [cell.cell_contents for cell in item.__closure__ or ()]
+        held = [item.__code__, item.__defaults__, cells, *named, *_overloads(item)]
         return (item.__module__, item.__qualname__), held
     if isinstance(item, type):
         held = [getattr(item, name, None) for name in ("_fields", "_field_defaults", "signature")]
@@ -88,21 +88,7 @@ def _look_up(space: dict[str, Any], names: list[str]) -> Iterator[Any]:
                 yield from _look_up(vars(value), names[:place] + names[place + 1 :])
 
 
-def _cells(function: Any) -> list[Any]:
-    return [cell.cell_contents for cell in function.__closure__ or ()]
-
-
-def _origin(function: Any) -> list[str]:
-    return [getattr(item, "__qualname__", "") for item in (function, *_cells(function))]
-
-
-def _overloads(seen: dict[int, Any]) -> Iterator[Any]:
-    """The compiled versions of the functions seen, but for those made for a class not seen."""
-    for function, kind in builtin_registry.globals:
-        if id(function) in seen and isinstance(function, FunctionType):
-            for template in getattr(kind, "templates", ()):
-                choose = getattr(template, "_overload_func", None)
-                if not choose or id(choose) in seen or choose.__module__.startswith("numba."):
-                    continue
-                if all(id(item) in seen for item in _cells(choose) if isinstance(item, type)):
-                    yield choose
+def _overloads(function: Any) -> list[Any]:
+    """What `numba.extending.overload` has compiled code call in a function's place."""
+    kinds = [kind for each, kind in builtin_registry.globals if each is function]
+    return [getattr(each, "_overload_func", None) for kind in kinds for each in kind.templates]
