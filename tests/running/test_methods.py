@@ -52,14 +52,14 @@ def after_each_save(monkeypatch, action):
 
 
 def count_tasks(monkeypatch):
-    send, tasks = Workers.map, []
+    send, tasks = Workers._send_ahead, []
 
-    def counted(self, job, given):
-        for result in send(self, job, given):
+    def counted(self, sent, pending):
+        for oldest in send(self, sent, pending):
             tasks.append(None)
-            yield result
+            yield oldest
 
-    monkeypatch.setattr(Workers, "map", counted)
+    monkeypatch.setattr(Workers, "_send_ahead", counted)
     return tasks
 
 
@@ -150,8 +150,10 @@ def test_a_killed_run_resumes(name, expected, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("prior", [Robust(), Independent(0.5), IntrinsicBayesFactor(samples=50)])
 def test_a_gaussian_job_leaves_the_rows_behind(prior, each_plan, processes, monkeypatch):
-    pack, parcels = remote.Parcel.of, []
-    monkeypatch.setattr(remote.Parcel, "of", lambda job: parcels.append(pack(job)) or parcels[-1])
+    pack, pickled = remote.PickledJob.of, []
+    monkeypatch.setattr(
+        remote.PickledJob, "of", lambda job: pickled.append(pack(job)) or pickled[-1]
+    )
     data = naive.correlated(2, 400, 4).assign(f=list("ab") * 200)
     arguments = {
         "formula": "y ~ x0 + log(x1**2) + poly(x2, 2) + x3*f",
@@ -159,7 +161,7 @@ def test_a_gaussian_job_leaves_the_rows_behind(prior, each_plan, processes, monk
         "prior": prior,
     }
     naive.assert_identical(bs.fit(**arguments, executor=processes), bs.fit(**arguments))
-    (parcel,) = parcels
+    (parcel,) = pickled
     assert not any(value.tobytes() in parcel.content for value in data[["x0", "y"]].to_numpy().flat)
 
 

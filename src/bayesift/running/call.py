@@ -55,7 +55,7 @@ class Call:
     @cached_property
     def _entries(self) -> list[_Entry]:
         options = [each for pair in self._options.items() for each in _option_entries(*pair)]
-        command = _Entry("the command", self._command, is_default=True)
+        command = _Entry("the command", self._command)
         return [command, *options, *_design_entries(self._design)]
 
 

@@ -6,13 +6,14 @@ import time
 import uuid
 import warnings
 from collections import deque
+from collections.abc import Generator, Iterable
 from concurrent.futures import CancelledError
 from typing import Any
 
 from bayesift.errors import RunError
 from bayesift.running.job import Job, Result, Task
-from bayesift.running.remote import Parcel, Recent, run_task
-from bayesift.running.workers import Flight, Workers
+from bayesift.running.remote import JobCache, PickledJob, run_task
+from bayesift.running.workers import Workers
 
 _SECONDS_BETWEEN_COUNTS = 2.0
 _LOST = (
@@ -26,7 +27,7 @@ class Cluster(Workers):
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._sent: Recent[tuple[str, Any]] = Recent()
+        self._sent: JobCache[tuple[str, Any]] = JobCache()
         self._count, self._counted = 1, -math.inf
         if not _threads(client):
             warnings.warn("The Dask cluster has no workers yet. Waiting for one.", stacklevel=1)
@@ -38,42 +39,32 @@ class Cluster(Workers):
             self._counted = time.monotonic()
         return self._count
 
-    def flight(self, job: Job[Task, Result]) -> Flight[Task, Result]:
-        return _ClusterFlight(self._client, *self._sent.get(job, self._send_job))
+    def map(self, job: Job[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        (key, content), pending = self._sent.get(job, self._send_job), deque[Any]()
+        sent = (self._submit("task", run_task, key, content, pickle.dumps(task)) for task in tasks)
+        try:
+            for oldest in self._send_ahead(sent, pending):
+                result = oldest.result()
+                oldest.release()
+                yield pickle.loads(result)
+        except CancelledError as error:
+            raise RunError(_LOST) from error
+        finally:
+            for future in pending:
+                future.release()  # The scheduler cancels what no one waits for.
 
     def close(self) -> None:
         self._sent.clear()  # The cluster drops data that no future refers to.
 
     def _send_job(self, job: Job[Any, Any]) -> tuple[str, Any]:
         """Make the job a task's result: scattered data would die with the worker that held it."""
-        parcel = Parcel.of(job)
+        pickled = PickledJob.of(job)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # Its advice is to scatter.
-            content = _connected(self._client).submit(bytes, parcel.content, key=_new_key("job"))
-        return parcel.key, content
+            return pickled.key, self._submit("job", bytes, pickled.content)
 
-
-class _ClusterFlight(Flight[Task, Result]):
-    def __init__(self, client: Any, key: str, content: Any) -> None:
-        self._client, self._key, self._content = client, key, content
-        self._futures: deque[Any] = deque()
-
-    def send(self, task: Task) -> None:
-        arguments = self._key, self._content, pickle.dumps(task)
-        future = _connected(self._client).submit(run_task, *arguments, key=_new_key("task"))
-        self._futures.append(future)
-
-    def take(self) -> Result:
-        try:
-            result = self._futures[0].result()
-        except CancelledError as error:
-            raise RunError(_LOST) from error
-        self._futures.popleft().release()
-        return pickle.loads(result)
-
-    def cancel(self) -> None:
-        for future in self._futures:
-            future.release()  # The scheduler cancels what no one waits for.
+    def _submit(self, kind: str, *call: object) -> Any:
+        return _connected(self._client).submit(*call, key=f"bayesift_{kind}-{uuid.uuid4().hex}")
 
 
 def _connected(client: Any) -> Any:
@@ -87,7 +78,3 @@ def _threads(client: Any) -> int:
         return sum(_connected(client).nthreads().values())
     except OSError as error:
         raise RunError(_LOST) from error
-
-
-def _new_key(kind: str) -> str:
-    return f"bayesift_{kind}-{uuid.uuid4().hex}"

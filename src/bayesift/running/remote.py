@@ -26,7 +26,7 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PickledJob:
     """A pickled job, and the name under which workers keep it."""
 
     key: str
@@ -39,7 +39,7 @@ class Parcel:
         return cls(f"{_source_digest()}-{hashlib.sha256(content).hexdigest()}", content)
 
 
-class Recent(Generic[Value]):
+class JobCache(Generic[Value]):
     """What was made of the last few jobs. They are told apart by identity, and need no hash."""
 
     def __init__(self) -> None:
@@ -59,23 +59,23 @@ class Recent(Generic[Value]):
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingJob:
     """The answer of a process that was given a task but does not have its job."""
 
     process: str
 
 
-def run_task(key: str, content: bytes | None, task: bytes, _serial: int = 0) -> bytes | Missing:
+def run_task(key: str, content: bytes | None, task: bytes, _serial: int = 0) -> bytes | MissingJob:
     """Do a pickled task of the job named `key`, which is unpacked from `content` only once.
 
     Tasks and results travel as bytes so that no transport hands the kernels unaligned arrays.
-    The serial number keeps an executor that remembers calls from repeating a `Missing`.
+    The serial number keeps an executor that remembers calls from repeating a `MissingJob`.
     """
     with _lock:
         job = _jobs.pop(key, None)
         if job is None:
             if content is None:
-                return Missing(f"{platform.node()}:{os.getpid()}")
+                return MissingJob(f"{platform.node()}:{os.getpid()}")
             job = _unpack(key, content)
         _jobs[key] = job
         if len(_jobs) > _JOBS_KEPT:

@@ -3,15 +3,17 @@
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from typing import Generic
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
 from bayesift.running.job import Job, Result, Task
 
-_TASKS_PER_WORKER = 4  # in flight: enough to even out their lengths
+Sent = TypeVar("Sent")
+
+_TASKS_PER_WORKER = 4  # pending: enough to even out their lengths
 
 
 def cores() -> int:
@@ -19,22 +21,6 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-class Flight(ABC, Generic[Task, Result]):
-    """The tasks of one job that were sent, and whose results are not yet taken."""
-
-    @abstractmethod
-    def send(self, task: Task) -> None:
-        """Start a task."""
-
-    @abstractmethod
-    def take(self) -> Result:
-        """Wait for the result of the oldest task."""
-
-    @abstractmethod
-    def cancel(self) -> None:
-        """Give up the tasks that are left."""
 
 
 class Workers(ABC):
@@ -45,27 +31,23 @@ class Workers(ABC):
         """How many tasks can run at once, at present."""
 
     @abstractmethod
-    def flight(self, job: Job[Task, Result]) -> Flight[Task, Result]:
-        """Get ready for a job's tasks."""
+    def map(self, job: Job[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        """Each task's result, in order. Closing the generator gives up the tasks that are left."""
 
     @abstractmethod
     def close(self) -> None:
         """Let go of what this call holds. An executor that the user gave stays open."""
 
-    def map(self, job: Job[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
-        """Each task's result, in order, with a bounded number in flight."""
-        flight, in_flight = self.flight(job), 0
-        try:
-            for task in tasks:
-                flight.send(task)
-                in_flight += 1
-                while in_flight > _TASKS_PER_WORKER * self.count():
-                    in_flight -= 1
-                    yield flight.take()
-            for _ in range(in_flight):
-                yield flight.take()
-        finally:
-            flight.cancel()
+    def _send_ahead(self, sent: Iterable[Sent], pending: deque[Sent]) -> Iterator[Sent]:
+        """Keep a bounded number of tasks pending. The oldest is yielded, and then leaves them."""
+        for each in sent:
+            pending.append(each)
+            while len(pending) > _TASKS_PER_WORKER * self.count():
+                yield pending[0]
+                pending.popleft()
+        while pending:
+            yield pending[0]
+            pending.popleft()
 
 
 class Threads(Workers):
@@ -78,27 +60,17 @@ class Threads(Workers):
     def count(self) -> int:
         return self._count
 
-    def flight(self, job: Job[Task, Result]) -> Flight[Task, Result]:
-        return _ThreadFlight(self._pool, job)
+    def map(self, job: Job[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        stop, pending = np.zeros(1, np.bool_), deque[Future[Result]]()
+        sent = (self._pool.submit(job, task, stop) for task in tasks)
+        try:
+            for oldest in self._send_ahead(sent, pending):
+                yield oldest.result()
+        finally:
+            for future in pending:
+                future.cancel()
+            stop[0] = True
 
     def close(self) -> None:
         if self._is_own:
             self._pool.shutdown(cancel_futures=True)
-
-
-class _ThreadFlight(Flight[Task, Result]):
-    def __init__(self, pool: Executor, job: Job[Task, Result]) -> None:
-        self._pool, self._job = pool, job
-        self._stop = np.zeros(1, np.bool_)
-        self._futures: deque[Future[Result]] = deque()
-
-    def send(self, task: Task) -> None:
-        self._futures.append(self._pool.submit(self._job, task, self._stop))
-
-    def take(self) -> Result:
-        return self._futures.popleft().result()
-
-    def cancel(self) -> None:
-        for future in self._futures:
-            future.cancel()
-        self._stop[0] = True
