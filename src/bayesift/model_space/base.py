@@ -43,16 +43,12 @@ class ModelSpace(ABC):
     names: tuple[str, ...]  # of the candidate terms
     max_terms: int
     max_columns: int
+    prior: Census  # of the model prior, before it is normalised
 
     @property
     @abstractmethod
     def count(self) -> Census:
         """The census in which every admissible model has weight 1."""
-
-    @property
-    @abstractmethod
-    def prior(self) -> Census:
-        """The census of the model prior, before it is normalised."""
 
     @abstractmethod
     def log_prior(self, models: ModelList) -> Floats:

@@ -21,7 +21,7 @@ class Catalogue(ModelSpace):
         self.names, self.models = names, models
         self.max_terms = int(models.sizes.max())
         self.max_columns = int((models.incidence(len(names)) @ widths).max())
-        self._log_weights = log_weights
+        self._log_weights, self.prior = log_weights, self._census(log_weights)
         self._log_prior = dict(zip(models, log_weights - logsumexp(log_weights), strict=True))
 
     def _census(self, log_weights: Floats) -> Census:
@@ -32,10 +32,6 @@ class Catalogue(ModelSpace):
     @cached_property
     def count(self) -> Census:
         return self._census(np.zeros(len(self.models)))
-
-    @cached_property
-    def prior(self) -> Census:
-        return self._census(self._log_weights)
 
     def log_prior(self, models: ModelList) -> Floats:
         return np.array([self._log_prior.get(model, -math.inf) for model in models])

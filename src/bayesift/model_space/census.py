@@ -45,13 +45,15 @@ def take_census(rules: Rules) -> Census:
         return Census(len(rules.width) * math.log(2), np.full(len(rules.width), 0.5))
     if is_sequential and not _is_restricted(rules) and not len(rules.needs_one.terms):
         return _census_by_ancestry(rules)
-    return _Sweep(rules).census()
+    return _Recursion(rules).census()
 
 
 def size_shares(rules: Rules) -> tuple[Floats, bool]:
     """The prior probability of each number of terms, and whether that is an estimate."""
-    sweep = _Sweep(rules, counts_size=True)
-    return sweep.size_shares(), sweep.is_estimate
+    recursion = _Recursion(rules, counts_size=True)
+    *_, logs = recursion.forward()
+    sizes = recursion.states[:, _SIZE, None] + np.arange(logs.shape[1])
+    return np.exp(_log_sums(logs.ravel(), sizes.ravel()) - logsumexp(logs)), recursion.is_estimate
 
 
 def _is_restricted(rules: Rules) -> bool:
@@ -83,7 +85,7 @@ class _Step:
     source_count: int
 
 
-class _Sweep:
+class _Recursion:
     """A state is a row: size, columns, each level's two counts, and which open parents are in."""
 
     def __init__(self, rules: Rules, counts_size: bool = False) -> None:
@@ -103,10 +105,7 @@ class _Sweep:
         self.is_estimate = False
 
     def census(self) -> Census:
-        free = self._largest_free_class()
-        order = depth_first(self.rules, np.flatnonzero(~free).tolist())
-        steps = [self._decide(term, max(_WORK // len(order), 2000)) for term in order]
-        logs = self._close(np.flatnonzero(free))
+        free, order, steps, logs = self.forward()
         log_total = float(logsumexp(logs))
         if log_total == -np.inf:
             return Census(log_total, np.zeros(len(free)))
@@ -119,14 +118,12 @@ class _Sweep:
             by_state = np.bincount(step.sources, flow, step.source_count)
         return Census(log_total, inclusion, self.is_estimate, eligibility)
 
-    def size_shares(self) -> Floats:
+    def forward(self) -> tuple[Bools, list[int], list[_Step], Floats]:
+        """The free terms, the order of the others with their steps, and the final log weights."""
         free = self._largest_free_class()
         order = depth_first(self.rules, np.flatnonzero(~free).tolist())
-        for term in order:
-            self._decide(term, max(_WORK // len(order), 2000))
-        logs = self._close(np.flatnonzero(free))
-        sizes = self.states[:, _SIZE, None] + np.arange(logs.shape[1])
-        return np.exp(_log_sums(logs.ravel(), sizes.ravel()) - logsumexp(logs))
+        steps = [self._decide(term, max(_WORK // len(order), 2000)) for term in order]
+        return free, order, steps, self._close(np.flatnonzero(free))
 
     def _largest_free_class(self) -> Bools:
         rules = self.rules

@@ -21,15 +21,11 @@ class Lattice(ModelSpace):
 
     def __init__(self, names: tuple[str, ...], rules: Rules) -> None:
         self.names, self.max_terms, self.max_columns = names, rules.max_terms, rules.max_columns
-        self._prior = take_census(rules)
-        if self._prior.log_total == -np.inf:
+        self.prior = take_census(rules)
+        if self.prior.log_total == -np.inf:
             raise InputError("The model prior gives probability 0 to every model in the space.")
-        by_size = rules.prior.by_size - self._prior.log_total
+        by_size = rules.prior.by_size - self.prior.log_total
         self.rules = rules._replace(prior=rules.prior._replace(by_size=by_size))
-
-    @property
-    def prior(self) -> Census:
-        return self._prior
 
     @cached_property
     def count(self) -> Census:
@@ -40,23 +36,23 @@ class Lattice(ModelSpace):
     def log_prior(self, models: ModelList) -> Floats:
         rules, prior = self.rules, self.rules.prior
         held = models.incidence(len(self.names))
-        is_free, unlocked = self._is_free, self._unlocked(held)
+        is_free, enabled = self._is_free, self._with_parents(held)
         in_level = ModelList(rules.level[:, None]).incidence(int(rules.level.max()) + 1)
-        eligible = (is_free @ in_level + (unlocked @ in_level).toarray()).astype(np.int64)
+        eligible = (is_free @ in_level + (enabled @ in_level).toarray()).astype(np.int64)
         chosen = (held @ in_level).toarray().astype(np.int64)
         logs = (
             prior.by_size[models.sizes]
             + level_prior(prior, eligible, np.minimum(chosen, eligible)).sum(axis=1)
             + held @ (prior.if_in - prior.if_out)
             + is_free @ prior.if_out
-            + unlocked @ prior.if_out
+            + enabled @ prior.if_out
         )
-        has_parents = held @ is_free + held.multiply(unlocked).sum(axis=1) == models.sizes
+        has_parents = held @ is_free + held.multiply(enabled).sum(axis=1) == models.sizes
         fits = (models.sizes <= rules.max_terms) & (held @ rules.width <= rules.max_columns)
         return np.where(has_parents & fits, logs, -np.inf)
 
     def eligibility(self, models: ModelList, probabilities: Floats) -> Floats:
-        return self._is_free + probabilities @ self._unlocked(models.incidence(len(self.names)))
+        return self._is_free + probabilities @ self._with_parents(models.incidence(len(self.names)))
 
     def odds_given_others(self, inclusion: Floats, eligibility: Floats | float) -> Floats:
         prior, level = self.rules.prior, self.rules.level
@@ -70,10 +66,10 @@ class Lattice(ModelSpace):
     def is_crowded(self, models: ModelList) -> Bools:
         """Whether the cap on columns alone keeps some term from joining each model."""
         widths, held = self.rules.width, models.incidence(len(self.names))
-        unlocked, crowded = self._unlocked(held), np.zeros(len(models), bool)
+        enabled, crowded = self._with_parents(held), np.zeros(len(models), bool)
         for width in np.unique(widths):
             alike = (widths == width).astype(np.int64)
-            eligible = self._is_free @ alike + unlocked @ alike
+            eligible = self._is_free @ alike + enabled @ alike
             crowded |= (held @ alike < eligible) & (held @ widths + width > self.max_columns)
         return crowded
 
@@ -82,7 +78,7 @@ class Lattice(ModelSpace):
         every, some = self.rules.needs_all, self.rules.needs_one
         return (np.diff(every.starts) == 0) & (np.diff(some.starts) == 0)
 
-    def _unlocked(self, held: csr_array) -> csr_array:
+    def _with_parents(self, held: csr_array) -> csr_array:
         """Models by terms: 1 for each term that needs parents and has them."""
         every, some = self.rules.needs_all, self.rules.needs_one
         needed = np.diff(every.starts) + (np.diff(some.starts) > 0)
