@@ -108,25 +108,25 @@ class Contents:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the path's place only once all of it is on disk."""
-    with _draft(path) as (draft, target):
-        with draft.open("wb") as file:
+    with _temporary(path) as (temporary, target):
+        with temporary.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
 
 
 def check_writable(path: FilePath) -> None:
     """Refuse a path that `replacing` could not write. Nothing is changed."""
-    with _draft(path):
+    with _temporary(path):
         pass
 
 
 @contextmanager
-def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
+def _temporary(path: FilePath) -> Iterator[tuple[Path, Path]]:
     """An empty file beside the path's target, with its permissions, and that target."""
     target, refusal = target_of(path), f"Cannot write {os.fspath(path)!r}"
-    draft = target.parent / f".bayesift-{secrets.token_hex(8)}.tmp"
+    temporary = target.parent / f".bayesift-{secrets.token_hex(8)}.tmp"
     try:
         if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
             raise InputError(f"{refusal}: it is a folder or a device. Name a file.")
@@ -134,13 +134,13 @@ def _draft(path: FilePath) -> Iterator[tuple[Path, Path]]:
             raise InputError(f"{refusal}: the file is read-only.")
         if not target.parent.is_dir():
             raise InputError(f"{refusal}: there is no folder {str(target.parent)!r}.")
-        draft.touch(exist_ok=False)
+        temporary.touch(exist_ok=False)
         try:
             with suppress(FileNotFoundError):  # `exists` may hide that the name is too long.
-                shutil.copymode(target, draft)
-            yield draft, target
+                shutil.copymode(target, temporary)
+            yield temporary, target
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{refusal}: {error.strerror}.") from error
 

@@ -6,16 +6,15 @@ from typing import Annotated
 from typer import Option
 
 import bayesift as bs
-from bayesift.cli.method import Method
 from bayesift.cli.output import AsJson, print_json
-from bayesift.cli.problem import Problem
+from bayesift.cli.problem import MethodOptions, ProblemOptions
 from bayesift.cli.source import Source
 
 
 def cross_validate(
     source: Source,
-    problem: Problem,
-    method: Method,
+    problem: ProblemOptions,
+    method: MethodOptions,
     folds: Annotated[int, Option(metavar="N", help="How many folds to hold out in turn.")] = 10,
     as_json: AsJson = False,
 ) -> None:

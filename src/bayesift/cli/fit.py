@@ -8,17 +8,16 @@ from typer import Option
 
 import bayesift as bs
 from bayesift.cli.destinations import check_destinations
-from bayesift.cli.method import Method
 from bayesift.cli.output import AsJson, print_json
-from bayesift.cli.problem import Problem
+from bayesift.cli.problem import MethodOptions, ProblemOptions
 from bayesift.cli.source import Source
 from bayesift.errors import InputError
 
 
 def fit(
     source: Source,
-    problem: Problem,
-    method: Method,
+    problem: ProblemOptions,
+    method: MethodOptions,
     save: Annotated[
         str | None,
         Option(metavar="FILE", help="Save the result, with the fitted rows, for bayesift predict."),

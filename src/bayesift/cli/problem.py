@@ -1,5 +1,6 @@
-"""The formula and the options that every command that fits models shares."""
+"""The formula and the options that the commands that fit models share."""
 
+import atexit
 import re
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -7,13 +8,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bayesift as bs
-from bayesift.cli.recipes import build
-from bayesift.cli.scheduler import connect
+from bayesift.cli.objects import build
 from bayesift.errors import InputError
+
+_ON_DATA = ("always", "weights", "frequencies", "offset", "trials", "event", "missing")
+_ON_RUNNING = ("seed", "threads", "progress", "checkpoint")
 
 
 @dataclass(frozen=True)
-class Problem:
+class ProblemOptions:
     """What to fit, and with what resources."""
 
     formula: Annotated[
@@ -98,28 +101,53 @@ class Problem:
             "requires": _requirements(self.requires or []) or None,
             "max_size": self.max_size,
         }
-        keywords = {
-            "family": build("--family", self.family, bs.families),
-            "space": build("--space", self.space, bs.spaces, **rules),
-            "always": self.always or (),
-            "weights": self.weights,
-            "frequencies": self.frequencies,
-            "offset": self.offset,
-            "trials": self.trials,
-            "event": self.event,
-            "missing": self.missing,
-            "seed": self.seed,
-            "threads": self.threads,
-            "progress": self.progress,
-            "checkpoint": self.checkpoint,
-        }
+        keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_RUNNING}
+        keywords["family"] = build("--family", self.family, bs.families)
+        keywords["space"] = build("--space", self.space, bs.spaces, **rules)
         if self.prior is not None:
             keywords["prior"] = build("--prior", self.prior, bs.priors)
         if self.model_prior is not None:
             keywords["model_prior"] = build("--model-prior", self.model_prior, bs.model_priors)
         if self.scheduler is not None:
-            keywords["executor"] = connect(self.scheduler)
+            keywords["executor"] = _connect(self.scheduler)
         return keywords
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """A method of `bayesift.fit`, and those of its arguments that have flags of their own."""
+
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="How to visit the models, such as enumerate.")
+    ] = None
+    keep: Annotated[
+        int | None, Option(metavar="N", help="How many of the best models to list.")
+    ] = None
+    device: Annotated[str | None, Option(metavar="NAME", help="Where to enumerate.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keyword for `bayesift.fit`, unless the choice is left to it."""
+        if (self.method, self.keep, self.device) == (None, None, None):
+            return {}
+        name = "enumerate" if self.method is None else self.method
+        return {"method": build("--method", name, bs.methods, keep=self.keep, device=self.device)}
+
+
+def _connect(address: str) -> object:
+    """A client of the scheduler at the address, which lasts until the command ends."""
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise InputError("--scheduler needs Dask: pip install 'bayesift[dask]'") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error}). Give the address that "
+            "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    atexit.register(client.close)
+    return client
 
 
 def _requirements(pairs: list[str]) -> dict[str, list[str]]:

@@ -6,15 +6,15 @@ from typer import Option
 
 import bayesift as bs
 from bayesift.cli.destinations import check_destinations
+from bayesift.cli.objects import build
 from bayesift.cli.output import AsJson, print_json
-from bayesift.cli.problem import Problem
-from bayesift.cli.recipes import build
+from bayesift.cli.problem import ProblemOptions
 from bayesift.cli.source import Source
 
 
 def search(
     source: Source,
-    problem: Problem,
+    problem: ProblemOptions,
     method: Annotated[
         str, Option(metavar="NAME", help="hybrid, annealing, genetic, tabu or mc3.")
     ] = "hybrid",

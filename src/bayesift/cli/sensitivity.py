@@ -6,17 +6,16 @@ from typing import Annotated, Any
 from typer import Option
 
 import bayesift as bs
-from bayesift.cli.method import Method
+from bayesift.cli.objects import build
 from bayesift.cli.output import AsJson, print_json
-from bayesift.cli.problem import Problem
-from bayesift.cli.recipes import build
+from bayesift.cli.problem import MethodOptions, ProblemOptions
 from bayesift.cli.source import Source
 
 
 def sensitivity(
     source: Source,
-    problem: Problem,
-    method: Method,
+    problem: ProblemOptions,
+    method: MethodOptions,
     priors: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A prior to try, in place of the usual ones. Repeatable."),

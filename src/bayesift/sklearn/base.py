@@ -30,7 +30,7 @@ _OWN = ("terms", "family", "random_state")  # The other parameters are keywords 
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Averaging(BaseEstimator):  # type: ignore[misc]
+class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
     """An estimator that fits a `Posterior`. The subclasses describe its parameters."""
 
     terms: str = "."
@@ -98,7 +98,7 @@ class Averaging(BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        names = (each.name for each in fields(Averaging))
+        names = (each.name for each in fields(AveragingEstimator))
         keywords = {name: getattr(self, name) for name in names if name not in _OWN}
         keywords |= {"family": family, "seed": seed, "progress": False, **options}
         try:
@@ -138,7 +138,7 @@ class Averaging(BaseEstimator):  # type: ignore[misc]
         return list(getattr(self, "feature_names_in_", numbered))
 
 
-class Linear(Averaging):
+class LinearEstimator(AveragingEstimator):
     """An estimator that predicts, and so has coefficients."""
 
     def _coefficients(self) -> tuple[float, Floats]:

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
 from bayesift.families import Binomial
-from bayesift.sklearn.base import Linear
+from bayesift.sklearn.base import LinearEstimator
 
 
 def _two_classes(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -29,7 +29,7 @@ def _two_classes(y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return classes, codes
 
 
-class BMAClassifier(ClassifierMixin, Linear):  # type: ignore[misc]
+class BMAClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     """Tell two classes apart with the average of all binomial models of the features.
 
     Parameters

@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 
 from bayesift.arrays import Floats
-from bayesift.sklearn.base import Linear
+from bayesift.sklearn.base import LinearEstimator
 
 
-class BMARegressor(RegressorMixin, Linear):  # type: ignore[misc]
+class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     """Predict with the average of all regression models that the features can form.
 
     Parameters

@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from bayesift.arrays import Bools
 from bayesift.errors import check_choice, check_number
 from bayesift.families import Binomial
-from bayesift.sklearn.base import Averaging
+from bayesift.sklearn.base import AveragingEstimator
 from bayesift.tally import NEGLIGIBLE
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BayesianSelector(SelectorMixin, Averaging):  # type: ignore[misc]
+class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
     """Keep the features that the chosen terms, `always` and the offset use.
 
     Parameters

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import bayesift as bs
-from bayesift.cli.recipes import build
+from bayesift.cli.objects import build
 from bayesift.errors import InputError
 
 
