@@ -11,7 +11,7 @@ from bayesift.api.posterior import Model
 from bayesift.arrays import Floats, Ints
 from bayesift.errors import terms_text
 from bayesift.model_space import Lattice
-from bayesift.present.document import Block, Document, Heading, Printable, Table
+from bayesift.present.document import Block, Document, Heading, Printable, TextTable
 from bayesift.present.remarks import on_few_rows
 from bayesift.present.summary import describe
 from bayesift.problem import Problem
@@ -123,7 +123,7 @@ class SearchResult(Printable):
         """
         from bayesift.present.plots.progress import ProgressChart
 
-        return ProgressChart.of(self.trace).draw(ax)
+        return ProgressChart(self.trace).draw(ax)
 
     def _summary(self) -> Document:
         models = self.models[:_SHOWN]
@@ -141,7 +141,7 @@ class SearchResult(Printable):
             *describe(self._problem),
             self._account(),
             Heading("Best models found (the log posterior is up to a constant)"),
-            Table(cells, left=("terms",)),
+            TextTable(cells, left=("terms",)),
             *self.highest_model._summary().blocks,
             Heading("Notes"),
             *self._notes(),

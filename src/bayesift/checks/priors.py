@@ -17,8 +17,6 @@ from bayesift.priors.base import Prior
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
-__all__ = ["Sensitivity", "sensitivity"]
-
 _MOST_UNIFORM_TERMS = 100  # Past this, a prior that expects half of all terms is nobody's belief.
 _SPARSE_SIZE = 5
 

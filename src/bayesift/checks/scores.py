@@ -1,13 +1,13 @@
 """Held-out scores: their means, their standard errors and their summary."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats, Ints
-from bayesift.present.document import Block, Document, Heading, Table
+from bayesift.present.document import Block, Document, Heading, TextTable
 
 _ABSENT = {
     "median": "The median model is left out, since in some fold it was not admissible.",
@@ -15,24 +15,13 @@ _ABSENT = {
 }
 
 
-@dataclass
-class Mean:
-    """A weighted mean of values, each of which stands for some number of observations."""
-
-    _parts: list[Floats] = field(default_factory=list)
-
-    def add(self, values: Floats, weights: Floats | float, counts: Ints) -> None:
-        """Take in a fold."""
-        self._parts.append(np.array(np.broadcast_arrays(values, weights, counts)))
-
-    def estimate(self) -> tuple[float, float]:
-        """The mean and its standard error, that of a ratio of two sums over observations."""
-        values, weights, counts = np.concatenate(self._parts, axis=1)
-        total, shares = counts.sum(), weights / (counts @ weights)
-        mean = float((counts * shares) @ values)
-        if not math.isfinite(mean) or total < 2:
-            return mean, math.nan
-        return mean, math.sqrt(counts @ (shares * (values - mean)) ** 2 * total / (total - 1))
+def _mean(values: Floats, weights: Floats, counts: Floats) -> tuple[float, float]:
+    """A weighted mean and its standard error, that of a ratio of two sums over observations."""
+    total, shares = counts.sum(), weights / (counts @ weights)
+    mean = float((counts * shares) @ values)
+    if not math.isfinite(mean) or total < 2:
+        return mean, math.nan
+    return mean, math.sqrt(counts @ (shares * (values - mean)) ** 2 * total / (total - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +37,7 @@ class Record:
     """One predictor's scores over the folds, alone and less those of the average."""
 
     def __init__(self) -> None:
-        self._means: dict[str, Mean] = {}
+        self._folds: dict[str, list[tuple[Floats, ...]]] = {}  # by measure: arguments of `_mean`
         self._sizes: list[float] = []
 
     def add(self, own: Scores, average: Scores, weights: Floats, counts: Ints) -> None:
@@ -61,14 +50,14 @@ class Record:
                 "log_score_difference": (own.log_score - average.log_score, 1.0),
             }
         for name, (values, weight) in measures.items():
-            self._means.setdefault(name, Mean()).add(values, weight, counts)
+            self._folds.setdefault(name, []).append(np.broadcast_arrays(values, weight, counts))
         self._sizes.append(own.size)
 
     def row(self) -> dict[str, float]:
         """Its row of the result."""
         row = {}
-        for name, mean in self._means.items():
-            row[name], row[f"{name}_se"] = mean.estimate()
+        for name, folds in self._folds.items():
+            row[name], row[f"{name}_se"] = _mean(*np.concatenate(folds, axis=1))
         return row | {"size": float(np.mean(self._sizes))}
 
 
@@ -86,7 +75,7 @@ def summarise(formula: str, table: pd.DataFrame) -> Document:
         f"Means over {found['observations'].max():,.0f} held-out observations, ± one standard "
         "error. A lower squared error is better, and so is a higher log score. A difference of "
         "under two standard errors may be chance.",
-        Table(cells, left=("model",)),
+        TextTable(cells, left=("model",)),
         *(_ABSENT[name] for name in table.index.difference(found.index)),
     ]
     if unscored := table.attrs["unscored"]:

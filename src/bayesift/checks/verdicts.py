@@ -9,7 +9,14 @@ import pandas as pd
 from bayesift.api.posterior import Posterior
 from bayesift.errors import listing, terms_text
 from bayesift.posterior.average import HALF
-from bayesift.present.document import Block, Document, Heading, Printable, Table, probability_text
+from bayesift.present.document import (
+    Block,
+    Document,
+    Heading,
+    Printable,
+    TextTable,
+    probability_text,
+)
 from bayesift.present.summary import notes
 from bayesift.tally import NEGLIGIBLE
 
@@ -29,7 +36,7 @@ class Finding:
     label: str
     inclusion: "pd.Series[float]"
     error: "pd.Series[float]"
-    leeway: "pd.Series[float]"  # how far the inclusion may well be from its true value
+    margin: "pd.Series[float]"  # how far the inclusion may well be from its true value
     facts: Mapping[str, Any]
     notes: tuple[str, ...] = ()
 
@@ -46,8 +53,8 @@ class Finding:
             "recommended": post.recommended_model.terms,
         }
         error = post.inclusion_error
-        leeway = error if post.exactness == "certified" else 2 * error
-        return cls(label, post.inclusion, error, leeway, facts, tuple(notes(post)))
+        margin = error if post.exactness == "certified" else 2 * error
+        return cls(label, post.inclusion, error, margin, facts, tuple(notes(post)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,9 +143,9 @@ class Sensitivity(Printable):
         >>> bs.sensitivity("y ~ .", bs.datasets.load("hald")).plot().get_xlabel()
         'Posterior inclusion probability'
         """
-        from bayesift.present.plots.sensitivity import draw  # Matplotlib is slow to import.
+        from bayesift.present.plots.sensitivity import SensitivityChart  # It loads matplotlib.
 
-        return draw(self.inclusion, ax, terms)
+        return SensitivityChart(self.inclusion, terms).draw(ax)
 
     def _by_term(self, field: str) -> pd.DataFrame:
         table = pd.DataFrame({each.label: getattr(each, field) for each in self._findings})
@@ -171,8 +178,8 @@ class Sensitivity(Printable):
             else "No term's verdict depends on which of these priors is used.",
             f"In under every setting (inclusion at least one half): {terms_text(always, 20)}.",
         ]
-        gap, leeway = self.inclusion - 0.5, self._by_term("leeway")
-        is_sure = (gap >= leeway - NEGLIGIBLE).any(axis=1) & (gap < -leeway).any(axis=1)
+        gap, margin = self.inclusion - 0.5, self._by_term("margin")
+        is_sure = (gap >= margin - NEGLIGIBLE).any(axis=1) & (gap < -margin).any(axis=1)
         if doubtful := [term for term in changed if not is_sure[term]]:
             sentences.append(f"For {listing(doubtful)} the change is within the fits' own error.")
         return sentences
@@ -186,7 +193,11 @@ class Sensitivity(Printable):
         cells = self.inclusion.loc[verdicts.index].map(probability_text)
         cells.columns = pd.Index([f"({number + 1})" for number in range(cells.shape[1])])
         cells = cells.assign(verdict=verdicts["verdict"]).reset_index()
-        return [Heading("Inclusion under each setting"), Table(cells, ("term", "verdict")), *cut]
+        return [
+            Heading("Inclusion under each setting"),
+            TextTable(cells, ("term", "verdict")),
+            *cut,
+        ]
 
 
 def _settings(models: pd.DataFrame) -> list[Block]:
@@ -198,7 +209,7 @@ def _settings(models: pd.DataFrame) -> list[Block]:
             "result": models["exactness"],
         }
     )
-    return [Heading("Settings"), Table(cells, (*cells.columns[:2], "result"))]
+    return [Heading("Settings"), TextTable(cells, (*cells.columns[:2], "result"))]
 
 
 def _chosen(models: pd.DataFrame) -> list[Block]:
@@ -211,4 +222,4 @@ def _chosen(models: pd.DataFrame) -> list[Block]:
             text = "(not admissible)" if terms is None else terms_text(terms)
             rows.append((choice, "all" if len(settings) == 1 else ", ".join(numbers), text))
     cells = pd.DataFrame(rows, columns=["model", "settings", "terms"])
-    return [Heading("Chosen models"), Table(cells, tuple(cells.columns))]
+    return [Heading("Chosen models"), TextTable(cells, tuple(cells.columns))]

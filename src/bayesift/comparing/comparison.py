@@ -18,7 +18,7 @@ from bayesift.present.document import (
     Document,
     Heading,
     Printable,
-    Table,
+    TextTable,
     probability_text,
 )
 from bayesift.spaces import term_names
@@ -122,7 +122,10 @@ class Comparison(Printable):
             "prior": list(map(probability_text, self._prior)),
             "probability": list(map(probability_text, self.probabilities)),
         }
-        blocks: list[Block] = [Heading("Model comparison"), Table(pd.DataFrame(cells), ("model",))]
+        blocks: list[Block] = [
+            Heading("Model comparison"),
+            TextTable(pd.DataFrame(cells), ("model",)),
+        ]
         blocks.append(f"Highest probability: {self.highest_model}.")
         if self._terms is not None:
             median = "none of these" if self.median_model is None else self.median_model
@@ -130,7 +133,7 @@ class Comparison(Printable):
             blocks += [
                 f"Median probability: {median}.",
                 Heading("Terms"),
-                Table(inclusion, ("term",)),
+                TextTable(inclusion, ("term",)),
             ]
         return Document(blocks)
 

@@ -19,7 +19,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells that are already text. The columns named in `left` hold words; the rest, numbers."""
 
     cells: pd.DataFrame
@@ -49,7 +49,7 @@ class Table:
         return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
-Block = Heading | Table | str
+Block = Heading | TextTable | str
 
 
 def printable(text: str) -> str:
@@ -69,7 +69,7 @@ class Document:
         for block in self.blocks:
             if isinstance(block, Heading):
                 lines += ["", printable(block.text)]
-            elif isinstance(block, Table):
+            elif isinstance(block, TextTable):
                 lines.append(block.text())
             else:
                 lines.append(_WRAPPER.fill(printable(block)))
@@ -83,7 +83,7 @@ class Document:
                 parts.append(f"<h4>{html.escape(block.text)}</h4>")
             else:
                 parts.append(
-                    block.html() if isinstance(block, Table) else f"<p>{html.escape(block)}</p>"
+                    block.html() if isinstance(block, TextTable) else f"<p>{html.escape(block)}</p>"
                 )
         # The classes keep a notebook from typesetting the text between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from bayesift.archive import FilePath, replacing
 from bayesift.errors import InputError, terms_text
@@ -65,8 +66,8 @@ def csv_text(table: "pd.DataFrame | pd.Series[Any]") -> str:
     '-x,2.0
     """
     flat = _flat(table)
-    cells = flat.apply(lambda column: column if _is_numeric(column) else column.map(_inert))
-    header = [_inert(name) for name in flat.columns]
+    cells = flat.apply(lambda column: column if is_numeric_dtype(column) else column.map(_escaped))
+    header = [_escaped(name) for name in flat.columns]
     return cells.to_csv(index=False, header=header, lineterminator="\n")
 
 
@@ -101,7 +102,7 @@ def _flat(table: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
 
 def _index_identifies_rows(frame: pd.DataFrame) -> bool:
     index = frame.index
-    if any(index.names) or not pd.api.types.is_integer_dtype(index.dtype):
+    if any(index.names) or not is_integer_dtype(index.dtype):
         return True
     # A model is known by its terms, however its table was filtered or sorted.
     return "terms" not in frame.columns and not index.equals(pd.RangeIndex(len(index)))
@@ -117,11 +118,7 @@ def _written(value: object) -> object:
     return value
 
 
-def _is_numeric(column: "pd.Series[Any]") -> bool:
-    return pd.api.types.is_numeric_dtype(column.dtype)
-
-
-def _inert(value: Any) -> Any:
+def _escaped(value: Any) -> Any:
     if isinstance(value, str) and not _NEGATIVE_NUMBER.fullmatch(value):
         return _FORMULA.sub("'", value)
     return value

@@ -8,13 +8,9 @@ import pandas as pd
 from bayesift.arrays import Floats
 from bayesift.posterior.average import Belief, Single
 from bayesift.posterior.coefficients import column_index
-from bayesift.present.document import Block, Heading, Table, number_text
+from bayesift.present.document import Block, Heading, TextTable, number_text
 
 _LEAST_EFFECT = 1e-10
-
-
-def _text(logs: Floats) -> list[str]:
-    return list(map(_ratio_text, logs))
 
 
 def _ratio_text(log: float) -> str:
@@ -38,11 +34,9 @@ def ratios(belief: Belief, coefficients: pd.DataFrame) -> list[Block]:
     name, table = belief.problem.settings.family.ratio_name, coefficients.iloc[1:]
     if name is None or table.empty:
         return []
-    title, is_single = (
-        f"{name.capitalize()}s for one unit of each column",
-        isinstance(belief, Single),
-    )
-    headers = ["column", name if is_single else "averaged", "2.5%", "97.5%"]
+    title = f"{name.capitalize()}s for one unit of each column"
+    is_single = isinstance(belief, Single)
+    headers = [name if is_single else "averaged", "2.5%", "97.5%"]
     columns = [table[each].to_numpy() for each in ("mean", "lower", "upper")]
     if is_single:
         title += ", if this model is the true one"
@@ -50,5 +44,6 @@ def ratios(belief: Belief, coefficients: pd.DataFrame) -> list[Block]:
         title += " (the average counts 1 where a model lacks the term)"
         headers += ["if included", "2.5% if included", "97.5% if included"]
         columns += [table["mean_if_included"].to_numpy(), *_limits_if_included(belief, table.index)]
-    cells = pd.DataFrame(dict(zip(headers, [table.index, *map(_text, columns)], strict=True)))
-    return [Heading(title), Table(cells, left=("column",))]
+    cells = pd.DataFrame(np.column_stack(columns), columns=headers).map(_ratio_text)
+    cells.insert(0, "column", table.index)
+    return [Heading(title), TextTable(cells, left=("column",))]

@@ -1,6 +1,6 @@
 """Sentences that warn the reader of a summary where its numbers could mislead."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bayesift.present.verdicts import in_needed_group, shut_out
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
-_PRESSURE = 0.05  # the posterior probability at a cap from which it is mentioned
+_MUCH_AT_CAP = 0.05  # the posterior probability at a cap from which it is mentioned
 _SURE = 0.95
 _MOST_COPIES = 100
 _MUCH_WORSE = 1.25  # a ratio of squared errors
@@ -25,9 +25,21 @@ def on_terms(post: Fit) -> list[str]:
     return [*on_untested(post), *_on_information(post), *_on_groups(post)]
 
 
-def on_untested(post: Fit) -> list[str]:
+def on_untested(post: Fit) -> Iterator[str]:
     """The terms on which the data had no say."""
-    return [*_on_unscored(post), *_on_shut_out(post)]
+    if unscored := list(post.inclusion.index[post._belief.unscored]):
+        yield (
+            f"No model that holds {listing(unscored)} could be scored, as each has dependent "
+            "columns or too many for the rows. That is no evidence against them, and it distorts "
+            "the other terms' probabilities. If they are high powers, centre and scale the "
+            "variable first."
+        )
+    if without_room := shut_out(post):
+        yield (
+            f"No model holds {listing(without_room)} beside the terms of the most probable one, as "
+            "the columns would be dependent or too many for the rows. A low inclusion then shows "
+            "only that those terms do better, not that there is no effect."
+        )
 
 
 def _on_information(post: Fit) -> list[str]:
@@ -62,39 +74,17 @@ def on_cap(post: Fit) -> list[str]:
     design, space, sample = post._problem.design, post._problem.space, post._belief.stand_ins
     if not isinstance(space, Lattice):
         return []
-    notes, pressure = on_few_rows(post._problem), 0.0
+    notes, at_cap = on_few_rows(post._problem), 0.0
     if notes:
-        pressure = np.exp(sample.log_weights)[space.is_crowded(sample.models)].sum()
+        at_cap = np.exp(sample.log_weights)[space.is_crowded(sample.models)].sum()
     elif space.max_terms < len(design.terms):
-        pressure = post.size_distribution[space.max_terms]
-    if pressure > _PRESSURE:
+        at_cap = post.size_distribution[space.max_terms]
+    if at_cap > _MUCH_AT_CAP:
         notes.append(
             f"The posterior presses on the cap on model size: models that leave some term no room "
-            f"have probability {pressure:.2f}, so a higher cap could change the answer."
+            f"have probability {at_cap:.2f}, so a higher cap could change the answer."
         )
     return notes
-
-
-def _on_unscored(post: Fit) -> list[str]:
-    """The terms that only models with B = 0 hold."""
-    if not (terms := post.inclusion.index[post._belief.unscored]).size:
-        return []
-    return [
-        f"No model that holds {listing(terms)} could be scored, as each has dependent columns or "
-        "too many for the rows. That is no evidence against them, and it distorts the other terms' "
-        "probabilities. If they are high powers, centre and scale the variable first."
-    ]
-
-
-def _on_shut_out(post: Fit) -> list[str]:
-    """What a low inclusion means for those terms."""
-    if not (terms := shut_out(post)):
-        return []
-    return [
-        f"No model holds {listing(terms)} beside the terms of the most probable one, as the "
-        "columns would be dependent or too many for the rows. A low inclusion then shows only that "
-        "those terms do better, not that there is no effect."
-    ]
 
 
 def _on_groups(post: Fit) -> list[str]:

@@ -9,7 +9,14 @@ import pandas as pd
 
 from bayesift.errors import terms_text
 from bayesift.posterior import Fit, ModelResult
-from bayesift.present.document import Block, Document, Heading, Table, number_text, probability_text
+from bayesift.present.document import (
+    Block,
+    Document,
+    Heading,
+    TextTable,
+    number_text,
+    probability_text,
+)
 from bayesift.present.labels import labels, model_text
 from bayesift.present.ratios import ratios
 from bayesift.present.remarks import (
@@ -131,7 +138,7 @@ def term_blocks(post: Fit) -> list[Block]:
     cells["the data give"] = verdicts(post, table.index)
     return [
         Heading("Which terms matter (inclusion is the probability that a term belongs)"),
-        Table(cells, left=("term", "the data give")),
+        TextTable(cells, left=("term", "the data give")),
         *cut,
         *on_copies(post, table.index),
         *on_terms(post),
@@ -160,7 +167,7 @@ def model_blocks(post: Fit, most: int = 12) -> list[Block]:
     cells = pd.DataFrame(rows, columns=["model", "probability", "risk", "terms"])
     return [
         Heading("Single models (risk is the squared distance from the averaged predictions)"),
-        Table(cells, left=("model", "terms")),
+        TextTable(cells, left=("model", "terms")),
         *on_median(post),
     ]
 
@@ -194,7 +201,7 @@ def coefficient_blocks(post: Fit) -> list[Block]:
     cells["mean if included"] = table["mean_if_included"].map(number_text)
     cells["sd if included"] = table["sd_if_included"].map(number_text)
     heading = Heading("Coefficients, averaged over models (0 where a model lacks the term)")
-    return [heading, Table(cells, left=("column",)), *cut, *ratios(post._belief, table)]
+    return [heading, TextTable(cells, left=("column",)), *cut, *ratios(post._belief, table)]
 
 
 def summarise_model(model: ModelResult) -> Document:
@@ -209,7 +216,7 @@ def summarise_model(model: ModelResult) -> Document:
             Heading(f"Model for {model._problem.design.response_name}: {model_text(model)}"),
             standing,
             Heading("Coefficients, if this model is the true one"),
-            Table(_coefficient_cells(model._problem, table), left=("column",)),
+            TextTable(_coefficient_cells(model._problem, table), left=("column",)),
             *cut,
             *ratios(model._belief, table),
         ]

@@ -13,13 +13,13 @@ from scipy import stats
 
 import bayesift as bs
 from bayesift.methods.sampling.method import Sample
-from bayesift.present.plots import sensitivity
 from bayesift.present.plots.coefficients import CoefficientGrid
 from bayesift.present.plots.fitted import CalibrationChart, fitted_chart
 from bayesift.present.plots.inclusion import InclusionChart
 from bayesift.present.plots.jointness import JointnessChart
 from bayesift.present.plots.model_map import ModelMap, Role
 from bayesift.present.plots.names import short_names
+from bayesift.present.plots.sensitivity import SensitivityChart
 from bayesift.present.plots.size import SizeChart
 
 PLOTS = ["inclusion", "models", "size", "coefficients", "risk", "jointness", "fitted"]
@@ -98,7 +98,7 @@ def test_inclusion_bars(post):
 def test_error_bars(post, exactness, margin):
     changes = {"exactness": exactness, "inclusion_error": np.full(4, 0.02), "converged": False}
     rough = replace(post, _outcome=replace(post._outcome, **changes))
-    table = InclusionChart.of(rough).table
+    table = InclusionChart(rough).table
     assert table["lower"].to_numpy() == pytest.approx(table["posterior"] - margin)
     assert table["upper"].max() <= 1
     assert "not converged" in rough.plot.inclusion().get_xlabel()
@@ -106,9 +106,9 @@ def test_error_bars(post, exactness, margin):
 
 
 def test_the_map_has_the_signs_of_least_squares(post, hald):
-    chart = ModelMap.of(post)
+    chart = ModelMap(post)
     assert chart.probabilities.sum() == pytest.approx(1)
-    for (_, roles), terms in zip(chart.roles.items(), post.models["terms"], strict=True):
+    for (_, roles), terms in zip(chart.table.items(), post.models["terms"], strict=True):
         x = np.column_stack([np.ones(13), hald[list(terms)]])
         slopes = np.linalg.lstsq(x, hald["y"])[0][1:]
         expected = np.where(slopes > 0, Role.POSITIVE, Role.NEGATIVE)
@@ -116,7 +116,7 @@ def test_the_map_has_the_signs_of_least_squares(post, hald):
 
 
 def test_a_factor_has_no_sign():
-    assert {*ModelMap.of(awkward.posterior()).roles.loc["g"]} == {0, Role.SEVERAL_COLUMNS}
+    assert {*ModelMap(awkward.posterior()).table.loc["g"]} == {0, Role.SEVERAL_COLUMNS}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_factor_has_no_sign():
 )
 def test_the_prior_of_size_is_the_sum_over_models(hald, options):
     post = bs.fit("y ~ x1 * x2 + x3 + x1:x3 + x4", hald, **options)
-    table, models = SizeChart.of(post).table, post.models
+    table, models = SizeChart(post).table, post.models
     expected = np.bincount(models["size"], np.exp(models["log_prior"]), len(table))
     assert table["prior"].to_numpy() == pytest.approx(expected)
 
@@ -140,7 +140,7 @@ def test_the_prior_of_size_is_the_sum_over_models(hald, options):
 def test_a_coefficient_of_one_model_is_students_t(hald):
     g, n = 13, 13
     post = bs.fit("y ~ x1", hald, prior=bs.priors.GPrior(g=g))
-    (panel,) = CoefficientGrid.of(post).panels
+    (panel,) = CoefficientGrid(post).panels
     x, y, s = hald["x1"] - hald["x1"].mean(), hald["y"] - hald["y"].mean(), g / (1 + g)
     slope = x @ y / (x @ x)
     scale = np.sqrt(s * (y @ y - s * slope * (x @ y)) / (n - 1) / (x @ x))
@@ -163,12 +163,12 @@ def test_risk_marks_the_chosen_models(post):
 
 
 def test_jointness_is_symmetric_and_leaves_out_settled_terms(post):
-    matrix = JointnessChart.of(post, measure="joint").matrix
+    matrix = JointnessChart(post, measure="joint").matrix
     both = post.models[[{"x2", "x4"} <= {*terms} for terms in post.models["terms"]]]
     assert matrix.loc["x2", "x4"] == matrix.loc["x4", "x2"]
     assert matrix.loc["x2", "x4"] == pytest.approx(both["probability"].sum())
-    assert "<script>" not in JointnessChart.of(awkward.posterior()).matrix
-    assert JointnessChart.of(awkward.posterior(), 8).matrix["<script>"].isna().all()
+    assert "<script>" not in JointnessChart(awkward.posterior()).matrix
+    assert JointnessChart(awkward.posterior(), 8).matrix["<script>"].isna().all()
 
 
 def test_fitted_takes_held_out_rows(hald):
@@ -219,8 +219,8 @@ def test_chains():
 
 def test_a_short_chain_gives_no_verdict_on_pairs(post):
     short = replace(post._outcome, diagnostics={"ess": np.full(4, 10.0)})
-    assert JointnessChart.of(post).matrix.count().sum() == 12
-    assert JointnessChart.of(replace(post, _outcome=short)).matrix.isna().all(axis=None)
+    assert JointnessChart(post).matrix.count().sum() == 12
+    assert JointnessChart(replace(post, _outcome=short)).matrix.isna().all(axis=None)
 
 
 def test_search_progress():
@@ -236,14 +236,14 @@ def test_search_progress():
 def test_sensitivity_keeps_the_terms_whose_verdict_changes():
     table = pd.DataFrame(0.9, [f"x{j}" for j in range(100)], ["_a$", r"$\bad{$"])
     table.loc["x99"] = [0.1, 0.6]
-    ax = sensitivity.draw(table)
+    ax = SensitivityChart(table).draw()
     assert_readable(ax)
     assert row_names(ax)[-1] == "x99"
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [*table, "verdict changes"]
 
 
 def test_sensitivity_does_not_shade_a_change_that_is_only_rounding():
-    ax = sensitivity.draw(pd.DataFrame({"first": {"x": 0.5 - 1e-15}, "second": {"x": 0.5}}))
+    ax = SensitivityChart(pd.DataFrame({"first": {"x": 0.5 - 1e-15}, "second": {"x": 0.5}})).draw()
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["first", "second"]
 
 

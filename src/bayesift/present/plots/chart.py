@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesift.errors import InputError
-from bayesift.present.plots.names import short_names
+from bayesift.posterior import Fit
+from bayesift.present.labels import labelled
+from bayesift.present.plots.names import Selection, select, share_shown, short_names
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = PALETTE = (
@@ -24,6 +27,14 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = PALETTE = (
 GREY, FAINT = "#777777", "#DDDDDD"
 WIDTH = 6.4  # inches: the text of a journal's page
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that holds a name
+PRIOR_MARKS: dict[str, Any] = {
+    "color": ORANGE,
+    "markersize": 5,
+    "markeredgecolor": "white",
+    "markeredgewidth": 0.6,
+    "clip_on": False,
+    "zorder": 3,
+}
 
 
 class Chart(ABC):
@@ -52,6 +63,23 @@ class Chart(ABC):
         figure = Figure(self.size, layout="constrained")
         self.draw(figure.add_subplot())
         return figure
+
+
+class TermChart(Chart):
+    """A chart with a row for each chosen term, whose numbers are that row of `table`."""
+
+    def __init__(self, post: Fit, table: pd.DataFrame, terms: Selection) -> None:
+        shown = select(post.inclusion, terms)
+        self.table = labelled(post._problem.design, table.loc[shown])
+        self._share_shown = share_shown(post.inclusion, shown)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return size_for_rows(list(self.table.index))
+
+    def _name_rows(self, ax: Axes) -> None:
+        name_rows(ax, list(self.table.index))
+        ax.set_ylabel(self._share_shown)
 
 
 def new_figure(size: tuple[float, float]) -> Figure:

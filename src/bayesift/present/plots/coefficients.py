@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -54,14 +53,10 @@ def _equals(probability: float) -> str:
     return f"{text[0]} {text[1:]}" if text[0] in "<>" else f"= {text}"
 
 
-@dataclass(frozen=True, eq=False)
 class CoefficientGrid:
     """A panel for each of several coefficients."""
 
-    panels: list[CoefficientChart]
-
-    @classmethod
-    def of(cls, post: Fit, columns: Selection = None) -> Self:
+    def __init__(self, post: Fit, columns: Selection = None) -> None:
         table = post.coefficients
         by_name = columns is not None and not isinstance(columns, int | np.integer)
         offered = table if by_name else table.iloc[len(post._problem.design.base_names) :]
@@ -72,17 +67,10 @@ class CoefficientGrid:
         shown = labelled(post._problem.design, table).index
         labels = np.array(short_names(shown, 24 if len(names) > 1 else 60))[numbers].tolist()
         inclusion = table.loc[names, "inclusion"]
-        return cls(list(map(CoefficientChart, labels, middles.T, densities, inclusion)))
-
-    @property
-    def _shape(self) -> tuple[int, int]:
-        across = 2 if len(self.panels) == 4 else min(len(self.panels), _ACROSS)
-        return math.ceil(len(self.panels) / across), across
-
-    @property
-    def size(self) -> tuple[float, float]:
-        """The width and height in inches that suit it."""
-        return WIDTH, max(1.9 * self._shape[0], 2.8)
+        self.panels = list(map(CoefficientChart, labels, middles.T, densities, inclusion))
+        self._across = 2 if len(names) == 4 else min(len(names), _ACROSS)
+        self._down = math.ceil(len(names) / self._across)
+        self.size = WIDTH, max(1.9 * self._down, 2.8)
 
     def draw(self, ax: Axes | Sequence[Axes] | None = None) -> list[Axes]:
         """Draw on as many axes as there are panels, or on those of a new pyplot figure."""
@@ -102,7 +90,7 @@ class CoefficientGrid:
         return figure
 
     def _fill(self, figure: Figure) -> list[Axes]:
-        down, across = self._shape
+        down, across = self._down, self._across
         axes = self.draw([figure.add_subplot(down, across, i + 1) for i in range(len(self.panels))])
         for i, ax in enumerate(axes):
             if i % across:

@@ -1,11 +1,9 @@
 """Whether a sampler's chains have settled, and agree."""
 
 import itertools
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -49,18 +47,12 @@ def _label_steps(ax: Axes, steps: Floats) -> None:
     ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
-@dataclass(frozen=True, eq=False)
 class ConvergenceChart(Chart):
     """`estimates`, chains by steps, are each chain's running estimates of one term's inclusion."""
 
-    term: str
-    steps: Floats
-    estimates: Floats
-    limits: tuple[float, float]
-    r_hat: float
+    size = _SIZE
 
-    @classmethod
-    def of(cls, post: Fit, term: str | None = None) -> Self:
+    def __init__(self, post: Fit, term: str | None = None) -> None:
         record, inclusion = _diagnostics(post), post.inclusion
         traced = list(inclusion.index[record["trace_terms"].astype(int)])
         (name,) = select(inclusion, [traced[0] if term is None else term])
@@ -72,17 +64,10 @@ class ConvergenceChart(Chart):
         weights = record["trace_weights"]
         sums = weights * np.nan_to_num(record["trace_inclusion"][:, :, traced.index(name)])
         margin = 2 * post.inclusion_error[name]
-        return cls(
-            name,
-            record["trace_steps"],
-            sums.cumsum(axis=1) / np.maximum(weights.cumsum(axis=1), 1e-300),
-            (max(inclusion[name] - margin, 0), min(inclusion[name] + margin, 1)),
-            record["r_hat"][inclusion.index.get_loc(name)],
-        )
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return _SIZE
+        self.term, self.steps = name, record["trace_steps"]
+        self.estimates = sums.cumsum(axis=1) / np.maximum(weights.cumsum(axis=1), 1e-300)
+        self.limits = max(inclusion[name] - margin, 0), min(inclusion[name] + margin, 1)
+        self.r_hat = record["r_hat"][inclusion.index.get_loc(name)]
 
     def _draw(self, ax: Axes) -> None:
         entries = _plot_chains(ax, self.steps, self.estimates, linewidth=1.1)
@@ -97,21 +82,14 @@ class ConvergenceChart(Chart):
         legend_above(ax, entries, columns=5)
 
 
-@dataclass(frozen=True, eq=False)
 class TraceChart(Chart):
     """`heights`, chains by steps, are averages of the log posterior over batches of steps."""
 
-    steps: Floats
-    heights: Floats
+    size = _SIZE
 
-    @classmethod
-    def of(cls, post: Fit) -> Self:
+    def __init__(self, post: Fit) -> None:
         record = _diagnostics(post)
-        return cls(record["trace_steps"], record["trace_log_posterior"])
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return _SIZE
+        self.steps, self.heights = record["trace_steps"], record["trace_log_posterior"]
 
     def _draw(self, ax: Axes) -> None:
         legend_above(ax, _plot_chains(ax, self.steps, self.heights, linewidth=0.7), columns=6)
@@ -120,21 +98,14 @@ class TraceChart(Chart):
         _label_steps(ax, self.steps)
 
 
-@dataclass(frozen=True, eq=False)
 class AgreementChart(Chart):
     """`gaps`, chains by terms, are how far each chain's own estimates lie from `inclusion`."""
 
-    inclusion: "pd.Series[float]"
-    gaps: Floats
+    size = _SIZE
 
-    @classmethod
-    def of(cls, post: Fit) -> Self:
-        inclusion = post.inclusion
-        return cls(inclusion, _diagnostics(post)["chain_inclusion"] - inclusion.to_numpy())
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return _SIZE
+    def __init__(self, post: Fit) -> None:
+        self.inclusion = post.inclusion
+        self.gaps = _diagnostics(post)["chain_inclusion"] - self.inclusion.to_numpy()
 
     def _draw(self, ax: Axes) -> None:
         x = self.inclusion.to_numpy()

@@ -1,37 +1,18 @@
 """Each term's probability of inclusion, beside its prior and its error."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesift.posterior import Fit
-from bayesift.present.labels import labelled
-from bayesift.present.plots.chart import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Chart,
-    legend_above,
-    name_rows,
-    size_for_rows,
-)
-from bayesift.present.plots.names import Selection, select, share_shown
+from bayesift.present.plots.chart import BLUE, GREY, PRIOR_MARKS, TermChart, legend_above
+from bayesift.present.plots.names import Selection
 
 
-@dataclass(frozen=True, eq=False)
-class InclusionChart(Chart):
-    """`table` has a row for each term, with `posterior`, `prior`, `lower` and `upper`."""
+class InclusionChart(TermChart):
+    """The columns of `table` are `posterior`, `prior`, `lower` and `upper`."""
 
-    table: pd.DataFrame
-    prior_label: str
-    error_label: str
-    share_shown: str
-
-    @classmethod
-    def of(cls, post: Fit, terms: Selection = None) -> Self:
+    def __init__(self, post: Fit, terms: Selection = None) -> None:
         inclusion, prior = post.inclusion, post.prior_inclusion
         is_bound = post.exactness == "certified"
         margin = post.inclusion_error * (1 if is_bound else 2)
@@ -41,17 +22,9 @@ class InclusionChart(Chart):
             "lower": (inclusion - margin).clip(0, 1),
             "upper": (inclusion + margin).clip(0, 1),
         }
-        shown = select(inclusion, terms)
-        return cls(
-            labelled(post._problem.design, pd.DataFrame(columns).loc[shown]),
-            "prior (estimate)" if prior.attrs["estimate"] else "prior",
-            "proven bounds" if is_bound else "± 2 standard errors",
-            share_shown(inclusion, shown),
-        )
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return size_for_rows(list(self.table.index))
+        super().__init__(post, pd.DataFrame(columns), terms)
+        self.prior_label = "prior (estimate)" if prior.attrs["estimate"] else "prior"
+        self.error_label = "proven bounds" if is_bound else "± 2 standard errors"
 
     def _draw(self, ax: Axes) -> None:
         table, rows = self.table, np.arange(len(self.table))
@@ -59,17 +32,7 @@ class InclusionChart(Chart):
         entries: dict[str, object] = {
             "posterior": ax.barh(rows, table["posterior"], height=0.68, color=BLUE)
         }
-        (entries[self.prior_label],) = ax.plot(
-            table["prior"],
-            rows,
-            "D",
-            color=ORANGE,
-            markersize=5,
-            markeredgecolor="white",
-            markeredgewidth=0.6,
-            clip_on=False,
-            zorder=3,
-        )
+        (entries[self.prior_label],) = ax.plot(table["prior"], rows, "D", **PRIOR_MARKS)
         if (table["upper"] > table["lower"]).any():
             margins = [table["posterior"] - table["lower"], table["upper"] - table["posterior"]]
             entries[self.error_label] = ax.errorbar(
@@ -82,6 +45,6 @@ class InclusionChart(Chart):
                 capsize=2,
                 zorder=4,
             )
-        name_rows(ax, list(table.index))
-        ax.set(xlim=(0, 1), xlabel="Inclusion probability", ylabel=self.share_shown)
+        self._name_rows(ax)
+        ax.set(xlim=(0, 1), xlabel="Inclusion probability")
         legend_above(ax, entries)

@@ -1,8 +1,5 @@
 """Which terms enter together, and which in place of each other."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -29,16 +26,12 @@ _MEASURES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
 class JointnessChart(Chart):
     """`matrix` is symmetric, by terms, and NaN where the measure cannot be judged."""
 
-    matrix: pd.DataFrame
-    measure: str
-    share_shown: str
-
-    @classmethod
-    def of(cls, post: Fit, terms: Selection = None, measure: str = "doppelhofer_weeks") -> Self:
+    def __init__(
+        self, post: Fit, terms: Selection = None, measure: str = "doppelhofer_weeks"
+    ) -> None:
         check_choice("measure", measure, _MEASURES)
         inclusion = post.inclusion
         doubt = inclusion.where(inclusion < 0.5, 1 - inclusion)
@@ -54,7 +47,8 @@ class JointnessChart(Chart):
             support = draws[names].clip(upper=SAMPLE_SIZE).to_numpy()
             rarest = np.outer(doubt[names], doubt[names]) * np.minimum.outer(support, support)
             matrix = matrix.mask(rarest < _FEW)
-        return cls(labelled(post._problem.design, matrix), measure, share_shown(inclusion, names))
+        self.matrix, self.measure = labelled(post._problem.design, matrix), measure
+        self.share_shown = share_shown(inclusion, names)
 
     @property
     def size(self) -> tuple[float, float]:

@@ -1,8 +1,6 @@
 """The most probable models, by their terms and the signs of their coefficients."""
 
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,17 +12,8 @@ from bayesift.arrays import Floats
 from bayesift.errors import check_count
 from bayesift.model_list import ModelList
 from bayesift.posterior import Fit
-from bayesift.present.labels import labelled
-from bayesift.present.plots.chart import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Chart,
-    legend_above,
-    name_rows,
-    size_for_rows,
-)
-from bayesift.present.plots.names import Selection, select, share_shown
+from bayesift.present.plots.chart import BLUE, GREY, ORANGE, TermChart, legend_above
+from bayesift.present.plots.names import Selection
 from bayesift.problem import Problem
 
 
@@ -40,46 +29,28 @@ class Role(IntEnum):
 _COLOURS = ("white", BLUE, ORANGE, GREY)  # by role; they also differ in a grey print
 
 
-@dataclass(frozen=True, eq=False)
-class ModelMap(Chart):
-    """`roles` has a row for each term and a column for each model."""
+class ModelMap(TermChart):
+    """`table` has a column of roles for each model."""
 
-    roles: pd.DataFrame
-    probabilities: Floats
-    share_shown: str
-
-    @classmethod
-    def of(cls, post: Fit, count: int = 50, terms: Selection = None) -> Self:
+    def __init__(self, post: Fit, count: int = 50, terms: Selection = None) -> None:
         check_count("count", count)
-        top, inclusion = post._outcome.tally.top[:count], post.inclusion
+        top = post._outcome.tally.top[:count]
         roles = np.column_stack([_roles(post._problem, model) for model in top.models])
-        shown = select(inclusion, terms)
-        return cls(
-            labelled(post._problem.design, pd.DataFrame(roles, inclusion.index).loc[shown]),
-            np.exp(np.minimum(top.log_weights - post.log_evidence, 0)),
-            share_shown(inclusion, shown),
-        )
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return size_for_rows(list(self.roles.index))
+        super().__init__(post, pd.DataFrame(roles, post.inclusion.index), terms)
+        self.probabilities = np.exp(np.minimum(top.log_weights - post.log_evidence, 0))
 
     def _draw(self, ax: Axes) -> None:
-        roles, edges = self.roles.to_numpy(), np.append(0, np.cumsum(self.probabilities))
+        roles, edges = self.table.to_numpy(), np.append(0, np.cumsum(self.probabilities))
         rows = np.arange(len(roles) + 1) - 0.5
         ax.pcolormesh(edges, rows, roles, cmap=ListedColormap(_COLOURS), vmin=-0.5, vmax=3.5)
         # Lines between the narrowest models would wash their colour out.
         wide = edges[1:-1][self.probabilities[:-1] > edges[-1] / 200]
         ax.vlines(wide, rows[0], rows[-1], color="white", linewidth=0.5)
         ax.hlines(rows[1:-1], 0, edges[-1], color="white", linewidth=2)
-        name_rows(ax, list(self.roles.index))
+        self._name_rows(ax)
         count = len(self.probabilities)
         which = f"the {count:,} most probable models" if count > 1 else "the most probable model"
-        ax.set(
-            xlim=(0, edges[-1]),
-            xlabel=f"Cumulative probability of {which}",
-            ylabel=self.share_shown,
-        )
+        ax.set(xlim=(0, edges[-1]), xlabel=f"Cumulative probability of {which}")
         ax.ticklabel_format(axis="x", scilimits=(-3, 3), useMathText=True)
         present = [role for role in list(Role)[1:] if (roles == role).any()]
         legend_above(

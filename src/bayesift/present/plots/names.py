@@ -54,7 +54,7 @@ def short_names(names: Iterable[object], most: int = 36) -> list[str]:
     whole = [printable(str(name)) for name in names]
     short = {name: _by_its_ends(name, most) for name in whole}
     uses = Counter(short.values())
-    for name, places in _forks([name for name in short if uses[short[name]] > 1]):
+    for name, places in _differences([name for name in short if uses[short[name]] > 1]):
         short[name] = _around(name, places, most)
     return [short[name] for name in whole]
 
@@ -64,7 +64,7 @@ def _by_its_ends(name: str, most: int) -> str:
     return name if len(name) <= most else f"{name[: most - tail - 1]}…{name[-tail:]}"
 
 
-def _forks(names: list[str]) -> list[tuple[str, list[int]]]:
+def _differences(names: list[str]) -> list[tuple[str, list[int]]]:
     """Each of some distinct names, with the places where it parts from the others."""
     if len(names) < 2:
         return [(name, []) for name in names]
@@ -72,7 +72,9 @@ def _forks(names: list[str]) -> list[tuple[str, list[int]]]:
     branches = defaultdict(list)
     for name in names:
         branches[name[place : place + 1]].append(name)
-    return [(name, [place, *later]) for each in branches.values() for name, later in _forks(each)]
+    return [
+        (name, [place, *later]) for each in branches.values() for name, later in _differences(each)
+    ]
 
 
 def _around(name: str, places: list[int], most: int) -> str:

@@ -40,7 +40,7 @@ class PosteriorPlots:
             How many of the most probable terms to show, or which. By default all, or of more
             than 45 the most probable 25.
         """
-        return self._marked(InclusionChart.of(self._post, terms).draw(ax))
+        return self._marked(InclusionChart(self._post, terms).draw(ax))
 
     def models(self, count: int = 50, terms: Selection = None, *, ax: Axes | None = None) -> Axes:
         """The model map: a column for each model, as wide as it is probable, coloured by sign.
@@ -52,11 +52,11 @@ class PosteriorPlots:
         terms : int or list of str, optional
             As in `inclusion`.
         """
-        return self._marked(ModelMap.of(self._post, count, terms).draw(ax))
+        return self._marked(ModelMap(self._post, count, terms).draw(ax))
 
     def size(self, *, ax: Axes | None = None) -> Axes:
         """The posterior and the prior of the number of terms."""
-        return self._marked(SizeChart.of(self._post).draw(ax))
+        return self._marked(SizeChart(self._post).draw(ax))
 
     def coefficients(
         self, columns: Selection = None, *, ax: Axes | Sequence[Axes] | None = None
@@ -72,7 +72,7 @@ class PosteriorPlots:
         ax : list of Axes, optional
             One for each column.
         """
-        axes = CoefficientGrid.of(self._post, columns).draw(ax)
+        axes = CoefficientGrid(self._post, columns).draw(ax)
         self._marked(axes[-1])
         return axes
 
@@ -82,7 +82,7 @@ class PosteriorPlots:
 
     def risk(self, *, ax: Axes | None = None) -> Axes:
         """The listed models' risk against their probability, with the chosen models marked."""
-        return self._marked(RiskChart.of(self._post).draw(ax))
+        return self._marked(RiskChart(self._post).draw(ax))
 
     def jointness(
         self, terms: Selection = None, measure: str = "doppelhofer_weeks", *, ax: Axes | None = None
@@ -97,7 +97,7 @@ class PosteriorPlots:
         measure : str
             A column of `Posterior.jointness`.
         """
-        return self._marked(JointnessChart.of(self._post, terms, measure).draw(ax))
+        return self._marked(JointnessChart(self._post, terms, measure).draw(ax))
 
     def fitted(self, new: Any = None, *, ax: Axes | None = None) -> Axes:
         """Observed responses against the averaged predictions; for events, their calibration.
@@ -117,15 +117,15 @@ class PosteriorPlots:
         term : str, optional
             By default the term with the largest error. The 12 with the largest are traced.
         """
-        return self._marked(ConvergenceChart.of(self._post, term).draw(ax))
+        return self._marked(ConvergenceChart(self._post, term).draw(ax))
 
     def trace(self, *, ax: Axes | None = None) -> Axes:
         """The log posterior along each chain, which shows drift. For a sampled result."""
-        return self._marked(TraceChart.of(self._post).draw(ax))
+        return self._marked(TraceChart(self._post).draw(ax))
 
     def chains(self, *, ax: Axes | None = None) -> Axes:
         """How far each chain alone is from the answer, for every term. For a sampled result."""
-        return self._marked(AgreementChart.of(self._post).draw(ax))
+        return self._marked(AgreementChart(self._post).draw(ax))
 
     def _marked(self, ax: Axes) -> Axes:
         """A figure travels without the summary, so it carries the warning itself."""

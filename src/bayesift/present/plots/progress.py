@@ -1,8 +1,5 @@
 """How a search closed in on its best model."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,23 +7,16 @@ from matplotlib.axes import Axes
 from bayesift.present.plots.chart import BLUE, ORANGE, WIDTH, Chart, legend_above
 
 
-@dataclass(frozen=True, eq=False)
 class ProgressChart(Chart):
     """Log posterior less the best model's, by evaluations: so far, and as each restart ends."""
 
-    so_far: "pd.Series[float]"
-    restarts: "pd.Series[float]"
+    size = WIDTH, 3.6
 
-    @classmethod
-    def of(cls, trace: pd.DataFrame) -> Self:
+    def __init__(self, trace: pd.DataFrame) -> None:
         """From `SearchResult.trace`."""
         trace, best = trace.set_index("evaluations"), trace["best"].max()
         ends = trace.drop_duplicates("restart", keep="last")
-        return cls(trace["best"] - best, ends["log_posterior"] - best)
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return WIDTH, 3.6
+        self.so_far, self.restarts = trace["best"] - best, ends["log_posterior"] - best
 
     def _draw(self, ax: Axes) -> None:
         (line,) = ax.step(self.so_far.index, self.so_far, where="post", color=BLUE, linewidth=1.6)

@@ -1,8 +1,5 @@
 """How well models predict, against how probable they are."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -20,15 +17,10 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
 class RiskChart(Chart):
     """`probability` and `risk` of the listed models, and of the chosen ones by name."""
 
-    models: pd.DataFrame
-    chosen: pd.DataFrame
-
-    @classmethod
-    def of(cls, post: Fit) -> Self:
+    def __init__(self, post: Fit) -> None:
         models = post.models[["probability", "risk"]]
         marked = post.highest_model, post.median_model, *post._quick_choices
         chosen = {
@@ -36,10 +28,8 @@ class RiskChart(Chart):
             for name, model in zip(_MARKS, marked, strict=True)
             if model is not None
         }
-        return cls(
-            models[models["probability"] >= _RANGE * models["probability"].max()],
-            pd.DataFrame(chosen, models.columns).T,
-        )
+        self.models = models[models["probability"] >= _RANGE * models["probability"].max()]
+        self.chosen = pd.DataFrame(chosen, models.columns).T
 
     def _draw(self, ax: Axes) -> None:
         probability, risk = self.models.to_numpy().T

@@ -2,8 +2,6 @@
 
 import itertools
 import math
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,43 +23,21 @@ _MARKERS = "os^DvPX"  # Seven against six colours, so that 42 settings all diffe
 _SHORT = 32  # characters in a setting's name, up to which the legend has two columns
 
 
-def draw(inclusion: pd.DataFrame, ax: Axes | None = None, terms: Selection = None) -> Axes:
-    """Plot a table of inclusion probabilities, terms by settings.
-
-    Examples
-    --------
-    >>> draw(pd.DataFrame({"Robust()": {"x": 0.4}, "BIC()": {"x": 0.7}})).get_xlabel()
-    'Posterior inclusion probability'
-    """
-    return SensitivityChart.of(inclusion, terms).draw(ax)
-
-
 def _changes(inclusion: pd.DataFrame) -> "pd.Series[bool]":
     is_in = inclusion >= HALF
     return is_in.any(axis=1) & ~is_in.all(axis=1)
 
 
-@dataclass(frozen=True, eq=False)
 class SensitivityChart(Chart):
-    """A row for each term, and a mark for each setting."""
+    """A row for each term, and a mark for each setting, from a table of terms by settings."""
 
-    inclusion: pd.DataFrame
-    total: int  # of terms, shown or not
-
-    @classmethod
-    def of(cls, inclusion: pd.DataFrame, terms: Selection = None) -> Self:
+    def __init__(self, inclusion: pd.DataFrame, terms: Selection = None) -> None:
         """Of too many terms, those whose verdict changes have the first claim to a row."""
         shown = inclusion.loc[select(inclusion.max(axis=1) + _changes(inclusion), terms)]
         order = np.argsort(-shown.mean(axis=1).to_numpy(), kind="stable")
-        return cls(shown.iloc[order], len(inclusion))
-
-    @property
-    def _settings(self) -> list[str]:
-        return short_names(self.inclusion.columns, most=60)
-
-    @property
-    def _legend_columns(self) -> int:
-        return 2 if max(map(len, self._settings)) <= _SHORT else 1
+        self.inclusion, self.total = shown.iloc[order], len(inclusion)
+        self._settings = short_names(inclusion.columns, most=60)
+        self._legend_columns = 2 if max(map(len, self._settings)) <= _SHORT else 1
 
     @property
     def size(self) -> tuple[float, float]:

@@ -1,8 +1,5 @@
 """The distribution of the number of terms, before and after the data."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,22 +10,18 @@ from bayesift.model_list import ModelList
 from bayesift.model_space import Lattice, ModelSpace
 from bayesift.model_space.census import size_shares
 from bayesift.posterior import Fit
-from bayesift.present.plots.chart import BLUE, ORANGE, WIDTH, Chart, legend_above
+from bayesift.present.plots.chart import BLUE, PRIOR_MARKS, WIDTH, Chart, legend_above
 
 _ALL_UP_TO = 45
 _TAIL = 1e-4  # the posterior probability that may lie beyond each end of the axis
 
 
-@dataclass(frozen=True, eq=False)
 class SizeChart(Chart):
     """`table` has `posterior` and `prior` by size. Of many sizes it keeps the plausible ones."""
 
-    table: pd.DataFrame
-    prior_label: str
-    mean: float
+    size = WIDTH, 3.4
 
-    @classmethod
-    def of(cls, post: Fit) -> Self:
+    def __init__(self, post: Fit) -> None:
         posterior, space = post.size_distribution, post._problem.space
         prior, is_estimate = _prior(space)
         table = pd.DataFrame({"posterior": posterior, "prior": pd.Series(prior)}).fillna(0.0)
@@ -36,31 +29,14 @@ class SizeChart(Chart):
         if last > _ALL_UP_TO:
             low, high = np.searchsorted(posterior.cumsum(), [_TAIL, 1 - _TAIL]).tolist()
             first, last = max(low - 5, 0), min(high + 5, last)
-        return cls(
-            table.iloc[first : last + 1],
-            "prior (estimate)" if is_estimate else "prior",
-            float(post.inclusion.sum()),
-        )
-
-    @property
-    def size(self) -> tuple[float, float]:
-        return WIDTH, 3.4
+        self.table, self.mean = table.iloc[first : last + 1], post.inclusion.sum()
+        self.prior_label = "prior (estimate)" if is_estimate else "prior"
 
     def _draw(self, ax: Axes) -> None:
         sizes = self.table.index
         bars = ax.bar(sizes, self.table["posterior"], color=BLUE)
-        (line,) = ax.plot(
-            sizes,
-            self.table["prior"],
-            "-D" if len(sizes) <= 2 * _ALL_UP_TO else "-",
-            color=ORANGE,
-            linewidth=1,
-            markersize=5,
-            markeredgecolor="white",
-            markeredgewidth=0.6,
-            clip_on=False,
-            zorder=3,
-        )
+        style = "-D" if len(sizes) <= 2 * _ALL_UP_TO else "-"
+        (line,) = ax.plot(sizes, self.table["prior"], style, linewidth=1, **PRIOR_MARKS)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         ax.set(
             xlim=(sizes[0] - 0.7, sizes[-1] + 0.7),

@@ -4,7 +4,6 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from matplotlib import style
 
@@ -31,20 +30,11 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "bayesift", "savefig.dpi": 200}
 _DRAWING = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A figure in SVG, and what to read from it."""
-
-    title: str
-    caption: str
-    svg: bytes
-
-
-def pictures(post: Fit) -> list[Picture]:
-    """Every figure that applies, in matplotlib's own style whatever the caller has set."""
+def pictures(post: Fit) -> list[tuple[str, str, bytes]]:
+    """The title, caption and SVG of every figure that applies, whatever style the caller set."""
     with _DRAWING, style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        return [Picture(title, caption, _svg(chart)) for title, caption, chart in _charts(post)]
+        return [(title, caption, _svg(chart)) for title, caption, chart in _charts(post)]
 
 
 def _svg(chart: Chart | CoefficientGrid) -> bytes:
@@ -59,28 +49,28 @@ def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
         "Inclusion",
         "A bar is the probability that the term belongs in the model, and a diamond is that "
         "probability before the data.",
-        InclusionChart.of(post),
+        InclusionChart(post),
     )
     yield (
         "Models",
         "Each column is a model, as wide as it is probable. Colour shows its terms, by the sign "
         "of their coefficients.",
-        ModelMap.of(post),
+        ModelMap(post),
     )
-    yield "Model size", "How many of the candidates belong in the model.", SizeChart.of(post)
+    yield "Model size", "How many of the candidates belong in the model.", SizeChart(post)
     yield (
         "Coefficients",
         "The spike is the probability that the coefficient is 0. The curve is its density "
         "otherwise, scaled to peak at the probability of inclusion.",
-        CoefficientGrid.of(post),
+        CoefficientGrid(post),
     )
     yield (
         "Risk",
         "The lower a model lies, the closer its predictions are to the averaged ones. The most "
         "probable model need not be the lowest.",
-        RiskChart.of(post),
+        RiskChart(post),
     )
-    if len(post.inclusion) > 1 and (pairs := JointnessChart.of(post)).matrix.notna().any(axis=None):
+    if len(post.inclusion) > 1 and (pairs := JointnessChart(post)).matrix.notna().any(axis=None):
         yield (
             "Jointness",
             "Complements tend to enter a model together, and substitutes in place of each other.",
@@ -97,11 +87,11 @@ def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
         yield (
             "Convergence",
             "Each chain's estimate for the term with the largest error. They should draw together.",
-            ConvergenceChart.of(post),
+            ConvergenceChart(post),
         )
-        yield "Trace", "The chains should overlap, and none should drift.", TraceChart.of(post)
+        yield "Trace", "The chains should overlap, and none should drift.", TraceChart(post)
         yield (
             "Agreement",
             "A point for each chain and term. The term on which a chain strays most is named.",
-            AgreementChart.of(post),
+            AgreementChart(post),
         )

@@ -18,7 +18,7 @@ from bayesift.present import summary
 from bayesift.present.document import (
     Block,
     Heading,
-    Table,
+    TextTable,
     number_text,
     printable,
     probability_text,
@@ -99,7 +99,7 @@ def _template() -> jinja2.Template:
     )
     environment.filters["base64"] = lambda content: Markup(base64.b64encode(content).decode())
     environment.filters["html"] = lambda table: Markup(
-        Table(table.cells.map(printable), table.left).html()
+        TextTable(table.cells.map(printable), table.left).html()
     )
     environment.tests["heading"] = lambda block: isinstance(block, Heading)
     return environment.from_string(
@@ -118,7 +118,7 @@ def _leading_models(post: Fit) -> list[Block]:
     total = probability_text(models["probability"].sum())
     return [
         Heading(f"The most probable models (together they have probability {total})"),
-        Table(pd.DataFrame(cells), left=("terms",)),
+        TextTable(pd.DataFrame(cells), left=("terms",)),
     ]
 
 
