@@ -10,7 +10,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.kernels.jit import routine
 
 
-class LeastSquares(NamedTuple):
+class GramSchmidt(NamedTuple):
     """The reduced data with y last, and room to fit one model."""
 
     data: Floats  # [column, row]
@@ -25,7 +25,7 @@ class LeastSquares(NamedTuple):
 class IndependentScorer(NamedTuple):
     """The prior adds rows to the data: those of column j are band[j, i] in row j - i."""
 
-    fit: LeastSquares
+    fit: GramSchmidt
     band: Floats
     work: Floats
 
@@ -33,7 +33,7 @@ class IndependentScorer(NamedTuple):
 class IntrinsicScorer(NamedTuple):
     """The training samples' triangular factors, with the samples along the last axis."""
 
-    fit: LeastSquares
+    fit: GramSchmidt
     samples: Floats  # [column, row, sample]
     log_weights: Floats  # each sample's log share, less its full model's log marginal
     base_log: float  # what the formula gives for the base model, and is taken off every log B
@@ -60,7 +60,7 @@ def _orthogonalise(work: Floats, columns: int, rows: int, triangle: Floats) -> N
 
 
 @routine
-def _fit(fit: LeastSquares, terms: Ints, size: int) -> tuple[int, float]:
+def _fit(fit: GramSchmidt, terms: Ints, size: int) -> tuple[int, float]:
     """Factor a model's [X y]. Returns k, and 0 or else the log B that ends the matter."""
     k = 0
     for i in range(size):

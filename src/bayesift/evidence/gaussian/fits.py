@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Reduction
-from bayesift.kernels.refit import LeastSquares
+from bayesift.kernels.refit import GramSchmidt
 from bayesift.priors.quadrature import gauss_rule
 
 
@@ -65,11 +65,11 @@ def least_squares(reduction: Reduction, columns: Ints) -> Fits:
     return Fits(columns, triangulate(factor.T[with_y].transpose(0, 2, 1)))
 
 
-def workspace(design: Design, max_columns: int) -> LeastSquares:
+def workspace(design: Design, max_columns: int) -> GramSchmidt:
     """What a compiled scorer needs to fit models of at most so many columns."""
     factor = design.reduction.factor
     side = min(max_columns, len(design.candidate_names)) + 1
-    return LeastSquares(
+    return GramSchmidt(
         np.ascontiguousarray(factor.T),
         design.reduction.tolerance,
         design.starts.astype(np.int64),
