@@ -47,6 +47,31 @@ def test_only_fixed_effects_are_folded_away():
     assert "The 48 columns of the fixed effects C(state) + C(year)" in words(post)
 
 
+def test_a_small_factor_is_shown_beside_many_fixed_effects():
+    number = np.arange(300)
+    data = naive.correlated(0, 300, 3).assign(arm=list("abc") * 100, site=number // 10)
+    text = words(bs.fit("y ~ .", data, always=["arm", "C(site)"]))
+    assert text.count("arm[") == 2
+    assert "C(site)[" not in text
+    assert "The 29 columns of the fixed effects C(site) are" in text
+
+
+@pytest.mark.parametrize(
+    ("formula", "space", "child"),
+    [("y ~ a + b", Nested(), "b"), ("y ~ a * b", Subsets(), "a:b")],
+)
+def test_a_parent_does_not_take_the_evidence_for_its_child(formula, space, child):
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
+    data = {"a": a, "b": b, "y": {"b": b, "a:b": a * b}[child] + noise}
+    rows = {
+        line.split()[0]: line
+        for line in reversed(str(bs.fit(formula, data, space=space)).splitlines())
+        if line
+    }
+    assert rows["a"].endswith(f"no verdict alone: {child} needs it")
+    assert rows[child].endswith("very strong evidence for")
+
+
 def test_says_which_sure_terms_the_recommended_model_leaves_out():
     data = naive.correlated(0, 20_000, 3, signals=0, correlation=0)
     post = bs.fit("y ~ .", data.eval("y = y + x0 + 0.06 * x1"))

@@ -31,6 +31,7 @@ from bayesift.present.verdicts import factor_text, verdicts
 from bayesift.problem import Problem
 
 _MOST_ROWS = 50
+_FEW_LEVELS = 5  # A factor this small may be the treatment, so it is never folded away.
 _EVIDENCE = {
     "analytic": "Bayes factors are analytic.",
     "laplace": "The models' Bayes factors are Laplace approximations.",
@@ -183,12 +184,15 @@ def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataF
     """Many fixed effects would crowd out the other terms, so they are folded away."""
     design, base = problem.design, len(problem.design.base_names)
     own, cut = _leading(table.iloc[base:], "columns")
-    is_shown = np.ones(base, bool)
-    if design.fixed_effect_columns >= _MOST_ROWS // 2:
-        folded = [term for term in design.always if term.name in design.fixed_effects]
-        is_shown[[column for term in folded for column in term.columns]] = False
+    effects = [term for term in design.always if term.name in design.fixed_effects]
+    dummies = sum(len(term.columns) == 1 for term in effects)
+    levels = [dummies if len(term.columns) == 1 else len(term.columns) + 1 for term in effects]
+    folded = [term for term, count in zip(effects, levels, strict=True) if count > _FEW_LEVELS]
+    columns, is_shown = [column for term in folded for column in term.columns], np.ones(base, bool)
+    if len(columns) >= _MOST_ROWS // 2:
+        is_shown[columns] = False
         cut.append(
-            f"The {design.fixed_effect_columns:,} columns of the fixed effects "
+            f"The {len(columns):,} columns of the fixed effects "
             f"{terms_text(tuple(term.name for term in folded))} are in `coefficients`."
         )
     return pd.concat([table.iloc[:base][is_shown], own]), cut

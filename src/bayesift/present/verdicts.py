@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.posterior import Fit
-from bayesift.posterior.support import EVIDENT
+from bayesift.posterior.support import EVIDENT, needed_by
 
 _STRENGTHS = ((150, "very strong"), (20, "strong"), (EVIDENT, "some"))  # Kass and Raftery (1995)
 
@@ -26,6 +26,10 @@ def verdicts(post: Fit, terms: "pd.Index[str]") -> "pd.Series[str]":
     factors = post.inclusion_bayes_factor[terms]
     is_shared = terms.isin(in_needed_group(post)) & (factors <= 1 / EVIDENT)
     words = factors.map(_verdict).mask(is_shared, "no verdict alone: its group is needed")
+    names = post._problem.space.names
+    for parent, child in needed_by(post._belief).items():
+        if names[parent] in terms:
+            words[names[parent]] = f"no verdict alone: {names[child]} needs it"
     return words.mask(terms.isin(shut_out(post)), "no verdict: it has no room")
 
 
