@@ -144,3 +144,11 @@ def test_the_fits_notes_are_passed_on(hald):
     assert copy.startswith("'twin' is a copy of 'x1'")
     assert cap.startswith("Setting 1: The posterior presses on the cap")
     assert dropped in str(result)
+
+
+def test_the_summary_names_copies_beside_their_term(hald):
+    text = str(bs.sensitivity("y ~ .", hald.assign(twin=hald["x1"]), priors=[Robust()]))
+    conclusions, rest = text.split("Inclusion under each setting")
+    terms, chosen = rest.split("Notes")[0].split("Chosen models")
+    for part in (conclusions, terms, chosen):
+        assert part.count("x1") == part.count("x1 (or twin)") > 0

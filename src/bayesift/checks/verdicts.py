@@ -1,6 +1,6 @@
 """The result of a sensitivity analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +17,7 @@ from bayesift.present.document import (
     TextTable,
     probability_text,
 )
+from bayesift.present.labels import labels
 from bayesift.present.summary import notes
 from bayesift.tally import NEGLIGIBLE
 
@@ -38,7 +39,8 @@ class Finding:
     error: "pd.Series[float]"
     margin: "pd.Series[float]"  # how far the inclusion may well be from its true value
     facts: Mapping[str, Any]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    shown: Mapping[str, str]  # each term's name, with those of its copies
 
     @classmethod
     def of(cls, label: str, post: Posterior) -> Self:
@@ -54,7 +56,8 @@ class Finding:
         }
         error = post.inclusion_error
         margin = error if post.exactness == "certified" else 2 * error
-        return cls(label, post.inclusion, error, margin, facts, tuple(notes(post)))
+        shown = dict(zip(error.index, labels(post._problem.design, error.index), strict=True))
+        return cls(label, post.inclusion, error, margin, facts, tuple(notes(post)), shown)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,8 +95,8 @@ class Sensitivity(Printable):
         The models are `highest`, `median` (None where it is not admissible), `best` and
         `recommended`. The facts are the posterior mean `size`, `exactness` and `converged`.
         """
-        labels = pd.Index([each.label for each in self._findings], name="setting")
-        return pd.DataFrame([each.facts for each in self._findings], labels)
+        settings = pd.Index([each.label for each in self._findings], name="setting")
+        return pd.DataFrame([each.facts for each in self._findings], settings)
 
     @property
     def verdicts(self) -> pd.DataFrame:
@@ -155,6 +158,9 @@ class Sensitivity(Printable):
         verdicts = self.verdicts["verdict"]
         return tuple(verdicts.index[verdicts == verdict])
 
+    def _shown(self, terms: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self._findings[0].shown[term] for term in terms)
+
     def _summary(self) -> Document:
         models = self.models.reset_index()
         models.index += 1
@@ -162,7 +168,7 @@ class Sensitivity(Printable):
         if len(unconverged := models.index[~models["converged"]]):
             blocks.append(Heading(f"NOT CONVERGED under setting {listing(unconverged.tolist())}"))
         blocks += [Heading(f"Sensitivity to the priors: {self._formula}"), *self._conclusions()]
-        blocks += [*_settings(models), *self._terms(), *_chosen(models)]
+        blocks += [*_settings(models), *self._terms(), *self._chosen(models)]
         if self._refusals:
             blocks.append(Heading("Left out"))
             blocks += [f"{label}: {reason}" for label, reason in self._refusals.items()]
@@ -171,16 +177,16 @@ class Sensitivity(Printable):
         return Document(blocks)
 
     def _conclusions(self) -> list[str]:
-        changed, always = self.changed, self._with_verdict("in")
+        changed, always = self.changed, self._shown(self._with_verdict("in"))
         sentences = [
-            f"The verdict depends on the priors for {listing(changed, 20)}."
+            f"The verdict depends on the priors for {listing(self._shown(changed), 20)}."
             if changed
             else "No term's verdict depends on which of these priors is used.",
             f"In under every setting (inclusion at least one half): {terms_text(always, 20)}.",
         ]
         gap, margin = self.inclusion - 0.5, self._by_term("margin")
         is_sure = (gap >= margin - NEGLIGIBLE).any(axis=1) & (gap < -margin).any(axis=1)
-        if doubtful := [term for term in changed if not is_sure[term]]:
+        if doubtful := self._shown(term for term in changed if not is_sure[term]):
             sentences.append(f"For {listing(doubtful)} the change is within the fits' own error.")
         return sentences
 
@@ -193,11 +199,24 @@ class Sensitivity(Printable):
         cells = self.inclusion.loc[verdicts.index].map(probability_text)
         cells.columns = pd.Index([f"({number + 1})" for number in range(cells.shape[1])])
         cells = cells.assign(verdict=verdicts["verdict"]).reset_index()
+        cells["term"] = list(self._shown(verdicts.index))
         return [
             Heading("Inclusion under each setting"),
             TextTable(cells, ("term", "verdict")),
             *cut,
         ]
+
+    def _chosen(self, models: pd.DataFrame) -> list[Block]:
+        rows = []
+        for choice in _CHOICES:
+            settings: dict[tuple[str, ...] | None, list[str]] = {}
+            for number, terms in models[choice].items():
+                settings.setdefault(terms, []).append(str(number))
+            for terms, numbers in settings.items():
+                text = "(not admissible)" if terms is None else terms_text(self._shown(terms))
+                rows.append((choice, "all" if len(settings) == 1 else ", ".join(numbers), text))
+        cells = pd.DataFrame(rows, columns=["model", "settings", "terms"])
+        return [Heading("Chosen models"), TextTable(cells, tuple(cells.columns))]
 
 
 def _settings(models: pd.DataFrame) -> list[Block]:
@@ -210,16 +229,3 @@ def _settings(models: pd.DataFrame) -> list[Block]:
         }
     )
     return [Heading("Settings"), TextTable(cells, (*cells.columns[:2], "result"))]
-
-
-def _chosen(models: pd.DataFrame) -> list[Block]:
-    rows = []
-    for choice in _CHOICES:
-        settings: dict[tuple[str, ...] | None, list[str]] = {}
-        for number, terms in models[choice].items():
-            settings.setdefault(terms, []).append(str(number))
-        for terms, numbers in settings.items():
-            text = "(not admissible)" if terms is None else terms_text(terms)
-            rows.append((choice, "all" if len(settings) == 1 else ", ".join(numbers), text))
-    cells = pd.DataFrame(rows, columns=["model", "settings", "terms"])
-    return [Heading("Chosen models"), TextTable(cells, tuple(cells.columns))]
