@@ -1,6 +1,6 @@
 """Check the options that all entry points share, and build the problem that they describe."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -20,6 +20,7 @@ from bayesift.running import Call, Runner
 from bayesift.running.checkpoint import Saved
 from bayesift.spaces import Space, Subsets, term_names
 
+_RUNNING = ("threads", "progress", "executor", "checkpoint")
 _CROWDED = (0.6, 0.7)  # candidate columns for each degree of freedom
 
 
@@ -55,13 +56,7 @@ def build_problem(
     model_prior: ModelPrior | None = None,
     space: Space | None = None,
     seed: int = 0,
-    always: str | Collection[str] = (),
-    weights: str | None = None,
-    frequencies: str | None = None,
-    offset: str | None = None,
-    trials: str | None = None,
-    event: object = None,
-    missing: str = "raise",
+    **data_options: Any,
 ) -> Problem:
     """Apply the formula and the options to the data, and fill in the defaults."""
     family = _family(family)
@@ -72,13 +67,14 @@ def build_problem(
     if model_prior is not None:
         check_kind("model_prior", model_prior, ModelPrior, model_priors)
     check_count("seed", seed, least=0)
-    family.check_options(weights=weights, trials=trials, event=event)
+    given = DataOptions(**data_options)
+    family.check_options(weights=given.weights, trials=given.trials, event=given.event)
     subsets = space if isinstance(space, Subsets) else Subsets()
-    always = term_names("always", () if always is None else always)
+    always = term_names("always", () if given.always is None else given.always)
     design = build_design(
         formula,
         data,
-        DataOptions(always, weights, frequencies, offset, trials, event, missing),
+        replace(given, always=always),
         family.reader,
         heredity=subsets.heredity,
         requires=subsets.requires,
@@ -95,17 +91,22 @@ def build_problem(
     return Problem.of(design, merge_copies(settings, design))
 
 
+def problem_of(arguments: Mapping[str, Any]) -> Problem:
+    """The problem of a call with all the arguments of `fit`."""
+    return build_problem(**{k: v for k, v in arguments.items() if k not in {"method", *_RUNNING}})
+
+
 def open_runner(
-    command: str, problem: Problem, method: object, given: Mapping[str, object], **running: Any
+    command: str, problem: Problem, method: object, arguments: Mapping[str, Any]
 ) -> Runner:
-    """The runner of a call, which had these priors as `given`. `running` is as for `Runner`."""
+    """The runner of such a call."""
     call = Call(command, problem.design, method=method, **vars(problem.settings))
-    defaults = [option for option, value in given.items() if value is None]
+    defaults = [option for option, value in arguments.items() if value is None]
 
     def upgrade(saved: Saved) -> Saved:
         return upgrade_checkpoint(saved, call.fingerprint, problem, defaults)
 
-    return Runner(**running, call=call, upgrade=upgrade)
+    return Runner(**{name: arguments[name] for name in _RUNNING}, call=call, upgrade=upgrade)
 
 
 def default_model_prior(design: Design) -> BetaBinomial:

@@ -11,7 +11,7 @@ def test_fixed_effects_are_the_factors_of_three_levels_or_more():
         data[name] = rng.integers(levels, size=200)
     always = ["law", "C(state)", "C(sex) * C(old)", "law:C(state)", "bs(law, df=4)"]
     design = build("y ~ x", data, always=always)
-    assert design.fixed_effects == {"C(state)", "C(sex):C(old)"}
+    assert design.fixed_effects.keys() == {"C(state)", "C(sex):C(old)"}
     assert design.fixed_effect_columns == 4 + 1
 
 
@@ -25,5 +25,5 @@ def test_dummies_are_fixed_effects_and_a_law_is_not(states, treated, drop_first,
     data = dummies.assign(y=rng.normal(size=len(panel)), x=rng.normal(size=len(panel)))
     data["law"] = (panel.state >= states - treated) & (panel.year >= 5)
     design = build("y ~ x", data, always=["law", *dummies])
-    assert design.fixed_effects == set(design.base_names) - {"Intercept", "law"}
+    assert design.fixed_effects.keys() == set(design.base_names) - {"Intercept", "law"}
     assert design.fixed_effect_columns == (states - 1) + 7

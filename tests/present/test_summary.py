@@ -1,5 +1,6 @@
 import naive
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesift as bs
@@ -70,6 +71,15 @@ def test_a_parent_does_not_take_the_evidence_for_its_child(formula, space, child
     }
     assert rows["a"].endswith(f"no verdict alone: {child} needs it")
     assert rows[child].endswith("very strong evidence for")
+
+
+def test_a_few_dummies_are_shown_beside_many():
+    number = np.arange(360)
+    labels = pd.DataFrame({"arm": number % 3, "site": number // 12}, dtype=str)
+    dummies = pd.get_dummies(labels, drop_first=True)
+    text = str(bs.fit("y ~ .", naive.correlated(0, 360, 3).join(dummies), always=list(dummies)))
+    assert "\n  arm_2 " in text
+    assert "\n  site_2 " not in text
 
 
 def test_says_which_sure_terms_the_recommended_model_leaves_out():

@@ -11,7 +11,7 @@ from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
 from bayesift.methods.tuning import run_tuned
 from bayesift.model_priors import ModelPrior
-from bayesift.options import build_problem, check_kind, open_runner
+from bayesift.options import check_kind, open_runner, problem_of
 from bayesift.priors.base import Prior
 from bayesift.spaces import Space
 
@@ -102,28 +102,12 @@ def fit(
     >>> post.inclusion.round(2).to_dict()
     {'x1': 0.9, 'x2': 0.69, 'x3': 0.47, 'x4': 0.63}
     """
+    arguments = dict(locals())
     if method is not None:
         check_kind("method", method, Method, methods)
-    problem = build_problem(
-        formula,
-        data,
-        family=family,
-        prior=prior,
-        model_prior=model_prior,
-        space=space,
-        seed=seed,
-        always=always,
-        weights=weights,
-        frequencies=frequencies,
-        offset=offset,
-        trials=trials,
-        event=event,
-        missing=missing,
-    )
+    problem = problem_of(arguments)
     method = default_method(problem) if method is None else method
-    given = {"prior": prior, "model_prior": model_prior}
-    running = {"threads": threads, "progress": progress, "executor": executor}
-    with open_runner("fit", problem, method, given, **running, checkpoint=checkpoint) as runner:
+    with open_runner("fit", problem, method, arguments) as runner:
         if problem.tuned is None:
             outcome = method.run(problem, runner)
         else:

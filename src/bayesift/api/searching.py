@@ -9,7 +9,7 @@ from bayesift.archive import FilePath
 from bayesift.families.base import Family
 from bayesift.methods.search import SearchMethod, is_scored_in_turn, run_search, tuned_by_search
 from bayesift.model_priors import ModelPrior
-from bayesift.options import build_problem, check_kind, open_runner
+from bayesift.options import check_kind, open_runner, problem_of
 from bayesift.priors.base import Prior
 from bayesift.spaces import Space
 from bayesift.tally import Weighted
@@ -66,27 +66,11 @@ def search(
     >>> bs.search("y ~ .", bs.datasets.load("hald")).highest_model.terms
     ('x1', 'x2')
     """
+    arguments = dict(locals())
     method = methods.Hybrid() if method is None else method
     check_kind("method", method, SearchMethod, methods)
-    problem = build_problem(
-        formula,
-        data,
-        family=family,
-        prior=prior,
-        model_prior=model_prior,
-        space=space,
-        seed=seed,
-        always=always,
-        weights=weights,
-        frequencies=frequencies,
-        offset=offset,
-        trials=trials,
-        event=event,
-        missing=missing,
-    )
-    given = {"prior": prior, "model_prior": model_prior}
-    running = {"threads": threads, "progress": progress, "executor": executor}
-    with open_runner("search", problem, method, given, **running, checkpoint=checkpoint) as runner:
+    problem = problem_of(arguments)
+    with open_runner("search", problem, method, arguments) as runner:
         if problem.tuned is not None:
             problem = tuned_by_search(problem, runner)
         found = run_search(method, problem, runner)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from bayesift.api.fitting import fit
 from bayesift.api.posterior import Posterior
-from bayesift.options import build_problem
+from bayesift.options import problem_of
 from bayesift.problem import Problem
 from bayesift.running.progress import ProgressBar
 
@@ -34,8 +34,7 @@ class Analysis:
 
     def problem(self, data: Any) -> Problem:
         """Check the data and the options, without exploring any model."""
-        names = inspect.signature(build_problem).parameters.keys() & self.options.keys()
-        return build_problem(self.formula, data, **{name: self.options[name] for name in names})
+        return problem_of({"formula": self.formula, "data": data, **self.options})
 
     def fit(self, data: Any, part: str) -> Posterior:
         """Fit quietly. A checkpoint belongs to one fit, so each part has a file of its own."""

@@ -51,8 +51,8 @@ class Design(Schema):
         return self.observations - len(self.base)
 
     @cached_property
-    def fixed_effects(self) -> frozenset[str]:
-        """The `always` terms that are a factor of 3 levels or more, or its dummies."""
+    def fixed_effects(self) -> dict[str, int]:
+        """The `always` terms that are a factor of 3 levels or more, or its dummies, with those."""
         return find_fixed_effects(self.base.always, self.table or self.header)
 
     @property

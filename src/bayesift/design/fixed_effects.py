@@ -9,16 +9,19 @@ from bayesift.design.columns import Columns
 from bayesift.design.table import DataTable
 
 
-def find_fixed_effects(always: Columns, table: DataTable) -> frozenset[str]:
-    """Factors of 3 levels or more, the cells of several, and sets of mutually exclusive dummies."""
-    found, dummies = set(), {}
+def find_fixed_effects(always: Columns, table: DataTable) -> dict[str, int]:
+    """Factors of 3 levels or more, the cells of several, and sets of mutually exclusive dummies.
+
+    Each term comes with the number of levels of the factor that it is, or is a part of.
+    """
+    found, dummies = {}, {}
     for term, span in zip(always.terms, always.spans(), strict=True):
-        if math.prod(len(variable.levels) for variable in term.variables) >= 3:
-            found.add(term.name)
+        if (levels := math.prod(len(variable.levels) for variable in term.variables)) >= 3:
+            found[term.name] = levels
         elif len(span) == 1 and np.isin(column := always.evaluate(table, span), (0, 1)).all():
             dummies[term.name] = sparse.csc_array(column)
     if not (dummies and len(table)):
-        return frozenset(found)
+        return found
     names = sorted(dummies, key=lambda name: -dummies[name].nnz)
     rows = sparse.hstack([dummies[name] for name in names])
     apart = (rows.T @ rows).toarray() == 0
@@ -33,5 +36,5 @@ def find_fixed_effects(always: Columns, table: DataTable) -> frozenset[str]:
                 members.append(j)
                 free &= apart[j]
         apart[members] = apart[:, members] = False
-        found.update(names[j] for j in members)
-    return frozenset(found)
+        found |= {names[j]: len(members) + 1 for j in members}
+    return found

@@ -16,7 +16,7 @@ from bayesift.errors import InputError, check_choice, listing
 class DataOptions:
     """The options of `bayesift.fit` that say how the data are used."""
 
-    always: str | Iterable[str] | None = ()
+    always: str | Collection[str] | None = ()
     weights: str | None = None
     frequencies: str | None = None
     offset: str | None = None

@@ -184,10 +184,7 @@ def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataF
     """Many fixed effects would crowd out the other terms, so they are folded away."""
     design, base = problem.design, len(problem.design.base_names)
     own, cut = _leading(table.iloc[base:], "columns")
-    effects = [term for term in design.always if term.name in design.fixed_effects]
-    dummies = sum(len(term.columns) == 1 for term in effects)
-    levels = [dummies if len(term.columns) == 1 else len(term.columns) + 1 for term in effects]
-    folded = [term for term, count in zip(effects, levels, strict=True) if count > _FEW_LEVELS]
+    folded = [t for t in design.always if design.fixed_effects.get(t.name, 0) > _FEW_LEVELS]
     columns, is_shown = [column for term in folded for column in term.columns], np.ones(base, bool)
     if len(columns) >= _MOST_ROWS // 2:
         is_shown[columns] = False
