@@ -73,7 +73,7 @@ class Weighted:
 
 
 @dataclass(frozen=True, eq=False)
-class Keeping:
+class Retention:
     """Which models a tally keeps: the `top` most probable, and a priority sample of all.
 
     The sample (Duffield, Lund and Thorup 2007) holds the models with the largest weight / u, for a
@@ -142,7 +142,7 @@ class Tally:
         log_mass = float(arrays["log_mass"])
         return cls(log_mass, arrays["inclusion"], arrays["sizes"], moments, top, sample)
 
-    def merge(self, other: "Tally", keeping: Keeping) -> "Tally":
+    def merge(self, other: "Tally", keeping: Retention) -> "Tally":
         """The tally of two disjoint regions."""
         if other.log_mass == -np.inf and not len(other.top):
             return self

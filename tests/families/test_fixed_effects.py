@@ -33,7 +33,7 @@ def test_the_shape_allows_for_the_effects(family, groups, size):
     post = bs.fit("y ~ x", data, family=family, always="C(g)", prior=bs.priors.GPrior(1e6))
     model = post.model(["x"])
     assert model.coefficients.loc["x", "sd"] == pytest.approx(slope[i].std(), rel=0.05)
-    points, shares = model._belief.mixture._extras
+    points, shares = model._distribution.mixture._extras
     found, sd = shares @ points[:, 0], np.cov(points[:, 0], aweights=shares, ddof=0) ** 0.5
     assert found == pytest.approx(t[j].mean(), abs=0.4 * t[j].std())
     assert sd == pytest.approx(t[j].std(), rel=0.1)

@@ -38,7 +38,7 @@ def test_one_model_against_its_normal_posterior(kind):
         assert np.all(predictive.cdf(limit.to_numpy() + 1e-9).mean(axis=0) > tail - 2e-3)
         assert np.all(predictive.cdf(below + 1e-9).mean(axis=0) < tail + 2e-3)
 
-    outcomes, weights = model._belief.mixture.quadrature(model._rows(new))
+    outcomes, weights = model._distribution.mixture.quadrature(model._rows(new))
     np.testing.assert_allclose((outcomes * weights).sum(axis=1), model.predict(new) * trials, 2e-3)
     copy = pickle.loads(pickle.dumps(model))
     pd.testing.assert_series_equal(copy.predict(new), model.predict(new))

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesift.api.posterior import Model
 from bayesift.arrays import Floats, Ints
 from bayesift.errors import terms_text
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.present.document import Block, Document, Heading, Printable, TextTable
 from bayesift.present.remarks import on_few_rows
 from bayesift.present.summary import describe
@@ -166,12 +166,12 @@ class SearchResult(Printable):
         )
 
     def _notes(self) -> list[str]:
-        problem, mixture = self._problem, self.highest_model._belief.mixture
+        problem, mixture = self._problem, self.highest_model._distribution.mixture
         return [*problem.design.notes, *self._on_cap(), *problem.evidence.notes(mixture)]
 
     def _on_cap(self) -> list[str]:
         design, space, best = self._problem.design, self._problem.space, self._best.models[:1]
-        if not isinstance(space, Lattice):
+        if not isinstance(space, SubsetSpace):
             return []
         notes, size = on_few_rows(self._problem), best.sizes[0]
         is_full = size == space.max_terms or space.is_crowded(best)[0]

@@ -12,7 +12,7 @@ from scipy.special import log_softmax, softmax
 
 from bayesift.arrays import Floats
 from bayesift.methods.sets import without
-from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
+from bayesift.tally import SAMPLE_SIZE, Retention, Tally, Weighted
 
 _RIDGE = 1e-3  # It keeps the tilts finite where the sample cannot meet the targets.
 _MOST_STEPS = 50
@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-6  # With less left for the light models, their targets are mo
 _LEAST_HOLDERS = 10  # draws that a term must be due, to be matched on its own
 
 
-def stand_ins(tally: Tally, keeping: Keeping) -> Weighted:
+def representatives(tally: Tally, keeping: Retention) -> Weighted:
     """The top models and the priority sample, weighted so that they stand for all models.
 
     Models that were sure to be kept have their own weights. The light ones share what is left.

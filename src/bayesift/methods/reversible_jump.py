@@ -60,7 +60,7 @@ class ReversibleJump(Method):
             sampler, StoppingRule(self.chains, steps=self.iterations), problem, runner
         )
         outcome, history = outcome_of(problem, status), status.history
-        # The usual stand-ins are weighted by Laplace's Bayes factors. These have only their visits.
+        # A sample is usually weighted by Laplace's Bayes factors. This one has only its visits.
         visited = merged(thinned(merged(history.draws), SAMPLE_SIZE))
         sample = calibrated(visited, outcome.tally.inclusion)
         tally = replace(outcome.tally, moments=moments_of(history), sample=sample)

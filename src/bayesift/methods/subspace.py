@@ -17,7 +17,7 @@ from bayesift.kernels.random_numbers import Stream
 from bayesift.kernels.rules import Links, Rules
 from bayesift.methods.sets import term_keys
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice, ModelSpace
+from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.model_space.graph import ancestry, as_matrix
 from bayesift.tally import Weighted
 
@@ -38,7 +38,7 @@ class Subspace:
     def __init__(
         self, evidence: Evidence, space: ModelSpace, terms: Iterable[int] | None = None
     ) -> None:
-        assert isinstance(space, Lattice)
+        assert isinstance(space, SubsetSpace)
         self.evidence, self.whole, count = evidence, space.rules, len(space.names)
         self.rules, self.numbers = self.whole, np.arange(count)
         if terms is not None:

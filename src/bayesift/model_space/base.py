@@ -12,7 +12,7 @@ from bayesift.model_list import ModelList
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class SpaceSum:
     """A sum of weights over all admissible models, and each term's share of it."""
 
     log_total: float
@@ -43,12 +43,12 @@ class ModelSpace(ABC):
     names: tuple[str, ...]  # of the candidate terms
     max_terms: int
     max_columns: int
-    prior: Census  # of the model prior, before it is normalised
+    prior: SpaceSum  # of the model prior, before it is normalised
 
     @property
     @abstractmethod
-    def count(self) -> Census:
-        """The census in which every admissible model has weight 1."""
+    def count(self) -> SpaceSum:
+        """The sum in which every admissible model has weight 1."""
 
     @abstractmethod
     def log_prior(self, models: ModelList) -> Floats:

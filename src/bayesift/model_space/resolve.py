@@ -10,9 +10,9 @@ from bayesift.kernels.rules import Factors, Rules
 from bayesift.model_list import ModelList
 from bayesift.model_priors import ModelPrior, Uniform
 from bayesift.model_space.base import ModelSpace
-from bayesift.model_space.catalogue import Catalogue
 from bayesift.model_space.graph import levels, links, reverse
-from bayesift.model_space.lattice import Lattice
+from bayesift.model_space.listed import ListedSpace
+from bayesift.model_space.subsets import SubsetSpace
 from bayesift.spaces import Listed, Nested, Space, Subsets
 
 
@@ -33,12 +33,12 @@ def resolve_space(design: Design, space: Space, model_prior: ModelPrior) -> Mode
     """The admissible models of a design, with their prior."""
     term_numbers(design, model_prior.named_terms(), "The model prior")
     if isinstance(space, Listed):
-        return _catalogue(design, space, model_prior)
+        return _listed_space(design, space, model_prior)
     p = len(design.terms)
     if isinstance(space, Nested):
         chain = [[term - 1] if term else [] for term in range(p)]
         prior = _factors(design, model_prior.sequence_factors)
-        return _lattice(design, prior, chain, [[]] * p, chain, None)
+        return _subset_space(design, prior, chain, [[]] * p, chain, None)
     assert isinstance(space, Subsets)
     return _subsets(design, space, model_prior)
 
@@ -60,7 +60,7 @@ def _factors(design: Design, of_terms: Callable[[Sequence[str]], Factors]) -> Fa
         ) from None
 
 
-def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> Lattice:
+def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> SubsetSpace:
     numbers = {term.name: number for number, term in enumerate(design.terms)}
     margins = [
         sorted({numbers[name] for name in term.parents if name in numbers})
@@ -81,19 +81,19 @@ def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> Lattice
         if name in numbers:
             needs_all[numbers[name]] = sorted({*needs_all[numbers[name]], *needed})
     parents = [a + b for a, b in zip(margins, needs_all, strict=True)]
-    return _lattice(
+    return _subset_space(
         design, _factors(design, model_prior.factors), needs_all, needs_one, parents, space.max_size
     )
 
 
-def _lattice(
+def _subset_space(
     design: Design,
     prior: Factors,
     needs_all: list[list[int]],
     needs_one: list[list[int]],
     parents: list[list[int]],
     max_size: int | None,
-) -> Lattice:
+) -> SubsetSpace:
     names, columns = _names(design), len(design.candidate_names)
     is_wide = max_size is None and columns >= design.degrees
     max_columns = int(design.degrees // 2) if is_wide else columns
@@ -108,10 +108,10 @@ def _lattice(
         max_columns=max_columns,
         prior=prior,
     )
-    return Lattice(names, rules)
+    return SubsetSpace(names, rules)
 
 
-def _catalogue(design: Design, space: Listed, model_prior: ModelPrior) -> Catalogue:
+def _listed_space(design: Design, space: Listed, model_prior: ModelPrior) -> ListedSpace:
     numbered = [tuple(term_numbers(design, model, "A listed model")) for model in space.models]
     seen: dict[tuple[int, ...], Iterable[str]] = {}
     for model, written in zip(numbered, space.models, strict=True):
@@ -122,7 +122,9 @@ def _catalogue(design: Design, space: Listed, model_prior: ModelPrior) -> Catalo
             )
         seen[model] = written
     models, p = ModelList.of(numbered), len(design.terms)
-    free = _lattice(design, _factors(design, model_prior.factors), [[]] * p, [[]] * p, [[]] * p, p)
+    free = _subset_space(
+        design, _factors(design, model_prior.factors), [[]] * p, [[]] * p, [[]] * p, p
+    )
     if space.probabilities is None:
         log_weights = free.log_prior(models)
     elif model_prior == Uniform():
@@ -131,4 +133,4 @@ def _catalogue(design: Design, space: Listed, model_prior: ModelPrior) -> Catalo
         raise InputError("Give either the listed models' probabilities or a model_prior, not both.")
     if not (likely := np.isfinite(log_weights)).any():
         raise InputError("The model prior gives probability 0 to every listed model.")
-    return Catalogue(free.names, free.rules.width, models[likely], log_weights[likely])
+    return ListedSpace(free.names, free.rules.width, models[likely], log_weights[likely])

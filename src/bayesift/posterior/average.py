@@ -23,7 +23,7 @@ _MOST_TRIED = 100  # terms that are tried beside the most probable model
 
 
 @dataclass(frozen=True, eq=False)
-class Belief(ABC):
+class JointPosterior(ABC):
     """A posterior of the coefficients. Each part is computed when it is first needed."""
 
     problem: Problem
@@ -54,7 +54,7 @@ class Belief(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Single(Belief):
+class Single(JointPosterior):
     """Given one model."""
 
     terms: tuple[int, ...]
@@ -65,7 +65,7 @@ class Single(Belief):
 
 
 @dataclass(frozen=True, eq=False)
-class Average(Belief):
+class Average(JointPosterior):
     """Averaged over the models, as a method's outcome weighs them."""
 
     outcome: Outcome
@@ -83,7 +83,7 @@ class Average(Belief):
         return tuple(np.flatnonzero(self.outcome.tally.inclusion >= HALF).tolist())
 
     @cached_property
-    def stand_ins(self) -> Weighted:
+    def representatives(self) -> Weighted:
         """Models that stand for the whole posterior, with log probabilities."""
         sample = self.outcome.tally.sample
         logs = sample.log_weights - logsumexp(sample.log_weights)
@@ -94,20 +94,21 @@ class Average(Belief):
     def inclusion_error(self) -> Floats:
         """The method's error, together with any in the Bayes factors themselves."""
         return np.hypot(
-            self.outcome.inclusion_error, self.problem.evidence.inclusion_error(self.stand_ins)
+            self.outcome.inclusion_error,
+            self.problem.evidence.inclusion_error(self.representatives),
         )
 
     @cached_property
     def mixture(self) -> Mixture:
-        """The coefficients' posterior under the stand-ins."""
-        sample = self.stand_ins
+        """The coefficients' posterior under the representatives."""
+        sample = self.representatives
         return self.problem.evidence.mixture(sample.models, np.exp(sample.log_weights))
 
     @cached_property
     def _mixture_for_tails(self) -> Mixture:
         """With the negligible models too: they have wider errors, so an outlier may be theirs."""
         sample = self.outcome.tally.sample
-        if len(sample) == len(self.stand_ins) or not self.problem.evidence.is_linear:
+        if len(sample) == len(self.representatives) or not self.problem.evidence.is_linear:
             return self.mixture  # A GLM's densities come from only a few hundred models.
         return self.problem.evidence.mixture(sample.models, softmax(sample.log_weights))
 
@@ -129,8 +130,8 @@ class Average(Belief):
 
     @cached_property
     def shares(self) -> Floats:
-        """Each term's inclusion among the stand-ins."""
-        sample = self.stand_ins
+        """Each term's inclusion among the representatives."""
+        sample = self.representatives
         return np.exp(sample.log_weights) @ sample.models.incidence(len(self.problem.space.names))
 
     def probabilities(self, models: ModelList) -> Floats:

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_number
-from bayesift.posterior.average import Belief
+from bayesift.posterior.average import JointPosterior
 
 _LEAST_DRAWS, _MOST_DRAWS, _EFFORT = 4000, 100_000, 10**8  # The last is draws times rows.
 _TINY = 1e-150  # Means are kept between this and its inverse, so that their ratio is finite.
@@ -57,9 +57,9 @@ class _Difference(Rows):
         yield self
 
 
-def _draw_pairs(belief: Belief, a: Rows, b: Rows, log_base: float = 0.0) -> Floats:
+def _draw_pairs(distribution: JointPosterior, a: Rows, b: Rows, log_base: float = 0.0) -> Floats:
     """Joint draws of the two mean responses, in two rows. `log_base` undoes a logarithm."""
-    mixture, rng = belief.mixture, np.random.default_rng(belief.problem.settings.seed)
+    mixture, rng = distribution.mixture, np.random.default_rng(distribution.problem.settings.seed)
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
     )
@@ -75,10 +75,12 @@ def _draw_pairs(belief: Belief, a: Rows, b: Rows, log_base: float = 0.0) -> Floa
     return totals / [[_counts(a).sum()], [_counts(b).sum()]]
 
 
-def _ratios(belief: Belief, a: Rows, b: Rows, scale: str) -> tuple[float, Floats]:
+def _ratios(distribution: JointPosterior, a: Rows, b: Rows, scale: str) -> tuple[float, Floats]:
     """The mean of the ratio, and draws of it."""
-    problem, response = belief.problem, belief.problem.design.response_scale
-    means = _draw_pairs(belief, a, b, np.log(response.base) if response.kind == "log" else 0.0)
+    problem, response = distribution.problem, distribution.problem.design.response_scale
+    means = _draw_pairs(
+        distribution, a, b, np.log(response.base) if response.kind == "log" else 0.0
+    )
     if means[1].min() < 0 < means[1].max():
         raise InputError(
             "The mean response of b could be 0 or of either sign, so the ratio has no bound. "
@@ -93,13 +95,15 @@ def _ratios(belief: Belief, a: Rows, b: Rows, scale: str) -> tuple[float, Floats
     return float(kept.mean()), ratios
 
 
-def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.Series[float]":
+def contrast(
+    distribution: JointPosterior, a: Rows, b: Rows, scale: str, level: float
+) -> "pd.Series[float]":
     """Exact for a difference in a linear model. Other limits, and ratios, come from draws."""
     check_choice("scale", scale, ("difference", "ratio", "odds_ratio"))
     check_number("level", level, below=1)
-    design, tails = belief.problem.design, [(1 - level) / 2, (1 + level) / 2]
+    design, tails = distribution.problem.design, [(1 - level) / 2, (1 + level) / 2]
     if scale == "odds_ratio":
-        belief.problem.settings.family.odds(np.empty(0))  # Any refusal comes before the work.
+        distribution.problem.settings.family.odds(np.empty(0))  # Any refusal comes before the work.
     if scale == "ratio" and design.response_scale.kind == "other":
         raise InputError(
             f"A ratio of two means of {design.response_name!r} would depend on its units or its "
@@ -113,13 +117,13 @@ def contrast(belief: Belief, a: Rows, b: Rows, scale: str, level: float) -> "pd.
     if not (a.complete.all() and b.complete.all()):  # as a prediction for such a row would be
         mean, limits = np.nan, np.full(2, np.nan)
     elif scale != "difference":
-        mean, ratios = _ratios(belief, a, b, scale)
+        mean, ratios = _ratios(distribution, a, b, scale)
         limits = np.quantile(ratios, tails)
     else:
-        mean = float(_shares(a) @ belief.means(a) - _shares(b) @ belief.means(b))
-        if belief.problem.evidence.is_linear:
+        mean = float(_shares(a) @ distribution.means(a) - _shares(b) @ distribution.means(b))
+        if distribution.problem.evidence.is_linear:
             difference = _Difference(a.index, a.complete, a._table, a._schema, a, b)
-            limits = belief.mixture.interval(difference, level, "mean")[:, 0]
+            limits = distribution.mixture.interval(difference, level, "mean")[:, 0]
         else:
-            limits = np.quantile(np.subtract(*_draw_pairs(belief, a, b)), tails)
+            limits = np.quantile(np.subtract(*_draw_pairs(distribution, a, b)), tails)
     return pd.Series([mean, *limits], ["mean", "lower", "upper"], name=scale)

@@ -9,7 +9,7 @@ from bayesift.design.rank import find_dependence
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.model_space.graph import ancestry
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.problem import Problem
@@ -40,7 +40,7 @@ def lack_room(problem: Problem, model: tuple[int, ...], closely: Ints) -> Bools:
     Those in `closely` are tried with their parents, and for dependent columns too.
     """
     design, space = problem.design, problem.space
-    if not isinstance(space, Lattice):
+    if not isinstance(space, SubsetSpace):
         return np.zeros(len(design.terms), bool)
 
     def columns(terms: Iterable[int]) -> list[int]:
@@ -66,7 +66,7 @@ def _models_with(problem: Problem, model: tuple[int, ...], terms: Ints) -> tuple
     space, evidence = problem.space, problem.evidence
     joined = space.smallest_with(model, terms.tolist())
     best, logs = list(joined), _score_any(evidence, joined)
-    if not isinstance(space, Lattice):
+    if not isinstance(space, SubsetSpace):
         return joined, logs
     values = logs + space.log_prior(joined)
     is_placed = _holds(joined, model) & np.isfinite(values) | (space.prior.inclusion[terms] == 0)

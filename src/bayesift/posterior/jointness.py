@@ -25,7 +25,7 @@ def leading_terms(average: Average) -> list[int]:
 
 def any_of(average: Average, terms: Sequence[int]) -> float:
     """The probability of at least one, kept within what the inclusion probabilities allow."""
-    sample, inclusion = average.stand_ins, average.outcome.tally.inclusion[list(terms)]
+    sample, inclusion = average.representatives, average.outcome.tally.inclusion[list(terms)]
     share = np.exp(sample.log_weights) @ np.isin(sample.models.members, terms).any(axis=1)
     least, most = float(inclusion.max(initial=0)), float(inclusion.sum())
     return min(max(float(share), least), most, 1.0)
@@ -67,7 +67,7 @@ def _log_cells(average: Average, terms: Sequence[int], i: Ints, j: Ints) -> Iter
         yield cells
 
 
-def stand_in_groups(average: Average) -> Groups:
+def substitute_groups(average: Average) -> Groups:
     """Groups of correlated terms of which one is needed though none is sure, with `any_of`."""
     design, inclusion = average.problem.design, average.outcome.tally.inclusion
     terms = np.array([t for t in leading_terms(average) if _WORTH_NAMING < inclusion[t] < _NEEDED])
@@ -80,7 +80,7 @@ def stand_in_groups(average: Average) -> Groups:
     groups = []
     for group in (terms[labels == label].tolist() for label in range(count)):
         probability = any_of(average, group)
-        # Many unrelated terms also add up to a likely "any". Stand-ins exclude each other.
+        # Many unrelated terms also add up to a likely "any". Substitutes exclude each other.
         if probability >= _NEEDED and 1 - probability < 0.5 * np.prod(1 - inclusion[group]):
             groups.append((group, probability))
     return groups

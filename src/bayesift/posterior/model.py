@@ -77,13 +77,17 @@ class ModelResult(Predictor):
     @property
     def coefficients(self) -> pd.DataFrame:
         """As `Posterior.coefficients`, for its own columns and given this model."""
-        design, mixture, moments = self._problem.design, self._belief.mixture, self._belief.moments
+        design, mixture, moments = (
+            self._problem.design,
+            self._distribution.mixture,
+            self._distribution.moments,
+        )
         inclusion = np.isin(np.arange(len(moments.mean)), mixture.columns) * 1.0
         table = coefficient_table(design, mixture, inclusion, moments, moments)
         return table.iloc[mixture.columns]
 
     @cached_property
-    def _belief(self) -> Single:
+    def _distribution(self) -> Single:
         return Single(self._problem, self._numbers)
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesift.arrays import per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_count, check_number
-from bayesift.posterior.average import Belief
+from bayesift.posterior.average import JointPosterior
 from bayesift.posterior.coefficients import column_index
 from bayesift.posterior.contrast import contrast
 from bayesift.problem import Problem
@@ -37,7 +37,7 @@ class Predictor(ABC):
 
     @cached_property
     @abstractmethod
-    def _belief(self) -> Belief: ...
+    def _distribution(self) -> JointPosterior: ...
 
     @property
     @abstractmethod
@@ -69,7 +69,7 @@ class Predictor(ABC):
         [96.0]
         """
         rows = self._rows(new)
-        return rows.label(self._belief.means(rows)).rename(self._problem.design.response_name)
+        return rows.label(self._distribution.means(rows)).rename(self._problem.design.response_name)
 
     def predict_interval(
         self, new: Any = None, level: float = 0.95, kind: str | None = None
@@ -98,8 +98,8 @@ class Predictor(ABC):
         rows = self._rows(new)
         if kind == "observation":
             check_weights(rows)
-        lower, upper = self._belief.mixture.interval(rows, level, kind)
-        return rows.label({"mean": self._belief.means(rows), "lower": lower, "upper": upper})
+        lower, upper = self._distribution.mixture.interval(rows, level, kind)
+        return rows.label({"mean": self._distribution.means(rows), "lower": lower, "upper": upper})
 
     def contrast(
         self, a: Any, b: Any, scale: str = "difference", level: float = 0.95
@@ -128,7 +128,7 @@ class Predictor(ABC):
         {'mean': 15.0, 'lower': 12.0, 'upper': 17.0}
         """
         first, second = (self._rows(each, pooled=True) for each in (a, b))
-        return contrast(self._belief, first, second, scale, level)
+        return contrast(self._distribution, first, second, scale, level)
 
     def log_predictive_density(self, new: Any) -> "pd.Series[float]":
         """The log density, or log probability, of each new row's response.
@@ -142,7 +142,7 @@ class Predictor(ABC):
         """
         rows = self._rows(new, response=True)
         check_weights(rows)
-        logs = self._belief.log_scores(rows) if len(rows) else np.empty(0)
+        logs = self._distribution.log_scores(rows) if len(rows) else np.empty(0)
         return rows.label(logs).rename("log_predictive_density")
 
     def draws(self, count: int, seed: int = 0) -> pd.DataFrame:
@@ -158,7 +158,7 @@ class Predictor(ABC):
         """
         check_count("count", count)
         check_count("seed", seed, least=0)
-        names, mixture = column_index(self._problem.design), self._belief.mixture
+        names, mixture = column_index(self._problem.design), self._distribution.mixture
         shown = np.arange(len(names)) if self._needed_terms is None else mixture.columns
         if count > (most := _MOST_NUMBERS // len(shown)):
             raise InputError(

@@ -25,10 +25,16 @@ from bayesift.posterior.choice import (
     squared_loss,
 )
 from bayesift.posterior.coefficients import by_column, coefficient_table
-from bayesift.posterior.jointness import Groups, any_of, leading_terms, pair_table, stand_in_groups
+from bayesift.posterior.factors import inclusion_factors
+from bayesift.posterior.jointness import (
+    Groups,
+    any_of,
+    leading_terms,
+    pair_table,
+    substitute_groups,
+)
 from bayesift.posterior.model import ModelResult
 from bayesift.posterior.predictor import Predictor, check_weights
-from bayesift.posterior.support import inclusion_factors
 from bayesift.running import Runner
 from bayesift.spaces import term_names
 from bayesift.tally import Outcome
@@ -80,7 +86,7 @@ class Result(Predictor, Generic[M]):
     @property
     def inclusion_error(self) -> "pd.Series[float]":
         """0 if exact, a proven bound if certified, a Monte Carlo standard error if sampled."""
-        return self._by_term(self._belief.inclusion_error, "inclusion_error")
+        return self._by_term(self._distribution.inclusion_error, "inclusion_error")
 
     @property
     def exactness(self) -> str:
@@ -151,7 +157,7 @@ class Result(Predictor, Generic[M]):
     @cached_property
     def median_model(self) -> M | None:
         """The terms whose inclusion is at least ½, or None if they are not an admissible model."""
-        terms = self._belief.median_terms
+        terms = self._distribution.median_terms
         return None if self._objection(terms) else self._model(terms)
 
     @property
@@ -204,9 +210,9 @@ class Result(Predictor, Generic[M]):
         if not rows.frequencies.any():
             raise InputError("`at` has no complete row to choose a model for.")
         if loss == "squared":
-            return self._least(squared_loss(self._belief, rows))
+            return self._least(squared_loss(self._distribution, rows))
         check_weights(rows)
-        return self._least(LogLoss(self._belief, None if at is None else rows))
+        return self._least(LogLoss(self._distribution, None if at is None else rows))
 
     def any_of(self, terms: str | Collection[str]) -> float:
         """The probability that at least one of the terms belongs in the model.
@@ -218,7 +224,9 @@ class Result(Predictor, Generic[M]):
         1.0
         """
         numbers, always = self._numbers(terms), {term.name for term in self._problem.design.always}
-        return 1.0 if always & {*term_names("terms", terms)} else any_of(self._belief, numbers)
+        return (
+            1.0 if always & {*term_names("terms", terms)} else any_of(self._distribution, numbers)
+        )
 
     def jointness(self, terms: Collection[str] | None = None) -> pd.DataFrame:
         """Whether terms enter together or in place of each other, in a row for each pair.
@@ -241,7 +249,8 @@ class Result(Predictor, Generic[M]):
         ('x2', 'x4')
         """
         return pair_table(
-            self._belief, leading_terms(self._belief) if terms is None else self._numbers(terms)
+            self._distribution,
+            leading_terms(self._distribution) if terms is None else self._numbers(terms),
         )
 
     def model(self, terms: str | Collection[str]) -> M:
@@ -280,7 +289,7 @@ class Result(Predictor, Generic[M]):
 
     def _least(self, loss: Loss) -> M:
         with Runner(self._threads, False if self._is_quiet else None) as runner:
-            numbers, choice = least_loss(self._belief, loss, runner)
+            numbers, choice = least_loss(self._distribution, loss, runner)
         return self._model(numbers, choice)
 
     @property
@@ -288,20 +297,20 @@ class Result(Predictor, Generic[M]):
         return None
 
     @cached_property
-    def _belief(self) -> Average:
+    def _distribution(self) -> Average:
         return Average(self._problem, self._outcome)
 
     @cached_property
     def _factors(self) -> Floats:
-        return inclusion_factors(self._belief)
+        return inclusion_factors(self._distribution)
 
     @cached_property
     def _groups(self) -> Groups:
-        return stand_in_groups(self._belief)
+        return substitute_groups(self._distribution)
 
     @cached_property
     def _risk(self) -> SquaredLoss:
-        return squared_loss(self._belief, None)
+        return squared_loss(self._distribution, None)
 
     @cached_property
     def _top_risks(self) -> Floats:
@@ -311,15 +320,19 @@ class Result(Predictor, Generic[M]):
     def _quick_choices(self) -> tuple[M, ...]:
         """The best model as far as a summary can wait for it, and the recommended one."""
         with Runner(self._threads, False) as runner:
-            chosen = recommend(self._belief, self._risk, runner)
+            chosen = recommend(self._distribution, self._risk, runner)
         return tuple(self._model(numbers, choice) for numbers, choice in chosen)
 
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
-        design, belief = self._problem.design, self._belief
+        design, distribution = self._problem.design, self._distribution
         inclusion = by_column(design, self.inclusion.to_numpy())
         return coefficient_table(
-            design, belief.mixture, inclusion, belief.moments, belief.included_moments
+            design,
+            distribution.mixture,
+            inclusion,
+            distribution.moments,
+            distribution.included_moments,
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Floats
-from bayesift.posterior.average import Belief, Single
+from bayesift.posterior.average import JointPosterior, Single
 from bayesift.posterior.coefficients import column_index
 from bayesift.present.document import Block, Heading, TextTable, number_text
 
@@ -20,22 +20,22 @@ def _ratio_text(log: float) -> str:
     return "" if math.isnan(log) else number_text(math.exp(min(log, 700)))
 
 
-def _limits_if_included(belief: Belief, names: "pd.Index[str]") -> list[Floats]:
+def _limits_if_included(distribution: JointPosterior, names: "pd.Index[str]") -> list[Floats]:
     """NaN for a column that is too improbable to be in the mixture."""
-    held = column_index(belief.problem.design)[belief.mixture.columns]
+    held = column_index(distribution.problem.design)[distribution.mixture.columns]
     chosen = held.isin(names)
-    held, marginals = held[chosen], belief.mixture.marginals(chosen)
+    held, marginals = held[chosen], distribution.mixture.marginals(chosen)
     limits = (marginals.quantile(np.full(len(held), tail)) for tail in (0.025, 0.975))
     return [pd.Series(limit, held).reindex(names).to_numpy() for limit in limits]
 
 
-def ratios(belief: Belief, coefficients: pd.DataFrame) -> list[Block]:
+def ratios(distribution: JointPosterior, coefficients: pd.DataFrame) -> list[Block]:
     """For a table's coefficients after the intercept, if the link gives their ratios a name."""
-    name, table = belief.problem.settings.family.ratio_name, coefficients.iloc[1:]
+    name, table = distribution.problem.settings.family.ratio_name, coefficients.iloc[1:]
     if name is None or table.empty:
         return []
     title = f"{name.capitalize()}s for one unit of each column"
-    is_single = isinstance(belief, Single)
+    is_single = isinstance(distribution, Single)
     headers = [name if is_single else "averaged", "2.5%", "97.5%"]
     columns = [table[each].to_numpy() for each in ("mean", "lower", "upper")]
     if is_single:
@@ -43,7 +43,10 @@ def ratios(belief: Belief, coefficients: pd.DataFrame) -> list[Block]:
     else:
         title += " (the average counts 1 where a model lacks the term)"
         headers += ["if included", "2.5% if included", "97.5% if included"]
-        columns += [table["mean_if_included"].to_numpy(), *_limits_if_included(belief, table.index)]
+        columns += [
+            table["mean_if_included"].to_numpy(),
+            *_limits_if_included(distribution, table.index),
+        ]
     cells = pd.DataFrame(np.column_stack(columns), columns=headers).map(_ratio_text)
     cells.insert(0, "column", table.index)
     return [Heading(title), TextTable(cells, left=("column",))]

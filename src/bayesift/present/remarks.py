@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bayesift.errors import listing, terms_text
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.posterior import Fit, ModelResult
-from bayesift.posterior.support import EVIDENT
+from bayesift.posterior.factors import EVIDENT
 from bayesift.present.document import probability_text
 from bayesift.present.labels import MOST_INLINE, labels
-from bayesift.present.verdicts import in_needed_group, shut_out
+from bayesift.present.verdicts import in_needed_group, without_room
 from bayesift.problem import Problem
 from bayesift.spaces import Subsets
 
@@ -27,16 +27,16 @@ def on_terms(post: Fit) -> list[str]:
 
 def on_untested(post: Fit) -> Iterator[str]:
     """The terms on which the data had no say."""
-    if unscored := list(post.inclusion.index[post._belief.unscored]):
+    if unscored := list(post.inclusion.index[post._distribution.unscored]):
         yield (
             f"No model that holds {listing(unscored)} could be scored, as each has dependent "
             "columns or too many for the rows. That is no evidence against them, and it distorts "
             "the other terms' probabilities. If they are high powers, centre and scale the "
             "variable first."
         )
-    if without_room := shut_out(post):
+    if crowded := without_room(post):
         yield (
-            f"No model holds {listing(without_room)} beside the terms of the most probable one, as "
+            f"No model holds {listing(crowded)} beside the terms of the most probable one, as "
             "the columns would be dependent or too many for the rows. A low inclusion then shows "
             "only that those terms do better, not that there is no effect."
         )
@@ -45,7 +45,7 @@ def on_untested(post: Fit) -> Iterator[str]:
 def _on_information(post: Fit) -> list[str]:
     """Whether the inclusion probabilities mostly repeat the prior."""
     factors = post.inclusion_bayes_factor.dropna()
-    is_explained = factors.index.isin([*in_needed_group(post), *shut_out(post)])
+    is_explained = factors.index.isin([*in_needed_group(post), *without_room(post)])
     undecided = int((factors.between(1 / EVIDENT, EVIDENT) & ~is_explained).sum())
     if not undecided or undecided < 0.75 * len(factors):
         return []
@@ -59,7 +59,9 @@ def _on_information(post: Fit) -> list[str]:
 def on_few_rows(problem: Problem) -> list[str]:
     """Whether a lack of rows caps the models."""
     space = problem.space
-    if not isinstance(space, Lattice) or space.max_columns >= len(problem.design.candidate_names):
+    if not isinstance(space, SubsetSpace) or space.max_columns >= len(
+        problem.design.candidate_names
+    ):
         return []
     return [
         f"There are too few rows to fit all candidates, so a model holds at most "
@@ -71,8 +73,12 @@ def on_few_rows(problem: Problem) -> list[str]:
 
 def on_cap(post: Fit) -> list[str]:
     """Whether models were capped, and whether the posterior presses on the cap."""
-    design, space, sample = post._problem.design, post._problem.space, post._belief.stand_ins
-    if not isinstance(space, Lattice):
+    design, space, sample = (
+        post._problem.design,
+        post._problem.space,
+        post._distribution.representatives,
+    )
+    if not isinstance(space, SubsetSpace):
         return []
     notes, at_cap = on_few_rows(post._problem), 0.0
     if notes:
@@ -144,7 +150,7 @@ def on_copies(post: Fit, shown: Iterable[str]) -> list[str]:
 def on_median(post: Fit) -> list[str]:
     """Why there is no median model, or that it predicts badly."""
     if (median := post.median_model) is None:
-        numbers = post._belief.median_terms
+        numbers = post._distribution.median_terms
         terms = terms_text(tuple(post._problem.space.names[number] for number in numbers))
         return [
             f"There is no median model. The terms with inclusion of at least one half, {terms}, "

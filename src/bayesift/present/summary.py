@@ -76,7 +76,11 @@ def result(post: Fit) -> str:
 def notes(post: Fit) -> list[str]:
     """What was dropped or capped, and what the family has to say of the fit."""
     problem = post._problem
-    return [*problem.design.notes, *on_cap(post), *problem.evidence.notes(post._belief.mixture)]
+    return [
+        *problem.design.notes,
+        *on_cap(post),
+        *problem.evidence.notes(post._distribution.mixture),
+    ]
 
 
 def recommendation(post: Fit) -> str:
@@ -202,7 +206,7 @@ def coefficient_blocks(post: Fit) -> list[Block]:
     cells["mean if included"] = table["mean_if_included"].map(number_text)
     cells["sd if included"] = table["sd_if_included"].map(number_text)
     heading = Heading("Coefficients, averaged over models (0 where a model lacks the term)")
-    return [heading, TextTable(cells, left=("column",)), *cut, *ratios(post._belief, table)]
+    return [heading, TextTable(cells, left=("column",)), *cut, *ratios(post._distribution, table)]
 
 
 def summarise_model(model: ModelResult) -> Document:
@@ -219,6 +223,6 @@ def summarise_model(model: ModelResult) -> Document:
             Heading("Coefficients, if this model is the true one"),
             TextTable(_coefficient_cells(model._problem, table), left=("column",)),
             *cut,
-            *ratios(model._belief, table),
+            *ratios(model._distribution, table),
         ]
     )

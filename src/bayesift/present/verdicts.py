@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 
 from bayesift.posterior import Fit
-from bayesift.posterior.support import EVIDENT, needed_by
+from bayesift.posterior.factors import EVIDENT, needed_by
 
 _STRENGTHS = ((150, "very strong"), (20, "strong"), (EVIDENT, "some"))  # Kass and Raftery (1995)
 
 
-def shut_out(post: Fit) -> list[str]:
+def without_room(post: Fit) -> list[str]:
     """The terms that lack support, but have no room beside the most probable model's."""
     enough = np.where(post.inclusion < 0.5, EVIDENT, 1 / EVIDENT)
     lacks_support = (post.inclusion_bayes_factor < enough) | (post.prior_inclusion == 0)
-    return list(post.inclusion.index[lacks_support & post._belief.without_room])
+    return list(post.inclusion.index[lacks_support & post._distribution.without_room])
 
 
 def in_needed_group(post: Fit) -> list[str]:
@@ -27,10 +27,10 @@ def verdicts(post: Fit, terms: "pd.Index[str]") -> "pd.Series[str]":
     is_shared = terms.isin(in_needed_group(post)) & (factors <= 1 / EVIDENT)
     words = factors.map(_verdict).mask(is_shared, "no verdict alone: its group is needed")
     names = post._problem.space.names
-    for parent, child in needed_by(post._belief).items():
+    for parent, child in needed_by(post._distribution).items():
         if names[parent] in terms:
             words[names[parent]] = f"no verdict alone: {names[child]} needs it"
-    return words.mask(terms.isin(shut_out(post)), "no verdict: it has no room")
+    return words.mask(terms.isin(without_room(post)), "no verdict: it has no room")
 
 
 def _verdict(factor: float) -> str:

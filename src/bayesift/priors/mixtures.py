@@ -12,7 +12,7 @@ from bayesift.priors.base import Dimensions, GFamily, Shrinkage, Signal
 from bayesift.priors.quadrature import integrate_peak
 
 
-class Mixture(GFamily):
+class GMixture(GFamily):
     """A prior on g, which is integrated out numerically."""
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Mixture(GFamily):
 
 
 @dataclass(frozen=True)
-class Robust(Mixture):
+class Robust(GMixture):
     """The prior of Bayarri, Berger, Forte and García-Donato (2012): the Gaussian default.
 
     π(g) = ½ √c (1 + g)^(-3/2) on g > c - 1, with c = (n + 1)/(k + k₀). Many `always` columns make
@@ -58,7 +58,7 @@ class Robust(Mixture):
 
 
 @dataclass(frozen=True)
-class HyperG(Mixture):
+class HyperG(GMixture):
     """The hyper-g prior of Liang et al. (2008): π(g) = ½ (a - 2) (1 + g)^(-a/2).
 
     Parameters
@@ -82,7 +82,7 @@ class HyperG(Mixture):
 
 
 @dataclass(frozen=True)
-class HyperGN(Mixture):
+class HyperGN(GMixture):
     """The hyper-g prior on g/n, which stays consistent when the base model is true.
 
     Parameters
@@ -107,7 +107,7 @@ class HyperGN(Mixture):
 
 
 @dataclass(frozen=True)
-class ZellnerSiow(Mixture):
+class ZellnerSiow(GMixture):
     """The Cauchy prior of Zellner and Siow (1980): g ~ InverseGamma(½, n/2).
 
     Examples

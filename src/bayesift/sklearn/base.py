@@ -151,6 +151,6 @@ class LinearEstimator(AveragingEstimator):
                 "With factors or computed terms there is no coefficient for each feature. "
                 "See posterior_.coefficients."
             )
-        means = self.posterior_._belief.moments.mean
+        means = self.posterior_._distribution.moments.mean
         by_feature = pd.Series(means[1:], names).reindex(features, fill_value=0.0)
         return float(means[0]), by_feature.to_numpy(np.float64, copy=True)

@@ -82,7 +82,7 @@ def draw(
 
 
 @functools.lru_cache(maxsize=32)
-def _lattice(dimension: int, count: int, degrees: float) -> tuple[Floats, Floats]:
+def _subset_space(dimension: int, count: int, degrees: float) -> tuple[Floats, Floats]:
     """Sobol's points, and for each the factor that turns a normal into Student's t."""
     from scipy.stats import qmc  # Other fits should not wait for this import.
 
@@ -96,7 +96,7 @@ def _weighed(
     """Evenly spread draws, in opposite pairs, with their importance weights."""
     k = proposal.dimension
     degrees = 4 + k / 2
-    uniform, stretch = _lattice(k, count // 2, degrees)
+    uniform, stretch = _subset_space(k, count // 2, degrees)
     points = stretch * ndtri((uniform + rng.random((len(proposal), 1, k))) % 1)
     points = np.concatenate([points, -points], axis=1)
     # In order of their first axis, they can be resampled with next to no noise along it.

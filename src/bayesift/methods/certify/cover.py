@@ -16,7 +16,7 @@ from scipy.special import logsumexp
 
 from bayesift.methods.certify.job import Piece, Subtrees
 from bayesift.methods.sets import NO_MODELS, best_of, union
-from bayesift.tally import Keeping, Moments, Tally
+from bayesift.tally import Moments, Retention, Tally
 
 _FAN_OUT = 4  # tasks that share what one task left
 _LEAST_STEP, _USUAL_STEP, _MOST_STEP = math.log(3), math.log(40), math.log(400)
@@ -78,7 +78,7 @@ class Cover:
         loose.sort(key=lambda number: math.log(pieces[number].work) - pieces[number].log_skipped)
         self.queue = [(number, pieces[number].subtrees) for number in loose]
 
-    def absorb(self, results: Sequence[tuple[Piece, Subtrees]], keeping: Keeping) -> None:
+    def absorb(self, results: Sequence[tuple[Piece, Subtrees]], keeping: Retention) -> None:
         """Take in the results of the first tasks of the queue."""
         left = []
         for (number, _), (piece, rest) in zip(self.queue, results, strict=False):
@@ -99,7 +99,7 @@ class Cover:
                 self.pieces[new] = piece
         self.successors = [(old, piece) for old, piece in self.successors if old in busy]
 
-    def tally(self, keeping: Keeping) -> Tally:
+    def tally(self, keeping: Retention) -> Tally:
         """Of the scored models."""
         tallies = [piece.tally for piece in self.pieces.values()]
         sums = functools.reduce(lambda one, other: one.merge(other, keeping), tallies)

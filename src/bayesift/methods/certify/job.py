@@ -28,7 +28,7 @@ _WHOLE_TERMS = 12  # Scoring such a subtree costs about as much as bounding it.
 
 
 class PruningTask(NamedTuple):
-    """Disjoint subtrees, the mass under which to skip, and the floors of `Keeping`."""
+    """Disjoint subtrees, the mass under which to skip, and the floors of `Retention`."""
 
     subtrees: Subtrees
     log_threshold: float

@@ -10,18 +10,18 @@ from scipy.special import logit, logsumexp
 from bayesift.errors import InputError, check_count, check_number
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
-from bayesift.methods.calibration import stand_ins
+from bayesift.methods.calibration import representatives
 from bayesift.methods.certify.certificate import Certificate, rounding_error
 from bayesift.methods.certify.cover import Cover
 from bayesift.methods.certify.job import PruningJob, PruningTask
 from bayesift.methods.certify.start import good_models, log_most_mass, tally_of
 from bayesift.methods.enumeration import Enumerate, estimated_seconds, tree_parts
-from bayesift.methods.enumeration.method import keeping_for
+from bayesift.methods.enumeration.method import retention_for
 from bayesift.methods.enumeration.tree import TreePlan
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
-from bayesift.tally import Keeping, Outcome
+from bayesift.tally import Outcome, Retention
 
 _LEAST_TOLERANCE = 1e-6
 _MOST_COLUMNS = 400  # A bound costs the cube of their number.
@@ -76,10 +76,10 @@ class Certify(Method):
                 f"empirical Bayes, BIC or AIC, not {settings.family} with {settings.prior}. Use "
                 "Enumerate() or Sample()."
             )
-        if not isinstance(space, Lattice) or self._must_score_whole(problem):
+        if not isinstance(space, SubsetSpace) or self._must_score_whole(problem):
             outcome = self._score_whole(problem, runner)
         else:
-            keeping = keeping_for(problem, max(self.keep, 2))
+            keeping = retention_for(problem, max(self.keep, 2))
             plan = TreePlan(evidence, space, keeping)
             outcome = self._conclude(problem, keeping, self._prune(problem, plan, runner))
         return replace(outcome, tally=replace(outcome.tally, top=outcome.tally.top[: self.keep]))
@@ -134,7 +134,7 @@ class Certify(Method):
             runner.save(cover.to_arrays)
         return cover
 
-    def _conclude(self, problem: Problem, keeping: Keeping, cover: Cover) -> Outcome:
+    def _conclude(self, problem: Problem, keeping: Retention, cover: Cover) -> Outcome:
         if not len(cover.found.top):
             raise InputError(
                 "No model was found in time. Raise max_seconds."
@@ -149,7 +149,9 @@ class Certify(Method):
             rest = 2 * certificate.rounding - math.expm1(min(tally.log_mass - log_most, 0.0))
             log_rest = log_most + math.log(rest)
             certificate = replace(certificate, log_scored=tally.log_mass, log_skipped=log_rest)
-        return certificate.outcome(replace(tally, sample=stand_ins(tally, keeping)), self.tolerance)
+        return certificate.outcome(
+            replace(tally, sample=representatives(tally, keeping)), self.tolerance
+        )
 
 
 def _certificate(problem: Problem, cover: Cover) -> Certificate:

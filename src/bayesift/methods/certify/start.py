@@ -9,12 +9,12 @@ from bayesift.methods.enumeration.plan import PartTask
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
-from bayesift.tally import Keeping, Tally
+from bayesift.tally import Retention, Tally
 
 _MOST_STEPS = 4
 
 
-def tally_of(problem: Problem, keeping: Keeping, models: ModelList) -> Tally:
+def tally_of(problem: Problem, keeping: Retention, models: ModelList) -> Tally:
     """Fit each of a few distinct models."""
     task = PartTask(models, -math.inf, -math.inf, -math.inf)
     return BatchPlan(problem, keeping)(task, np.zeros(1, np.bool_))

@@ -10,7 +10,7 @@ from bayesift.arrays import Bools
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
-from bayesift.tally import Keeping, Tally, Weighted
+from bayesift.tally import Retention, Tally, Weighted
 
 _SECONDS_PER_TASK = 0.1
 
@@ -24,7 +24,7 @@ def seconds_per_model(problem: Problem) -> float:
 class BatchPlan(EnumerationPlan[ModelList]):
     """The parts are lists of models."""
 
-    def __init__(self, problem: Problem, keeping: Keeping) -> None:
+    def __init__(self, problem: Problem, keeping: Retention) -> None:
         self.evidence, self.space, self.keeping = problem.evidence, problem.space, keeping
         self.seconds_per_model = seconds_per_model(problem)
 

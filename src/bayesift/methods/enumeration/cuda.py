@@ -19,10 +19,10 @@ from bayesift.methods.enumeration.cuda_passes import Found, sweep
 from bayesift.methods.enumeration.plan import PartTask
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion
-from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
+from bayesift.tally import SAMPLE_SIZE, Retention, Tally, Weighted
 
 _NEGLIGIBLE = math.log(1e-14)  # All skipped models together weigh less than this share.
 _LEAST_DRAW = math.log(2.0**-41)
@@ -46,7 +46,7 @@ class CudaPlan(TreePlan):
 
     shape = Shape()
 
-    def __init__(self, evidence: SmoothEvidence, space: Lattice, keeping: Keeping) -> None:
+    def __init__(self, evidence: SmoothEvidence, space: SubsetSpace, keeping: Retention) -> None:
         super().__init__(evidence, space, keeping)
         p, prior = len(space.names), self.rules.prior
         self.columns, self.workspace = min(p, self.shape.columns), Workspace()

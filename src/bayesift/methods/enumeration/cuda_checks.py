@@ -10,15 +10,15 @@ from bayesift.errors import InputError, listing
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.enumeration.plan import EnumerationPlan
 from bayesift.methods.enumeration.tree import TreePlan
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
-from bayesift.tally import Keeping
+from bayesift.tally import Retention
 
 MOST_TERMS = 50
 _MOST_ERROR = 1e-6  # in log B, by the cautious estimate that `Tree.max_inflation` rests on
 
 
-def cuda_plan(problem: Problem, keeping: Keeping) -> EnumerationPlan[Bools]:
+def cuda_plan(problem: Problem, keeping: Retention) -> EnumerationPlan[Bools]:
     """The plan. A problem is checked before the machine, so that its faults show on any."""
     evidence, space = _supported(problem)
     _check_accuracy(TreePlan(evidence, space, keeping))
@@ -33,14 +33,14 @@ def _refusal(cause: str, remedy: str = "") -> InputError:
     return InputError(f"Enumeration on a GPU {cause}. {use_cpu}.")
 
 
-def _supported(problem: Problem) -> tuple[SmoothEvidence, Lattice]:
+def _supported(problem: Problem) -> tuple[SmoothEvidence, SubsetSpace]:
     evidence, space = problem.evidence, problem.space
     if not isinstance(evidence, SmoothEvidence):
         raise _refusal(
             "needs the Gaussian family with the g-prior, a mixture of g-priors or a criterion, not "
             f"{problem.settings.family} with {problem.settings.prior}"
         )
-    if not isinstance(space, Lattice):
+    if not isinstance(space, SubsetSpace):
         raise _refusal("cannot take a list of models")
     names = np.array(space.names, object)
     if len(wide := names[space.rules.width > 1]):

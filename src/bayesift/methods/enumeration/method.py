@@ -8,7 +8,7 @@ import numpy as np
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
-from bayesift.methods.calibration import stand_ins
+from bayesift.methods.calibration import representatives
 from bayesift.methods.enumeration.batches import BatchPlan, seconds_per_model
 from bayesift.methods.enumeration.cuda_checks import cuda_plan
 from bayesift.methods.enumeration.plan import EnumerationPlan
@@ -16,10 +16,10 @@ from bayesift.methods.enumeration.pooling import pooled_tally
 from bayesift.methods.enumeration.rounds import sum_parts
 from bayesift.methods.enumeration.small_tree import SmallTreePlan
 from bayesift.methods.enumeration.tree import TreePlan, seconds_per_leaf
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
-from bayesift.tally import Keeping, Outcome, Tally
+from bayesift.tally import Outcome, Retention, Tally
 
 _MOST_SECONDS = 3e5  # on one core: 2⁴⁵ Gaussian models pass
 _MOST_KEPT = 10**7
@@ -64,7 +64,7 @@ class Enumerate(Method):
                 "too many to enumerate. Offer fewer terms, or limit a model's size with "
                 "Subsets(max_size=...)."
             )
-        keeping = keeping_for(problem, self.keep)
+        keeping = retention_for(problem, self.keep)
         if len(parts := problem.parts) > 1 and (self.device == "cuda" or tree_parts(parts[0])):
             each = [self._tally(p, keeping, runner.stage(f"part {i}")) for i, p in enumerate(parts)]
             tally = pooled_tally(problem, each, keeping.top)
@@ -73,15 +73,15 @@ class Enumerate(Method):
         account = f"All {space.count.in_words()} models were accounted for."
         return Outcome(tally, "exact", np.zeros(len(space.names)), account)
 
-    def _tally(self, problem: Problem, keeping: Keeping, runner: Runner) -> Tally:
+    def _tally(self, problem: Problem, keeping: Retention, runner: Runner) -> Tally:
         plan = (cuda_plan if self.device == "cuda" else _plan)(problem, keeping)
         tally = sum_parts(plan, keeping, runner)
         if tally.log_mass == -np.inf:
             raise InputError("Every model in the space has dependent columns or too many of them.")
-        return replace(tally, sample=stand_ins(tally, keeping))
+        return replace(tally, sample=representatives(tally, keeping))
 
 
-def keeping_for(problem: Problem, keep: int) -> Keeping:
+def retention_for(problem: Problem, keep: int) -> Retention:
     """Which models to keep, if a list of so many fits in memory."""
     space = problem.space
     if min(keep, space.count.total) > _MOST_KEPT:
@@ -90,15 +90,15 @@ def keeping_for(problem: Problem, keep: int) -> Keeping:
             "Inclusion probabilities and coefficients do not depend on keep."
         )
     top = int(min(keep, 2 * space.count.total))
-    return Keeping.seeded(top, len(space.names), problem.settings.seed)
+    return Retention.seeded(top, len(space.names), problem.settings.seed)
 
 
-def tree_parts(problem: Problem) -> tuple[SmoothEvidence, Lattice] | None:
+def tree_parts(problem: Problem) -> tuple[SmoothEvidence, SubsetSpace] | None:
     """What the tree needs, if it applies, fits in memory, and beats fitting each model alone."""
     evidence, space, columns = problem.evidence, problem.space, len(problem.design.candidate_names)
     if (
         isinstance(evidence, SmoothEvidence)
-        and isinstance(space, Lattice)
+        and isinstance(space, SubsetSpace)
         and space.count.total > _FEW_MODELS
         and space.max_terms * columns**2 <= 2e7
         and seconds_per_leaf(problem.design, space) < seconds_per_model(problem)
@@ -115,7 +115,7 @@ def estimated_seconds(problem: Problem) -> float:
     )
 
 
-def _plan(problem: Problem, keeping: Keeping) -> EnumerationPlan[Any]:
+def _plan(problem: Problem, keeping: Retention) -> EnumerationPlan[Any]:
     if parts := tree_parts(problem):
         evidence, space = parts
         is_small = len(problem.design.candidate_names) <= _FEW_COLUMNS

@@ -15,7 +15,7 @@ class PartTask(NamedTuple, Generic[Part]):
 
     part: Part
     least_log_mass: float  # of the whole space
-    top_floor: float  # see `Keeping.floors`
+    top_floor: float  # see `Retention.floors`
     sample_floor: float
 
 

@@ -10,7 +10,7 @@ from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.kernels.risk import Goal, least_risk, new_path
 from bayesift.methods.enumeration.layout import Regions, lay_out
 from bayesift.methods.enumeration.method import tree_parts
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.model_space.graph import depth_first
 from bayesift.problem import Problem
 from bayesift.running import Job, Runner
@@ -38,7 +38,7 @@ class RiskWalk(Job[tuple[Bools, float, int], Found]):
     def __init__(
         self,
         evidence: SmoothEvidence,
-        space: Lattice,
+        space: SubsetSpace,
         loss: LinearLoss,
         inclusion: Floats,
         nodes: int | None,

@@ -14,7 +14,7 @@ from bayesift.archive import Arrays
 from bayesift.errors import RunError
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.running import Runner
-from bayesift.tally import Keeping, Tally
+from bayesift.tally import Retention, Tally
 
 _FIRST_ROUND, _USUAL_ROUND = 2, 512  # parts
 
@@ -30,7 +30,7 @@ class _Progress:
     round_end: int = _FIRST_ROUND
     known: tuple[float, ...] = (-math.inf,) * 3  # the thresholds of this round's tasks
 
-    def after(self, result: Tally, share: float, signature: int, keeping: Keeping) -> Self:
+    def after(self, result: Tally, share: float, signature: int, keeping: Retention) -> Self:
         """With one more part. Thresholds change only between rounds, whose lengths are fixed."""
         tally = self.tally.merge(result, keeping) if self.tally else result
         done = self.done + 1
@@ -57,7 +57,7 @@ class _Progress:
         return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known)
 
 
-def sum_parts(plan: EnumerationPlan[Any], keeping: Keeping, runner: Runner) -> Tally:
+def sum_parts(plan: EnumerationPlan[Any], keeping: Retention, runner: Runner) -> Tally:
     """Merge the parts in order, from where the checkpoint left off."""
     saved = runner.restore()
     progress = _Progress.from_arrays(saved) if saved else _Progress()
@@ -74,7 +74,7 @@ def _sum_round(
     plan: EnumerationPlan[Any],
     parts: Iterator[tuple[Any, float, int]],
     progress: _Progress,
-    keeping: Keeping,
+    keeping: Retention,
     runner: Runner,
 ) -> _Progress:
     sent: deque[tuple[float, int]] = deque()

@@ -18,9 +18,9 @@ from bayesift.kernels.tree import walk
 from bayesift.methods.enumeration.layout import Regions, lay_out, walking_order
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice, ModelSpace
-from bayesift.model_space.census import level_prior
-from bayesift.tally import SAMPLE_SIZE, Keeping, Tally, Weighted
+from bayesift.model_space import ModelSpace, SubsetSpace
+from bayesift.model_space.counting import level_prior
+from bayesift.tally import SAMPLE_SIZE, Retention, Tally, Weighted
 
 _LEAST_REGION, _MOST_REGION = 2**21, 2**25  # models: fewer are not worth a task's fixed cost
 _SECONDS_PER_TASK = 0.25  # This bounds a region where models are dear.
@@ -52,7 +52,7 @@ class WalkMemory(NamedTuple):
 class TreePlan(EnumerationPlan[Bools]):
     """The parts are regions of the tree."""
 
-    def __init__(self, evidence: SmoothEvidence, space: Lattice, keeping: Keeping) -> None:
+    def __init__(self, evidence: SmoothEvidence, space: SubsetSpace, keeping: Retention) -> None:
         self.evidence, self.rules, self.keeping = evidence, space.rules, keeping
         affordable = max(_SECONDS_PER_TASK / seconds_per_leaf(evidence.design, space), 1)
         self.region_size = min(max(space.count.total / 32, _LEAST_REGION), _MOST_REGION, affordable)

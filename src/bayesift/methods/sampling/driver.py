@@ -21,7 +21,7 @@ from bayesift.methods.sampling.run import Run
 from bayesift.methods.sampling.sampler import Sampler, Segment
 from bayesift.methods.sets import BEST, best_of, without
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Weighted
@@ -166,7 +166,7 @@ class _Driver:
         run, status, tolerance = self.run, self._status(), self.rule.tolerance
         estimates = status.estimates
         if tolerance is None or not isinstance(self.sampler, Adaptive):
-            if isinstance(self.problem.space, Lattice):
+            if isinstance(self.problem.space, SubsetSpace):
                 self._find_modes(status)
             run.is_finished = True
             return

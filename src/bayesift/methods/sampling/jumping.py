@@ -15,7 +15,7 @@ from bayesift.methods.sampling.history import History
 from bayesift.methods.sampling.sampler import Pace, Sampler
 from bayesift.model_priors import Uniform
 from bayesift.model_space import ModelSpace, resolve_space
-from bayesift.model_space.catalogue import Catalogue
+from bayesift.model_space.listed import ListedSpace
 from bayesift.spaces import Subsets
 from bayesift.tally import Moments
 
@@ -36,7 +36,7 @@ class Jumping(Sampler):
         )  # parameters of all models
         self.listed, self.listed_prior = np.empty((0, 0), np.int64), np.empty(0)
         subsets = space
-        if isinstance(space, Catalogue):  # The chain may hold any subset, and the list steers it.
+        if isinstance(space, ListedSpace):  # The chain may hold any subset, and the list steers it.
             self.listed = np.ascontiguousarray(space.models.members, np.int64)
             self.listed_prior = space.log_prior(space.models)
             every = Subsets(heredity="none", max_size=len(space.names))
@@ -51,7 +51,7 @@ class Jumping(Sampler):
         return Pace(1, 1, seconds, blur=len(self.listed) or 2.0 * self.terms)
 
     def start(self, rng: np.random.Generator) -> Arrays:
-        if not isinstance(self.space, Catalogue):
+        if not isinstance(self.space, ListedSpace):
             return super().start(rng)
         for row in rng.permutation(len(self.listed)):
             if np.isfinite(self.evidence.log_bayes_factors(self.space.models[row : row + 1])[0]):

@@ -12,7 +12,7 @@ from bayesift.methods.sampling.birth_death import BirthDeath
 from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sampling.scan import GibbsScan
-from bayesift.model_space import Lattice, ModelSpace
+from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Outcome
@@ -69,4 +69,4 @@ class Sample(Method):
 
 def is_a_list(space: ModelSpace) -> bool:
     """Whether the models are listed, or no more than one model and its neighbours."""
-    return not isinstance(space, Lattice) or space.count.total <= len(space.names) + 1
+    return not isinstance(space, SubsetSpace) or space.count.total <= len(space.names) + 1

@@ -15,7 +15,7 @@ from bayesift.methods.search.restarts import Evaluations, Restart, Restarts
 from bayesift.methods.sets import keys_of
 from bayesift.methods.tuning import predict_best
 from bayesift.model_list import ModelList
-from bayesift.model_space.catalogue import Catalogue
+from bayesift.model_space.listed import ListedSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.spaces import Nested
@@ -56,7 +56,7 @@ def run_search(
 
 def is_scored_in_turn(problem: Problem, method: SearchMethod) -> bool:
     """Whether the space is a mere list, or so small that a search would save nothing."""
-    is_list = isinstance(problem.space, Catalogue) or isinstance(problem.settings.space, Nested)
+    is_list = isinstance(problem.space, ListedSpace) or isinstance(problem.settings.space, Nested)
     return is_list or (method.evaluations is None and len(problem.space.names) <= _FEW_TERMS)
 
 

@@ -102,14 +102,17 @@ class CoefficientGrid:
 
 def _cdf_on_grid(post: Fit, columns: Ints) -> tuple[Floats, Floats]:
     """Points by columns, and the cdf there given inclusion."""
-    belief, steps = post._belief, np.linspace(0, 1, _CELLS + 1)[:, None]
+    distribution, steps = post._distribution, np.linspace(0, 1, _CELLS + 1)[:, None]
     # A column that the mixture misses has next to no probability, and a normal shape will do.
     scores = ndtri(_TAIL) * (1 - 2 * steps)
-    moments = belief.included_moments
+    moments = distribution.included_moments
     edges = moments.mean[columns] + np.sqrt(moments.variance[columns]) * scores
     cdf = np.tile(ndtr(scores), len(columns))
-    is_chosen = np.isin(belief.mixture.columns, columns)
-    held, marginals = belief.mixture.columns[is_chosen], belief.mixture.marginals(is_chosen)
+    is_chosen = np.isin(distribution.mixture.columns, columns)
+    held, marginals = (
+        distribution.mixture.columns[is_chosen],
+        distribution.mixture.marginals(is_chosen),
+    )
     known = np.isin(columns, held)
     places = np.searchsorted(held, columns[known])
     low, high = (marginals.quantile(np.full(len(held), p)) for p in (_TAIL, 1 - _TAIL))

@@ -26,7 +26,7 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     rows = rows.take(np.flatnonzero(rows.trials * rows.frequencies > 0))
     if not len(rows):
         raise InputError("There is no complete row to plot.")
-    means, observed = post._belief.means(rows), rows.response / rows.trials
+    means, observed = post._distribution.means(rows), rows.response / rows.trials
     verb = "Fitted" if new is None else "Predicted"
     name = design.response_name + (f" = {design.event}" if design.event else "")
     (name,) = short_names([name])

@@ -7,8 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.model_list import ModelList
-from bayesift.model_space import Lattice, ModelSpace
-from bayesift.model_space.census import size_shares
+from bayesift.model_space import ModelSpace, SubsetSpace
+from bayesift.model_space.counting import size_shares
 from bayesift.posterior import Fit
 from bayesift.present.plots.chart import BLUE, PRIOR_MARKS, WIDTH, Chart, legend_above
 
@@ -47,7 +47,7 @@ class SizeChart(Chart):
 
 
 def _prior(space: ModelSpace) -> tuple[Floats, bool]:
-    if isinstance(space, Lattice):
+    if isinstance(space, SubsetSpace):
         return size_shares(space.rules)
     models = ModelList.concatenate(list(space.batches(2**16)))
     return np.bincount(models.sizes, np.exp(space.log_prior(models))).astype(float), False

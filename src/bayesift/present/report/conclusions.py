@@ -3,12 +3,12 @@
 import pandas as pd
 
 from bayesift.posterior import Fit
-from bayesift.posterior.support import EVIDENT
+from bayesift.posterior.factors import EVIDENT
 from bayesift.present.document import probability_text
 from bayesift.present.labels import labels, model_text
 from bayesift.present.remarks import on_median, on_terms
 from bayesift.present.summary import notes
-from bayesift.present.verdicts import in_needed_group, shut_out
+from bayesift.present.verdicts import in_needed_group, without_room
 
 MODEL_TERMS = 60  # A page has room to spell out a model that a terminal would cut short.
 _MOST_NAMED = 15
@@ -24,7 +24,7 @@ _BANDS = (
 def verdicts(post: Fit) -> dict[str, str]:
     """The terms under each verdict that any has, with their probabilities."""
     rest, factors = post.inclusion.sort_values(ascending=False, kind="stable"), _evidence(post)
-    untested = [*post.inclusion.index[post._belief.unscored], *shut_out(post)]
+    untested = [*post.inclusion.index[post._distribution.unscored], *without_room(post)]
     found, rest, design = {}, rest.drop(untested), post._problem.design
     members = {verdict: list(rest.index[rest >= least]) for least, verdict in _BANDS}
     members["Unlikely alone, but in a group that is needed"] = in_needed_group(post)

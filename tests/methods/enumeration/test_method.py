@@ -20,7 +20,7 @@ from bayesift.model_space import resolve_space
 from bayesift.priors import BIC, EmpiricalBayes, GPrior, Robust
 from bayesift.spaces import Subsets
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[2] / "data"
 PEERS = [c for c in json.loads((DATA / "peers.json").read_text()) if c["family"] == "gaussian"]
 
 

@@ -16,7 +16,7 @@ from scipy.special import logsumexp
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.rules import Factors, Rules
 from bayesift.model_priors import log_choose
-from bayesift.model_space.base import Census
+from bayesift.model_space.base import SpaceSum
 from bayesift.model_space.graph import (
     ancestry,
     depth_first,
@@ -37,15 +37,15 @@ def level_prior(prior: Factors, eligible: Ints, chosen: Ints) -> Floats:
     )
 
 
-def take_census(rules: Rules) -> Census:
+def sum_over_space(rules: Rules) -> SpaceSum:
     """The total prior weight of the admissible models, and each term's prior inclusion."""
     prior = rules.prior
     is_sequential = prior.by_eligible.any() or prior.if_in.any()
     if not len(rules.children.terms) and not _is_restricted(rules) and not is_sequential:
-        return Census(len(rules.width) * math.log(2), np.full(len(rules.width), 0.5))
+        return SpaceSum(len(rules.width) * math.log(2), np.full(len(rules.width), 0.5))
     if is_sequential and not _is_restricted(rules) and not len(rules.needs_one.terms):
-        return _census_by_ancestry(rules)
-    return _Recursion(rules).census()
+        return _sum_by_ancestry(rules)
+    return _Recursion(rules).total()
 
 
 def size_shares(rules: Rules) -> tuple[Floats, bool]:
@@ -61,7 +61,7 @@ def _is_restricted(rules: Rules) -> bool:
     return bool(is_capped or rules.prior.by_size.any())
 
 
-def _census_by_ancestry(rules: Rules) -> Census:
+def _sum_by_ancestry(rules: Rules) -> SpaceSum:
     """A term is in when all its ancestry is chosen, and a level's terms are exchangeable."""
     prior = rules.prior
     if_eligible = prior.if_in + prior.by_chosen[1] + prior.by_eligible[1]
@@ -70,7 +70,7 @@ def _census_by_ancestry(rules: Rules) -> Census:
         needed = list(ancestry(rules, int(term)))
         counts = np.bincount(rules.level[needed])
         logs[term] = prior.if_in[needed].sum() + level_prior(prior, counts, counts).sum()
-    return Census(0.0, np.exp(logs), eligibility=np.exp(logs - if_eligible))
+    return SpaceSum(0.0, np.exp(logs), eligibility=np.exp(logs - if_eligible))
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,11 @@ class _Recursion:
         self.hash = self.rng.integers(2**62, size=self.states.shape[1])
         self.is_estimate = False
 
-    def census(self) -> Census:
+    def total(self) -> SpaceSum:
         free, order, steps, logs = self.forward()
         log_total = float(logsumexp(logs))
         if log_total == -np.inf:
-            return Census(log_total, np.zeros(len(free)))
+            return SpaceSum(log_total, np.zeros(len(free)))
         shares = np.exp(logs - log_total)
         inclusion = free * (shares.sum(axis=0) @ np.arange(logs.shape[1])) / max(free.sum(), 1)
         by_state, eligibility = shares.sum(axis=1), np.ones(len(free))
@@ -116,7 +116,7 @@ class _Recursion:
             flow = by_state[step.targets] * step.shares
             inclusion[term], eligibility[term] = flow[step.takes].sum(), flow[step.eligible].sum()
             by_state = np.bincount(step.sources, flow, step.source_count)
-        return Census(log_total, inclusion, self.is_estimate, eligibility)
+        return SpaceSum(log_total, inclusion, self.is_estimate, eligibility)
 
     def forward(self) -> tuple[Bools, list[int], list[_Step], Floats]:
         """The free terms, the order of the others with their steps, and the final log weights."""

@@ -9,10 +9,10 @@ from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Floats, Ints
 from bayesift.model_list import ModelList
-from bayesift.model_space.base import Census, ModelSpace
+from bayesift.model_space.base import ModelSpace, SpaceSum
 
 
-class Catalogue(ModelSpace):
+class ListedSpace(ModelSpace):
     """Distinct models, each with a finite log prior weight."""
 
     def __init__(
@@ -21,17 +21,17 @@ class Catalogue(ModelSpace):
         self.names, self.models = names, models
         self.max_terms = int(models.sizes.max())
         self.max_columns = int((models.incidence(len(names)) @ widths).max())
-        self._log_weights, self.prior = log_weights, self._census(log_weights)
+        self._log_weights, self.prior = log_weights, self._sum(log_weights)
         self._log_prior = dict(zip(models, log_weights - logsumexp(log_weights), strict=True))
 
-    def _census(self, log_weights: Floats) -> Census:
+    def _sum(self, log_weights: Floats) -> SpaceSum:
         log_total = float(logsumexp(log_weights))
         shares = np.exp(log_weights - log_total)
-        return Census(log_total, shares @ self.models.incidence(len(self.names)))
+        return SpaceSum(log_total, shares @ self.models.incidence(len(self.names)))
 
     @cached_property
-    def count(self) -> Census:
-        return self._census(np.zeros(len(self.models)))
+    def count(self) -> SpaceSum:
+        return self._sum(np.zeros(len(self.models)))
 
     def log_prior(self, models: ModelList) -> Floats:
         return np.array([self._log_prior.get(model, -math.inf) for model in models])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.model_space import Lattice
+from bayesift.model_space import SubsetSpace
 from bayesift.model_space.graph import linked
 from bayesift.posterior.average import Average
 from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE
@@ -19,7 +19,7 @@ def inclusion_factors(average: Average) -> Floats:
     share of the models without it in which it is eligible. The prior's odds also follow how many
     of the other terms are in, if it learns a rate from them.
     """
-    space, sample = average.problem.space, average.stand_ins
+    space, sample = average.problem.space, average.representatives
     prior, posterior = space.prior.inclusion.clip(0, 1), average.outcome.tally.inclusion.clip(0, 1)
     eligibility = space.eligibility(sample.models, np.exp(sample.log_weights))
     before = _share_eligible(prior, space.prior_eligibility, 1.0, NEGLIGIBLE)
@@ -40,7 +40,7 @@ def needed_by(average: Average) -> dict[int, int]:
     A parent's factor holds that term's evidence, since no model has the one without the other.
     """
     space, inclusion = average.problem.space, average.outcome.tally.inclusion
-    if not isinstance(space, Lattice):
+    if not isinstance(space, SubsetSpace):
         return {}
     likely = sorted(average.median_terms, key=lambda term: inclusion[term])
     return {parent: term for term in likely for parent in linked(space.rules.needs_all, term)}

@@ -16,7 +16,7 @@ from bayesift.priors import EmpiricalBayes, GPrior
 from bayesift.running import Runner
 from bayesift.spaces import Listed, Subsets
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[2] / "data"
 KNOWN = {case["data"]: case for case in json.loads((DATA / "certified.json").read_text())["cases"]}
 
 

@@ -11,7 +11,7 @@ from bayesift.kernels.certify.prune import IN, OPEN, OUT
 from bayesift.methods.certify.job import PruningJob, PruningTask
 from bayesift.methods.enumeration.tree import TreePlan
 from bayesift.model_list import ModelList
-from bayesift.tally import Keeping
+from bayesift.tally import Retention
 
 
 @pytest.mark.parametrize("seed", range(36))
@@ -23,7 +23,7 @@ def test_each_subtree_is_bounded_and_its_parts_add_up(seed, monkeypatch):
     models = ModelList.concatenate(list(space.batches(4096)))
     logs = space.log_prior(models) + problem.evidence.log_bayes_factors(models)
     held = models.incidence(p).toarray() > 0
-    job = PruningJob(TreePlan(problem.evidence, space, Keeping.seeded(2, p, 0)))
+    job = PruningJob(TreePlan(problem.evidence, space, Retention.seeded(2, p, 0)))
     for _ in range(12):
         decided = (space.rules.level == 0) & (rng.random(p) < rng.random())
         model = held[rng.choice(np.flatnonzero(logs > -np.inf))]

@@ -11,27 +11,27 @@ from bayesift.errors import InputError, listing
 from bayesift.kernels.rules import Links, Rules
 from bayesift.model_list import ModelList
 from bayesift.model_priors import flat_factors
-from bayesift.model_space.base import Census, ModelSpace
-from bayesift.model_space.census import level_prior, take_census
+from bayesift.model_space.base import ModelSpace, SpaceSum
+from bayesift.model_space.counting import level_prior, sum_over_space
 from bayesift.model_space.graph import ancestry, as_matrix, linked
 
 
-class Lattice(ModelSpace):
+class SubsetSpace(ModelSpace):
     """The subsets that some rules admit. `rules` holds the normalised prior, for kernels."""
 
     def __init__(self, names: tuple[str, ...], rules: Rules) -> None:
         self.names, self.max_terms, self.max_columns = names, rules.max_terms, rules.max_columns
-        self.prior = take_census(rules)
+        self.prior = sum_over_space(rules)
         if self.prior.log_total == -np.inf:
             raise InputError("The model prior gives probability 0 to every model in the space.")
         by_size = rules.prior.by_size - self.prior.log_total
         self.rules = rules._replace(prior=rules.prior._replace(by_size=by_size))
 
     @cached_property
-    def count(self) -> Census:
+    def count(self) -> SpaceSum:
         allowed = np.where(np.isfinite(self.rules.prior.by_size), 0.0, -np.inf)
         flat = flat_factors(len(self.names))._replace(by_size=allowed)
-        return take_census(self.rules._replace(prior=flat))
+        return sum_over_space(self.rules._replace(prior=flat))
 
     def log_prior(self, models: ModelList) -> Floats:
         rules, prior = self.rules, self.rules.prior
