@@ -9,7 +9,7 @@ import pytest
 import bayesift as bs
 from bayesift.design import build_design
 from bayesift.model_priors import Bernoulli, BetaBinomial, BySize, Uniform
-from bayesift.model_space import census, resolve_space
+from bayesift.model_space import counting, resolve_space
 from bayesift.priors import GPrior
 from bayesift.spaces import Listed, Nested, Subsets
 
@@ -33,7 +33,7 @@ def test_counts_a_space_too_large_to_visit():
 
 
 def test_a_thinned_census_is_marked_and_near_the_truth(monkeypatch):
-    monkeypatch.setattr(census, "_WORK", 0)
+    monkeypatch.setattr(counting, "_WORK", 0)
     prior = all_pairs(14, Uniform(), max_size=8).prior
     by_mains = [
         math.comb(14, m) * sum(math.comb(math.comb(m, 2), d) for d in range(9 - m))
