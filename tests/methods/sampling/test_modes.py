@@ -8,7 +8,7 @@ from scipy.special import comb
 import bayesift as bs
 from bayesift.methods import MC3, Sample
 from bayesift.model_priors import BetaBinomial, BySize
-from bayesift.priors import GPrior
+from bayesift.priors import BIC, GPrior
 from bayesift.spaces import Subsets
 
 
@@ -85,3 +85,19 @@ def test_a_chain_that_cannot_jump_says_so_and_contradicts_no_model():
     assert not post.converged
     assert "never reached a probable model" in " ".join(str(post).split())
     assert post.inclusion[:4].min() >= post.model(first(4)).probability > 0.5
+
+
+def test_a_response_that_is_exactly_a_remainder_is_explained():
+    data = totals(5, 300, 120, [(2, 0.0)]).eval("y = x2 - x0 - x1")
+    with pytest.raises(bs.InputError, match="exact linear function of 'x0', 'x1', 'x2'"):
+        bs.fit("y ~ .", data)
+
+
+def test_large_starts_may_have_no_fit_where_no_chain_goes():
+    data = totals(6, 70, 60, []).eval("y = y + x0 > 0")
+    options = {"family": "binomial", "prior": BIC(), "model_prior": BetaBinomial(expected_size=1)}
+    with pytest.raises(bs.InputError, match="separat"):
+        bs.search("y ~ .", data, **options)
+    post = bs.fit("y ~ .", data, method=Sample(0.02), **options)
+    assert post.converged
+    assert "x0" in post.median_model.terms

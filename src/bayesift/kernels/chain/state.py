@@ -114,19 +114,25 @@ def log_prior(chain: Chain) -> float:
     return value
 
 
+@inlined
+def check(chain: Chain, columns: int) -> None:
+    """End the kernel if the chain must stop, or if its scorer cannot take so many columns."""
+    if chain.budget.stop[0]:
+        raise ChainStoppedError
+    if columns > chain.budget.room:
+        raise NoRoomError
+
+
 @separate
 def evaluate(chain: Chain) -> float:
     """log P + log B, or -inf if the subset is not a model. Only a new model is scored."""
     now, budget, prior = chain.now, chain.budget, log_prior(chain)
-    if budget.stop[0]:
-        raise ChainStoppedError
     if prior == -math.inf:
         return prior
+    check(chain, now.columns)
     known = find_entry(chain.cache, now.key)
     if known:
         return chain.cache.values[known]
-    if now.columns > budget.room:
-        raise NoRoomError
     for i in range(now.size):
         chain.scored[i] = chain.numbers[chain.terms[i]]
     value: float = prior + call(chain.scorer, chain.scored, now.size)

@@ -10,17 +10,8 @@ import math
 from typing import NamedTuple
 
 from bayesift.arrays import Floats
-from bayesift.kernels.chain.state import (
-    Chain,
-    ChainStoppedError,
-    NoRoomError,
-    entry,
-    evaluate,
-    flip,
-    log_prior,
-    toggle,
-    undo,
-)
+from bayesift.kernels.chain import state
+from bayesift.kernels.chain.state import Chain, entry, evaluate, log_prior
 from bayesift.kernels.jit import inlined
 from bayesift.kernels.random_numbers import uniform
 from bayesift.kernels.reference import reference
@@ -64,10 +55,7 @@ def run_birth_death(
     sweep, near, now = reference(swept), reference(neighbours), whole.now
     for batch in range(len(visits.lengths)):
         for _ in range(visits.lengths[batch]):
-            if chain.budget.stop[0]:
-                raise ChainStoppedError
-            if min(now.columns + len(sweep.corner) - 1, chain.rules.max_columns) > len(sweep.held):
-                raise NoRoomError
+            state.check(chain, min(now.columns + len(sweep.corner) - 1, chain.rules.max_columns))
             follow(sweep, chain)
             entering, leaving = plain_priors(chain)
             level, is_doubtful = survey(near, sweep, entering, leaving)
@@ -80,7 +68,7 @@ def run_birth_death(
             note(visits, batch, 1 / rate, chain)
             column = _choose(rates.rates, uniform(chain.stream) * rate)
             if column >= 0:
-                toggle(chain, sweep.products.owner[column])
+                state.toggle(chain, sweep.products.owner[column])
             else:
                 try_jumps(chain, reference(jumps))
 
@@ -91,9 +79,9 @@ def _score_doubtful(chain: Chain, near: Neighbours, sweep: Sweep) -> None:
     for term in range(len(chain.terms)):
         column = sweep.products.starts[term]
         if math.isnan(near.gains[column]) and near.priors[column] > -math.inf:
-            flip(chain, term)
+            state.flip(chain, term)
             near.gains[column] = evaluate(chain) - chain.now.log_posterior - near.priors[column]
-            undo(chain)
+            state.undo(chain)
 
 
 @inlined

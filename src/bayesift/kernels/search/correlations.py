@@ -35,10 +35,8 @@ class Correlations(NamedTuple):
         count = len(directions)
         slots = min(count, max(_CACHE_ENTRIES // count, 1))
         cache, rows = (np.empty((slots, count)), np.full(slots, -1)), np.empty((room, count))
-        model = np.zeros(room, np.int64), np.zeros(1, np.int64)
-        return cls(
-            directions, *cache, rows, np.full(count, 1 + _RIDGE), *model, *np.zeros((2, count))
-        )
+        model, diagonal = (np.zeros(room, np.int64), np.zeros(1, np.int64)), np.ones(count) + _RIDGE
+        return cls(directions, *cache, rows, diagonal, *model, *np.zeros((2, count)))
 
 
 @separate

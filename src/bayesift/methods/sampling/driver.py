@@ -125,12 +125,9 @@ class _Driver:
 
     def _cut_short(self, limit: str) -> Status:
         """The best that can be said now. Nothing is saved, so a longer run takes the usual path."""
-        if self.earlier is not None:
-            status = self._status(self.earlier)
-        else:
-            if self.run.history is None:
-                self._count(self.pace.least // 32)
-            status = self._status()
+        if self.earlier is None and self.run.history is None:
+            self._count(self.pace.least // 32)
+        status = self._status(self.earlier)
         reason = status.failure or "The chains had not run long enough to be judged."
         return replace(status, failure=f"{limit}. {reason}")
 
@@ -191,24 +188,19 @@ class _Driver:
         run, problem, start = self.run, self.problem, time.monotonic()
         self.runner.report(0.0, "Looking for modes")
         rng = np.random.default_rng([problem.settings.seed, run.stage + 1])
-        highest, inclusion = (
-            best_of([run.modes, status.history.best], 1),
-            status.estimates.inclusion,
-        )
+        highest = best_of([run.modes, status.history.best], 1)
         visited = ModelList.of([*highest.models, *(state["terms"] for state in run.states)])
-        effort = self.sampler.seconds_per_score, self._effort
-        modes = find_modes(problem, self.runner, rng, visited, run.modes, inclusion, *effort)
+        guides = status.estimates.inclusion, self.sampler.seconds_per_score, self._effort
+        modes = find_modes(problem, self.runner, rng, visited, run.modes, *guides)
         run.modes, run.known = modes.every, best_of([run.known, modes.every, modes.scored])
-        self.deadline += time.monotonic() - start  # It is short, unless it had to compile.
+        if not run.stage:  # The first look is short, unless it had to compile.
+            self.deadline += time.monotonic() - start
         return modes
 
     def _retune(self, sampler: Adaptive, status: Status) -> None:
         run, history, chains = self.run, status.history, len(self.run.states)
-        modes, controls = (
-            self._find_modes(status),
-            most_controls(chains * self.most_batches // 2),
-        )
-        steps = chains * history.steps
+        modes, steps = self._find_modes(status), chains * history.steps
+        controls = most_controls(chains * self.most_batches // 2)
         run.tuning = sampler.retune(status.estimates, steps, modes, self._effort, controls)
         self.sampler, self.earlier, self._expected = sampler.tuned(run.tuning), status, 0.0
         run.known = best_of([run.known, history.best])

@@ -126,10 +126,8 @@ def find_modes(
         models = best_of(parts, _KEEP).models
         return Weighted(models, problem.log_posterior(models)).heaviest(_KEEP)
 
-    every, occupied = (
-        exactly([modes, *_rivals(climbs, modes, count)]),
-        exactly(found[: len(visited)]),
-    )
+    every = exactly([modes, *_rivals(climbs, modes, count)])
+    occupied = exactly(found[: len(visited)])
     high = every[np.flatnonzero(every.log_weights > every.log_weights[0] - _DEPTH)]
     return Modes(best_of([high, occupied]), occupied, exactly(climbs.scored))
 

@@ -1,7 +1,6 @@
 """Turn the chains' status into the record that every method returns."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -20,11 +19,7 @@ _TRACED = 12  # terms
 
 def outcome_of(problem: Problem, status: Status) -> Outcome:
     """For chains over models, whose log posteriors are those of the problem's evidence."""
-    history, inclusion, missed = (
-        status.history,
-        status.estimates.inclusion,
-        status.missed,
-    )
+    history, inclusion, missed = status.history, status.estimates.inclusion, status.missed
     best = best_of([status.known, history.best], LISTED).models
     top = Weighted(best, problem.log_posterior(best)).heaviest(LISTED)
     known = without(status.known, missed)
@@ -41,24 +36,20 @@ def outcome_of(problem: Problem, status: Status) -> Outcome:
     sample = _representatives(without(top, missed), history.draws, log_visited) + missed
     sample = calibrated(sample, inclusion)
     moments = problem.evidence.mixture(sample.models, softmax(sample.log_weights)).moments()
-    outcome = reported(Tally(log_mass, inclusion, sizes, moments, top, sample), status)
-    shift = np.minimum(np.abs(inclusion - status.estimates.inclusion), 0.5)
-    return replace(outcome, inclusion_error=np.maximum(outcome.inclusion_error, shift))
+    tally = Tally(log_mass, inclusion, sizes, moments, top, sample)
+    errors = np.clip(np.abs(inclusion - status.estimates.inclusion), status.estimates.error, 0.5)
+    account, diagnostics = _account(status), _diagnostics(status)
+    return Outcome(tally, "sampled", errors, account, not status.failure, diagnostics)
 
 
-def reported(tally: Tally, status: Status) -> Outcome:
-    """A tally, with the account and the diagnostics of the chains behind it."""
+def _account(status: Status) -> str:
     estimates, (chains, _) = status.estimates, status.history.weights.shape
-    account = (
-        f"{chains} {'chain' if chains == 1 else 'chains'} of {status.history.steps:,} steps gave "
-        f"standard errors of at most {estimates.error.max():.2g}, R-hat at most "
-        f"{estimates.r_hat.max():.3f} and effective sample sizes of at least "
-        f"{estimates.ess.min():,.0f}."
-    )
-    if status.failure:
-        account = f"{status.failure} {account}"
-    diagnostics = {"r_hat": estimates.r_hat, "ess": estimates.ess} | _traces(status)
-    return Outcome(tally, "sampled", estimates.error, account, not status.failure, diagnostics)
+    return (
+        f"{status.failure or ''} {chains} {'chain' if chains == 1 else 'chains'} of "
+        f"{status.history.steps:,} steps gave standard errors of at most "
+        f"{estimates.error.max():.2g}, R-hat at most {estimates.r_hat.max():.3f} and effective "
+        f"sample sizes of at least {estimates.ess.min():,.0f}."
+    ).lstrip()
 
 
 def _representatives(top: Weighted, draws: Weighted, log_mass: float) -> Weighted:
@@ -74,11 +65,13 @@ def _representatives(top: Weighted, draws: Weighted, log_mass: float) -> Weighte
     return top + Weighted(others.models, others.log_weights + shift)
 
 
-def _traces(status: Status) -> dict[str, Floats]:
-    """Each chain's own estimates, and its averages by batch for the terms with most error."""
+def _diagnostics(status: Status) -> dict[str, Floats]:
+    """They include each chain's estimates, and its averages by batch for the terms with most error."""
     history = status.history
     terms = np.argsort(-status.estimates.error, kind="stable")[:_TRACED]
     return {
+        "r_hat": status.estimates.r_hat,
+        "ess": status.estimates.ess,
         "chain_inclusion": history.inclusion.sum(axis=1) / history.weights.sum(axis=1)[:, None],
         "trace_steps": np.cumsum(history.lengths).astype(float),
         "trace_weights": history.weights,
