@@ -94,7 +94,7 @@ def test_a_response_that_is_exactly_a_remainder_is_explained():
 
 
 def test_large_starts_may_have_no_fit_where_no_chain_goes():
-    data = totals(6, 70, 60, []).eval("y = y + x0 > 0")
+    data = totals(6, 140, 90, []).eval("y = y + x0 > 0")
     options = {"family": "binomial", "prior": BIC(), "model_prior": BetaBinomial(expected_size=1)}
     with pytest.raises(bs.InputError, match="separat"):
         bs.search("y ~ .", data, **options)

@@ -66,7 +66,7 @@ def _representatives(top: Weighted, draws: Weighted, log_mass: float) -> Weighte
 
 
 def _diagnostics(status: Status) -> dict[str, Floats]:
-    """They include each chain's estimates, and its averages by batch for the terms with most error."""
+    """Among them are each chain's averages by batch, for the terms with most error."""
     history = status.history
     terms = np.argsort(-status.estimates.error, kind="stable")[:_TRACED]
     return {
