@@ -101,3 +101,12 @@ def test_large_starts_may_have_no_fit_where_no_chain_goes():
     post = bs.fit("y ~ .", data, method=Sample(0.02), **options)
     assert post.converged
     assert "x0" in post.median_model.terms
+
+
+def test_in_counts_whose_exposures_differ_widely():
+    data, rng = totals(7, 1500, 120, [(4, 0.0)]), np.random.default_rng(0)
+    remainder = (data.x4 - data[first(4)].sum(axis=1)) / 0.05
+    data["exposure"] = 2 * rng.normal(size=1500)
+    data["y"] = rng.poisson(np.exp(0.15 * remainder + 0.8 * data.x50 + data.exposure - 1))
+    post = bs.fit("y ~ .", data, family="poisson", offset="exposure", method=Sample(0.02))
+    assert_finds(post, first(5))
