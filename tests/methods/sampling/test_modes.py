@@ -40,12 +40,12 @@ def first(count):
         (2000, 400, [(9, 0.3)], None),
         (1000, 200, [(2, 0.4), (5, 0.5), (3, 0.4)], None),
         (2000, 200, [(4, 0.3)], Subsets(max_size=5)),
-        (150, 600, [(4, 1.5)], None),
+        (150, 1500, [(6, 1.5)], None),
     ],
     ids=["three parts", "nine", "three groups", "at a cap", "more columns than rows"],
 )
 def test_terms_that_matter_only_together(rows, columns, groups, space):
-    post = bs.fit("y ~ .", totals(0, rows, columns, groups), space=space)
+    post = bs.fit("y ~ .", totals(1, rows, columns, groups), space=space)
     assert_finds(post, first(sum(parts + 1 for parts, _ in groups)))
 
 
