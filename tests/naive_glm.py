@@ -160,6 +160,23 @@ class Fit:
         return theta, weights
 
 
+def exact_means(fit, count):
+    """The posterior means of 0/1 rows' probabilities or rates, by importance sampling."""
+    rng, mean, covariance = np.random.default_rng(0), fit.mode, np.linalg.inv(fit.information)
+    for size in [2000] * 5 + [count]:
+        proposal = stats.multivariate_t(mean, covariance, df=5, seed=rng)
+        theta = proposal.rvs(size).reshape(size, -1)
+        means = mean_of(fit.kind, fit.eta(theta).clip(-300, 30))
+        logs = np.log(means[:, fit.y == 1] + 1e-300).sum(axis=1)
+        logs += (
+            -means if fit.kind == "poisson" else np.log(1 - means[:, fit.y == 0] + 1e-300)
+        ).sum(1)
+        logs -= ((theta @ fit.precision) * theta).sum(axis=1) / 2
+        weights = special.softmax(logs - proposal.logpdf(theta))
+        mean, covariance = weights @ theta, np.cov(theta.T, aweights=weights)
+    return weights @ means
+
+
 def _flat(kind, data, x, shape_prior=True):
     return Fit(kind, data, x, np.zeros((x.shape[1],) * 2), shape_prior)
 

@@ -158,7 +158,9 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
     rows = post._rows(new, response=True)
 
     def scores(predictor: Posterior | Model, size: float) -> Scores:
-        errors = rows.response / rows.trials - predictor.predict(new).to_numpy()
+        errors = (
+            predictor._problem.settings.family.observed(rows) - predictor.predict(new).to_numpy()
+        )
         with np.errstate(over="ignore"):  # Under a log link, a wild row's error may be infinite.
             squares = errors**2
         return Scores(squares, predictor.log_predictive_density(new).to_numpy(), size)

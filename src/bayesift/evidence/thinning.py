@@ -8,7 +8,7 @@ from bayesift.arrays import Floats
 def thinned_weights(weights: Floats, most: int) -> Floats:
     """Keep the heavy weights, and share the rest among a systematic sample. The others get 0."""
     order = np.argsort(-weights, kind="stable")
-    if len(order) <= most:
+    if np.count_nonzero(weights) <= most:
         return weights
     left = np.cumsum(weights[order][::-1])[::-1][:most]
     quota = left / np.arange(most, 0, -1)

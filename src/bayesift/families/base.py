@@ -55,6 +55,10 @@ class Family(ABC):
         """Whether the rows are cells that each hold many observations, and have a column each."""
         return False
 
+    def observed(self, rows: Rows) -> Floats:
+        """What each row's mean response predicts."""
+        return np.asarray(rows.response.reshape(len(rows), -1)[:, 0] / rows.trials)
+
     def strata(self, rows: Rows) -> Ints:
         """Classes of rows that cross-validation spreads evenly over its folds."""
         return np.zeros(len(rows), np.int64)

@@ -1,12 +1,19 @@
 """The forms in which models' posteriors are held."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
+
+_RULE_DRAWS = 256
+
+# The mean responses of normal predictors, from their means and variances; or of points, from those.
+Expectation = Callable[[Floats, Floats | None], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +70,15 @@ class Normals:
         """The normals that have the posteriors' moments, with the doubt among their axes."""
         return replace(self, maps=np.concatenate([self.maps, self.doubt], axis=1))
 
+    def rule(self) -> tuple[Floats, Floats]:
+        """A few points z with their shares: the centre, then either side of it on each axis.
+
+        At this distance, the rule's fourth moment is right in the average direction.
+        """
+        k = self.dimension
+        points = np.sqrt(k + 2) * np.vstack([np.zeros(k), np.eye(k), -np.eye(k)])
+        return points, np.append(2, np.full(2 * k, 0.5)) / (k + 2)
+
     def sample(self, chosen: Ints, rng: np.random.Generator) -> Floats:
         """One draw of the parameters from each of some models, which may repeat."""
         maps = self.matched.maps
@@ -99,11 +115,18 @@ class WeightedDraws(Normals):
 
     def at_levels(self, chosen: Ints, levels: Floats) -> Floats:
         """The draws of z at which some models' cumulative shares reach some levels."""
-        return self.points[chosen, invert_shares(self.shares, chosen, levels)]
+        return self.points[chosen, _invert_shares(self.shares, chosen, levels)]
 
-    def resampled(self, count: int) -> Floats:
-        """So many draws of z for each model, of equal weight."""
-        return self.at_levels(np.arange(len(self))[:, None], (np.arange(count) + 0.5) / count)
+    def resampled(self, count: int, model: int | None = None) -> Floats:
+        """So many draws of z, of equal weight, for each model or for one."""
+        levels = (np.arange(count) + 0.5) / count
+        if model is None:
+            return self.at_levels(np.arange(len(self))[:, None], levels)
+        return self.select(slice(model, model + 1)).at_levels(np.zeros(1, int), levels)
+
+    def rule(self) -> tuple[Floats, Floats]:
+        count = min(self.count // 2, _RULE_DRAWS)
+        return self.resampled(count), np.full(count, 1 / count)
 
     def sample(self, chosen: Ints, rng: np.random.Generator) -> Floats:
         return _mapped(self.maps, chosen, self.at_levels(chosen, rng.random(len(chosen))))
@@ -136,6 +159,19 @@ class Effects:
         return np.array([self.scale * mean, self.scale**2 * (square - mean**2)])
 
     @cached_property
+    def cells(self) -> Ints:
+        """Those that any effect reaches."""
+        return np.flatnonzero(self.shares.max(axis=0) > 1e-8)
+
+    def averaged(self, expected: Expectation, groups: sparse.csr_array) -> Expectation:
+        """Over the effects, for rows in some groups."""
+        shifts = np.outer(self.rule[0, self.cells], groups @ self.scale)
+        terms = list(zip(shifts, (groups @ self.shares).T[self.cells], strict=True))
+        return lambda mean, variance: np.asarray(
+            sum(share * expected(mean + shift, variance) for shift, share in terms)
+        )
+
+    @cached_property
     def masses(self) -> Floats:
         """Of the cells. They are sharper than the shares, as a cell's own width adds spread."""
         curvature = np.diff(self.shares, 2, prepend=0, append=0)
@@ -145,11 +181,11 @@ class Effects:
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Draws by groups."""
         levels, within = rng.random((2, len(self.scale), count))
-        middle, width = self.rule[:, invert_shares(self.masses, np.c_[: len(levels)], levels)]
+        middle, width = self.rule[:, _invert_shares(self.masses, np.c_[: len(levels)], levels)]
         return (middle + (within - 0.5) * width).T * self.scale
 
 
-def invert_shares(shares: Floats, chosen: Ints, levels: Floats) -> Ints:
+def _invert_shares(shares: Floats, chosen: Ints, levels: Floats) -> Ints:
     """Where the cumulative sums of some rows of shares reach some levels."""
     count = shares.shape[1]
     found = np.searchsorted(shares.cumsum(), chosen + levels) - chosen * count

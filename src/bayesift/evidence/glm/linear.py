@@ -1,6 +1,6 @@
 """The posteriors of linear functions of the coefficients, over some weighted models."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,20 +11,17 @@ from scipy.special import ndtr
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Rows
-from bayesift.evidence.glm.approximations import Effects, Normals, WeightedDraws, invert_shares
+from bayesift.evidence.glm.approximations import Effects, Expectation, Normals, WeightedDraws
 from bayesift.evidence.glm.laplace import Laplace
 from bayesift.evidence.student import StudentMixtures
 from bayesift.evidence.thinning import thinned_weights
 from bayesift.tally import Moments
 
 _MOST_MODELS = 512  # normals behind a row's interval or density
-_MOST_BESIDE_EFFECTS = 16  # the same, where each is split among an absorbed effect's cells
+_MOST_BESIDE_EFFECTS = 8  # the same, where each is split among an absorbed effect's cells
 _MOST_DRAWS = 16_384
 _FEW_BINS, _MANY_BINS = 64, 256  # in a histogram of draws
 _CACHED = 2**16  # numbers that stay in the cache from one step to the next
-
-# The mean responses of normal predictors, from their means and variances; of points, from those.
-Expectation = Callable[[Floats, Floats | None], Floats]
 
 
 class Functions(NamedTuple):
@@ -103,10 +100,8 @@ class ModelAverage:
 
     def extra_functions(self) -> Functions:
         """The family's extra parameters."""
-        values = np.eye(self.extras, self.first + len(self.held))
-        return Functions(
-            sparse.csr_array((self.extras, self.groups)), values, np.zeros(self.extras)
-        )
+        count, values = self.extras, np.eye(self.extras, self.first + len(self.held))
+        return Functions(sparse.csr_array((count, self.groups)), values, np.zeros(count))
 
     def base_functions(self, chosen: Ints) -> Iterator[Functions]:
         """Some of the base's coefficients. In each block, all or none have absorbed effects."""
@@ -139,11 +134,8 @@ class ModelAverage:
 
     def centres(self, functions: Functions) -> Floats:
         """The functions' means, with the absorbed effects at their modes."""
-        return np.asarray(
-            functions.groups @ self._centre[0]
-            + functions.values @ self._centre[1]
-            + functions.offset
-        )
+        effects, values = self._centre
+        return np.asarray(functions.groups @ effects + functions.values @ values + functions.offset)
 
     @cached_property
     def _centre(self) -> tuple[Floats, Floats]:
@@ -197,98 +189,73 @@ class ModelAverage:
         weights = np.concatenate([self.weights[batch.models] for batch in self.drawn])
         total = min(sum(batch.shares.size for batch in self.drawn), _MOST_DRAWS)
         counts = iter(np.diff(np.rint(total * weights.cumsum() / weights.sum()), prepend=0))
-        return [
-            [
-                batch.select(slice(i, i + 1)).resampled(int(next(counts)))[0]
-                for i in range(len(batch))
-            ]
-            for batch in self.drawn
-        ]
+        return [[b.resampled(int(next(counts)), i) for i in range(len(b))] for b in self.drawn]
 
-    def _sample_of_normals(self, most: int) -> tuple[list[Normals], Floats]:
-        """The heavy models that are not drawn, and a sample that carries the weight of the rest."""
+    @cached_property
+    def _samples(self) -> list["ModelAverage"]:
+        """Of the models that are not drawn: one, and a smaller for use with absorbed effects."""
         weights = self.weights.copy()
         for batch in self.drawn:
             weights[batch.models] = 0.0
-        weights = thinned_weights(weights, most) if np.count_nonzero(weights) > most else weights
-        return [batch.matched for batch in self.reweighted(weights).batches], weights
-
-    @cached_property
-    def _samples_of_normals(self) -> list[tuple[list[Normals], Floats]]:
-        return [self._sample_of_normals(most) for most in (_MOST_MODELS, _MOST_BESIDE_EFFECTS)]
+        limits = _MOST_MODELS, _MOST_BESIDE_EFFECTS
+        return [self.reweighted(thinned_weights(weights, most)) for most in limits]
 
     def mixtures(self, functions: Functions) -> NormalMixtures:
         """The posterior of each function."""
-        (normals, weights), parts = self._samples_of_normals[functions.groups.nnz > 0], []
-        for batch in normals:
-            mean, variance = _moments(self._project(batch, functions)).mT
-            parts.append((np.broadcast_to(weights[batch.models], mean.shape), mean, variance))
+        has_effects, parts = functions.groups.nnz > 0, []
+        for batch in (sample := self._samples[has_effects]).batches:
+            mean, variance = _moments(self._project(batch.matched, functions)).mT
+            weight = np.broadcast_to(sample.weights[batch.models], mean.shape)
+            parts.append((weight, mean, variance))
         if self.drawn:
             values = [
                 maps[0][:, None] + maps[1:].T @ points.T
                 for batch, own in zip(self.drawn, self._resampled, strict=True)
                 for maps, points in zip(self._project(batch, functions), own, strict=True)
             ]
-            bins = _FEW_BINS if functions.groups.nnz else _MANY_BINS
-            share, mean, variance = _histograms(np.hstack(values), bins)
-            parts.append(
-                (share * sum(self.weights[b.models].sum() for b in self.drawn), mean, variance)
-            )
+            bins = _histograms(np.hstack(values), _FEW_BINS if has_effects else _MANY_BINS)
+            total = sum(self.weights[batch.models].sum() for batch in self.drawn)
+            parts.append(bins._replace(weight=total * bins.weight))
         mixtures = NormalMixtures(*map(np.hstack, zip(*parts, strict=True)))
-        return self._with_effects(mixtures, functions.groups) if functions.groups.nnz else mixtures
+        return self._with_effects(mixtures, functions.groups) if has_effects else mixtures
 
     def _with_effects(self, mixtures: NormalMixtures, groups: sparse.csr_array) -> NormalMixtures:
         """Add the noise of each function's least known effect by cells, and others' as normal."""
         effects, (shift, noise) = self.effects, self.effects.moments
         own = np.asarray((groups**2 * noise).argmax(axis=1)).ravel()
-        loading = groups[np.arange(len(own)), own]
-        middle, width = (loading * effects.scale[own])[:, None] * effects.rule[:, None]
+        loading, cells = groups[np.arange(len(own)), own], effects.cells
+        middle, width = (loading * effects.scale[own])[:, None] * effects.rule[:, None, cells]
         middle += (groups @ shift - loading * shift[own])[:, None]
         rest = (groups**2 @ noise - loading**2 * noise[own]).clip(0)[:, None]
-        weight = mixtures.weight[..., None] * effects.masses[own, None]
+        weight = mixtures.weight[..., None] * effects.masses[own][:, None, cells]
         mean = mixtures.mean[..., None] + middle[:, None]
         variance = mixtures.variance[..., None] + (rest + width**2 / 12)[:, None]
         return NormalMixtures._make(each.reshape(len(own), -1) for each in (weight, mean, variance))
 
     def mean_responses(self, functions: Functions, expected: Expectation) -> Floats:
         """Models by rows. With extras an absorbed effect stays at its mode, as its tail is long."""
-        cells, count = [(np.zeros(1), np.ones(1))], len(functions.offset)
         if functions.groups.nnz and not self.extras:
-            scale, shares = (
-                functions.groups @ self.effects.scale,
-                functions.groups @ self.effects.shares,
-            )
-            cells = [
-                (scale * x, s)
-                for x, s in zip(self.effects.rule[0], shares.T, strict=True)
-                if s.max() > 1e-8
-            ]
-
-        def average(mean: Floats, variance: Floats | None) -> Floats:
-            if len(cells) == 1:
-                return expected(mean, variance)
-            return np.asarray(sum(share * expected(mean + x, variance) for x, share in cells))
-
-        result, draws = np.zeros((len(self.weights), count)), max(_CACHED // count, 16)
+            expected = self.effects.averaged(expected, functions.groups)
+        result = np.zeros((len(self.weights), len(functions.offset)))
+        at_once = max(_CACHED // len(functions.offset), 16)  # normals or draws
         for whole in self.batches:
-            each = whole.count if isinstance(whole, WeightedDraws) else whole.dimension / 4
-            step = max(int(draws / max(each, 1)), 1)
+            each = whole.count if isinstance(whole, WeightedDraws) else 1 + whole.dimension // 4
+            step = max(at_once // each, 1)
             for batch in (whole.select(slice(i, i + step)) for i in range(0, len(whole), step)):
                 if not isinstance(batch, WeightedDraws):
-                    result[batch.models] = average(
-                        *_moments(self._project(batch.matched, functions))
-                    )
+                    maps = self._project(batch.matched, functions)
+                    result[batch.models] = expected(*_moments(maps))
                     continue
                 maps = self._project(batch, functions)
-                for part in (slice(i, i + draws) for i in range(0, int(each), draws)):
-                    means = average(maps[:, :1] + batch.points[:, part] @ maps[:, 1:], None)
+                for part in (slice(i, i + at_once) for i in range(0, each, at_once)):
+                    means = expected(maps[:, :1] + batch.points[:, part] @ maps[:, 1:], None)
                     result[batch.models] += (batch.shares[:, None, part] @ means)[:, 0]
         return result
 
     def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
         """Of the base's and the held coefficients, one for each draw of the effects' noise."""
         count, c = len(noise), self.coordinates
-        models = invert_shares(self.weights[None], np.zeros(1, int), rng.random(count))
+        models = rng.choice(len(self.weights), count, p=self.weights)
         effects, values = noise.copy(), np.zeros((count, self.first + len(self.held)))
         for batch in self.batches:
             which = np.flatnonzero(np.isin(models, batch.models))

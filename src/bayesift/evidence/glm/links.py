@@ -16,6 +16,7 @@ _NARROW, _WIDE = 0.1, 0.7  # the sds up to which those rules keep six digits
 class Link(ABC):
     """An increasing function of the mean response."""
 
+    scale = 1.0  # the change in the predictor over which the link bends
     reach = np.inf  # A likelihood that holds exp(predictor) is not evaluated beyond this.
 
     @abstractmethod
@@ -50,6 +51,8 @@ class Link(ABC):
 
 class Identity(Link):
     """The mean itself."""
+
+    scale = np.inf
 
     def __call__(self, mean: Floats) -> Floats:
         return mean

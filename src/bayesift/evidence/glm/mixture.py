@@ -22,7 +22,6 @@ from bayesift.priors.quadrature import gauss_rule
 from bayesift.tally import Moments
 
 _LISTED = 40  # Counts under this are summed over one by one.
-_FEW_DRAWS = 128
 _ROWS = 512  # at a time, for mean responses
 
 
@@ -113,7 +112,7 @@ class LaplaceMixture(Mixture):
         average, weights = self.average, self.weights
         if not (self._ceilings and average.extras and average.drawn):
             return average
-        few = [batch.with_draws(batch.resampled(_FEW_DRAWS)) for batch in average.drawn]
+        few = [batch.with_draws(batch.rule()[0]) for batch in average.drawn]
         rough = ModelAverage(self.laplace, few, weights, average.effects)
         excess: Floats = np.zeros(len(weights))
         for rows in self.laplace.design.rows().blocks(_ROWS):

@@ -8,7 +8,7 @@ import functools
 import numpy as np
 from scipy.special import gammaincinv, ndtri, softmax
 
-from bayesift.arrays import Bools, Floats
+from bayesift.arrays import Floats
 from bayesift.evidence.glm.approximations import Normals, WeightedDraws
 from bayesift.evidence.glm.target import Target
 
@@ -20,25 +20,15 @@ _POOR_SHARE = 0.05  # With fewer effective draws for each, Hamiltonian chains ar
 _WARM_UP, _KEPT, _LEAPS = 40, 32, 8  # of each chain
 
 
-def sigma_points(dimension: int) -> tuple[Floats, Floats]:
-    """A rule for the standard normal: the centre, then either side of it on each axis.
-
-    At this distance, its fourth moment is right in the average direction.
-    """
-    points = np.vstack([np.zeros(dimension), np.eye(dimension), -np.eye(dimension)])
-    shares = np.append(2, np.full(2 * dimension, 0.5)) / (dimension + 2)
-    return points * np.sqrt(dimension + 2), shares
-
-
 @np.errstate(over="ignore")
-def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats, Bools]:
+def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats]:
     """Move each normal until the log density's mean gradient is 0, as in variational Bayes.
 
-    Also returns each one's *skew*, the greatest length of the third derivative along an axis, and
-    whether it has moved. A posterior too skewed for any normal is only approached.
+    Also returns each one's *skew*, the greatest length of the third derivative along an axis. A
+    posterior too skewed for any normal is only approached.
     """
     count, k = len(laplace), laplace.dimension
-    normals, (points, shares) = laplace.select(np.arange(count)), sigma_points(k)
+    normals, (points, shares) = laplace.select(np.arange(count)), laplace.rule()
     skews, is_moved, left = np.zeros(count), np.zeros(count, bool), np.arange(count * (k > 0))
     for _ in range(_MOST_STEPS):
         if not len(left):
@@ -46,7 +36,8 @@ def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats, Bool
         values, gradients = target(normals.select(left), points)
         centre, plus, minus = np.split(gradients.clip(-1e100, 1e100), [1, 1 + k], axis=1)
         skew = np.linalg.norm(plus + minus - 2 * centre, axis=2).max(axis=1) / (k + 2)
-        skews[left] = skew = np.where(np.isfinite(values).all(axis=1), skew, np.inf)
+        skew[~np.isfinite(values).all(axis=1)] = np.inf
+        skews[left] = np.maximum(skews[left], skew)
         secants = (minus - plus) / (2 * np.sqrt(k + 2))
         precisions, vectors = np.linalg.eigh((secants + secants.mT) / 2)
         precisions = np.maximum(np.abs(precisions), 0.25)[:, None]
@@ -60,8 +51,9 @@ def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats, Bool
         )
         normals.move(left[moves], steps[moves], roots[moves])
         is_moved[left[moves]] = True
-        left = left[moves & (length > skew) & (length * (skew + 0.01) > _SETTLED)]
-    return normals, skews, is_moved
+        change = np.maximum(length, np.abs(np.log(precisions[:, 0])).max(axis=1))
+        left = left[moves & (length > skew) & (change * (skew + 0.01) > _SETTLED)]
+    return normals, skews
 
 
 def draw(
@@ -76,9 +68,8 @@ def draw(
             break
     draws = _weighed(target, proposal, count, rng)
     is_poor = draws.effective < _POOR_SHARE * count
-    if not is_poor.any():
-        return [draws]
-    return [draws.select(~is_poor), _chains(target, draws.select(is_poor), rng)]
+    chains = [_chains(target, draws.select(is_poor), rng)] if is_poor.any() else []
+    return chains if is_poor.all() else [draws.select(~is_poor), *chains]
 
 
 @functools.lru_cache(maxsize=32)

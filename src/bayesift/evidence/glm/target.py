@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.evidence.glm.approximations import Effects, Normals
-from bayesift.evidence.glm.laplace import Laplace
+from bayesift.evidence.glm.laplace import Laplace, ModelFits
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.glm.target import (
     Density,
@@ -29,20 +29,21 @@ _MODE, _SHORT, _FINE = np.array([[0.0], [1.0]]), _stretched(0.9, 3, 6), _stretch
 _THREE = np.array([[-(3**0.5), 0, 3**0.5], [np.exp(1.5), 4, np.exp(1.5)]])  # Gauss's
 
 
-def seconds_per_point(laplace: Laplace, columns: float) -> float:
-    """The rough cost of one value of a `Target`."""
+def seconds_per_point(laplace: Laplace, size: float) -> float:
+    """The rough cost of one value of a `Target`, for a model of so many coordinates."""
     data = laplace.data
-    by_row = 2.5 + 0.2 * (len(data.base) + columns) + 80 * (len(data.mass) > 0)
+    by_row = 2.5 + 0.2 * size + 120 * (len(data.mass) > 0)
     return 4e-7 + 1e-9 * len(data.offset) * by_row
 
 
 class Target:
     """For one thread. Absorbed effects are integrated out, so they add no dimensions."""
 
-    def __init__(self, laplace: Laplace, max_columns: int, widest_effect: float = 0.0) -> None:
-        self.laplace, self.max_columns = laplace, max_columns
+    def __init__(self, laplace: Laplace, fits: list[ModelFits]) -> None:
+        self.laplace, self.max_columns = laplace, max(f.normals.columns.shape[1] for f in fits)
+        widest = max(each.noise.max(initial=0) for each in fits) ** 0.5
         self.data = laplace.data._replace(precision=0.0)  # `Normals` has the candidates' prior.
-        self._density = self._bind(self.data, _SHORT if widest_effect > _NARROW_SCALE else _THREE)
+        self._density = self._bind(self.data, _SHORT if widest > _NARROW_SCALE else _THREE)
 
     def _bind(self, data: Data, rule: Floats) -> Density:
         groups, likelihood = len(data.mass), self.laplace.likelihood
@@ -50,7 +51,7 @@ class Target:
             data,
             Work.of(data, likelihood.compiled, self.max_columns),
             rule,
-            _WIDEST_SCALE if likelihood.is_discrete else np.inf,
+            _WIDEST_SCALE * likelihood.link_function.scale,
             np.zeros(groups),
             np.zeros((rule.shape[1], groups)),
             np.zeros((4, groups)),
@@ -77,8 +78,9 @@ class Target:
         values = out[..., 0] - 0.5 * np.einsum("mpc,mpc->mp", prior, prior)
         return values, out[..., 1:] - prior @ normals.prior[:, 1:].mT if slopes else out[..., 1:]
 
-    def place_effects(self, normals: Normals, points: Floats, shares: Floats) -> None:
-        """Regress the absorbed effects' modes on z, under a rule for the posterior, in place."""
+    def _place_effects(self, normals: Normals) -> None:
+        """Regress the absorbed effects' modes on z, over the posterior, in place."""
+        points, shares = normals.rule()
         groups, count = len(self.data.mass), normals.dimension
         modes = self._run(self._bind(self.data, _MODE), normals, points, count + groups)[
             ..., -groups:
@@ -90,12 +92,13 @@ class Target:
         normals.maps[..., :groups] += np.linalg.solve(weighted @ design + ridge, weighted @ misses)
 
     def effects(self, batches: list[Normals], weights: Floats) -> Effects:
-        """Their posteriors at the models' centres, averaged. Here no row is pinned."""
+        """Place the effects, and average their posteriors at the centres, with no row pinned."""
         observed, pins = self.data.observed._replace(counts=self.laplace.counts), self.data.pins[:0]
         density = self._bind(self.data._replace(observed=observed, pins=pins), _FINE)
         state = density.state
         scale, shares = np.zeros_like(state.scale), np.zeros_like(state.shares)
         for normals in batches:
+            self._place_effects(normals)
             for i, weight in enumerate(weights[normals.models] / weights.sum()):
                 self._run(
                     density,

@@ -98,19 +98,16 @@ class _MeanRisk(SquaredLoss):
     """For any evidence, from each model's predictions."""
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
-        self.average, self.at_fitted_rows, evidence = (
-            average,
-            rows is None,
-            average.problem.evidence,
-        )
+        self.average, self.evidence = average, average.problem.evidence
+        self.at_fitted_rows = rows is None
         self.rows = rows = average.problem.design.rows() if rows is None else rows
         self.target = average.means(rows)
-        fit = max(evidence.seconds_per_model, seconds_per_model(average.problem))
+        fit = max(self.evidence.seconds_per_model, seconds_per_model(average.problem))
         self.seconds_per_model = 3 * fit + 2e-7 * len(rows)
 
     @property
     def residual_squares(self) -> float:
-        rows, observed = self.rows, self.rows.response / self.rows.trials
+        rows, observed = self.rows, self.average.problem.settings.family.observed(self.rows)
         among_trials = observed * (1 - observed) * (rows.trials > 1)  # as if each had its own row
         return float(_row_weights(rows) @ ((observed - self.target) ** 2 + among_trials))
 
@@ -119,9 +116,7 @@ class _MeanRisk(SquaredLoss):
         probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
         usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
-            means = self.average.problem.evidence.means(
-                models[chosen], probabilities[chosen], self.rows
-            )
+            means = self.evidence.means(models[chosen], probabilities[chosen], self.rows)
             with np.errstate(over="ignore"):  # At a wild row, a model's risk may be infinite.
                 risks[chosen] = (means - self.target) ** 2 @ _row_weights(self.rows)
         return risks

@@ -26,11 +26,11 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     rows = rows.take(np.flatnonzero(rows.trials * rows.frequencies > 0))
     if not len(rows):
         raise InputError("There is no complete row to plot.")
-    means, observed = post._distribution.means(rows), rows.response / rows.trials
+    family = post._problem.settings.family
+    means, observed = post._distribution.means(rows), family.observed(rows)
     verb = "Fitted" if new is None else "Predicted"
     name = design.response_name + (f" = {design.event}" if design.event else "")
     (name,) = short_names([name])
-    family = post._problem.settings.family
     labels = f"{verb} {family.mean_in_words(name)}", f"Observed {family.observed_in_words(name)}"
     if design.response.is_numeric or rows.trials.max() > 1:
         return FittedChart(means, observed, *labels)

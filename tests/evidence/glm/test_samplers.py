@@ -7,6 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import bayesift as bs
+from bayesift.evidence.glm import samplers
 from bayesift.priors import GPrior, Robust
 
 SPLINES = ["bs(a, df=6)", "cr(a, df=4, constraints='center')"]
@@ -134,3 +135,60 @@ def test_draws_depend_on_the_seed_and_not_on_the_units(tmp_path):
     np.testing.assert_allclose(rescaled.predict(), post.predict(), atol=1e-4)
     assert 0 < np.abs(other.predict() - post.predict()).sum() < 0.1 * data.y.sum()
     assert post.best_model.risk == pytest.approx(post.models["risk"].min())
+
+
+def few_events(events, columns, rows=100, steepness=1.0):
+    """The events favour a high x0 + x1. A vast steepness separates them from the rest."""
+    rng = np.random.default_rng(events)
+    data = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    ranks = (steepness * (data.x0 + data.x1) + rng.gumbel(size=rows)).rank()
+    return data.assign(y=1 * (ranks > rows - events), o=0.0, size=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "g"),
+    [("logit", "effective"), ("logit", "n"), ("probit", "effective"), ("poisson", "n")],
+)
+@pytest.mark.parametrize(
+    ("events", "steepness"), [(2, 1), (5, 1), (10, 2), (20, 1), (3, 1e6), (20, 1e6), (50, 1e6)]
+)
+def test_predictions_above_a_thousandth_are_within_a_tenth(events, steepness, kind, g):
+    data = few_events(events, 3, steepness=steepness)
+    post = bs.fit("y ~ x0 + x1 + x2", data, family=naive.FAMILIES[kind], prior=GPrior(g))
+    total = 0
+    for terms, probability in post.models[["terms", "probability"]].to_numpy():
+        fit = naive.under_g_prior(kind, data, terms, g=g)[0]
+        exact = naive.exact_means(fit, int(2000 + 1e5 * probability))
+        total += probability * exact
+        if probability > 0.3:
+            found = post.model(terms).predict()
+            np.testing.assert_allclose(found[exact > 1e-3], exact[exact > 1e-3], rtol=0.1)
+    np.testing.assert_allclose(post.predict()[total > 1e-3], total[total > 1e-3], rtol=0.1)
+
+
+def test_chains_take_over_where_importance_sampling_fails(monkeypatch):
+    data, terms = few_events(5, 4), ["x0", "x1", "x2", "x3"]
+    monkeypatch.setattr(samplers, "_POOR_SHARE", 1.0)
+    ratios, errors = spread_against_importance_sampling("logit", data, terms)
+    np.testing.assert_allclose(ratios, 1, atol=0.05)
+    assert errors.abs().max() < 0.07
+
+
+def test_many_columns_under_separation_keep_their_score_at_zero():
+    """Under the exact posterior, the likelihood's mean pull on the slopes is the prior's."""
+    data = few_events(20, 40, rows=150).drop(columns=["o", "size"])
+    terms, prior = list(data.columns[:40]), GPrior(1500)
+    post = bs.fit("y ~ .", data, family="binomial", prior=prior, space=bs.spaces.Listed([terms]))
+    x = data[terms] - data[terms].mean()
+    pull = data.y.var(ddof=0) / 1500 * x.T @ x @ post.coefficients["mean"][terms]
+    assert post.predict().sum() == pytest.approx(20, rel=0.02)
+    assert np.linalg.norm(x.T @ (data.y - post.predict()) - pull) < 0.15 * np.linalg.norm(pull)
+
+
+def test_threads_change_no_draw():
+    one, two = (
+        bs.fit("y ~ x0 + x1 + x2", few_events(5, 3), family="binomial", threads=threads)
+        for threads in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one.predict_interval(), two.predict_interval(), check_exact=True)
+    pd.testing.assert_frame_equal(one.models, two.models, check_exact=True)

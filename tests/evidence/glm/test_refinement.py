@@ -7,6 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import bayesift as bs
+from bayesift.evidence.glm import refinement
 
 
 def rare(events, columns, rows=150, empty=0):
@@ -91,3 +92,19 @@ def test_each_absorbed_level_keeps_its_events():
     post = bs.fit("y ~ " + " + ".join(terms), data, family="poisson", always="C(f)", space=only)
     totals = data.assign(found=post.predict()).groupby("f").sum()
     np.testing.assert_allclose(totals["found"], totals["y"], rtol=0.03)
+
+
+@pytest.mark.parametrize("prior", [bs.priors.BIC(), bs.priors.Robust()], ids=repr)
+def test_predictions_add_up_under_priors_whose_estimates_stay_at_the_maximum(prior):
+    data = rare(40, 7, 2000).drop(columns=["level", "o", "size"])
+    model = bs.fit("y ~ .", data, family="poisson", prior=prior).model(data.columns[:7])
+    assert model.predict().sum() == pytest.approx(40, abs=0.5)
+
+
+def test_a_sample_of_the_models_corrects_the_moments_of_all(monkeypatch):
+    data = rare(40, 8, 300).drop(columns=["level", "o", "size"])
+    whole = bs.fit("y ~ .", data, family="binomial").coefficients
+    monkeypatch.setattr(refinement, "_MOST_MODELS", 16)
+    gaps = bs.fit("y ~ .", data, family="binomial").coefficients - whole
+    assert (gaps["mean_if_included"].abs() < 0.05 * whole["sd_if_included"]).all()
+    assert gaps["mean"].any()

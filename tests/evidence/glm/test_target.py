@@ -1,11 +1,16 @@
 """Many parameters for the rows, against posteriors in which the effects integrate out exactly."""
 
+from functools import partial
+
+import naive_glm as naive
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, gammaln, softmax
+from scipy import stats
+from scipy.special import expit, gammaln, logsumexp, softmax
 
 import bayesift as bs
+from bayesift.evidence.glm import coordinates
 
 
 def gamma_panel(groups, size):
@@ -93,3 +98,58 @@ def test_a_level_that_only_its_prior_bounds():
     for events, own in found.groupby(data.groupby("g").y.transform("sum")):
         exact = softmax(events * grid - 5 * np.logaddexp(0, grid) - grid**2 / 1600) @ expit(grid)
         np.testing.assert_allclose(own, exact, atol=0.005)
+
+
+def test_a_level_with_one_event_has_the_limits_of_its_gamma():
+    data = pd.DataFrame({"g": np.arange(200) // 5, "x": np.arange(200) % 2})
+    data["y"] = (data.index % 5 == 0) * (1 + data.g % 4)
+    model = bs.fit("y ~ x", data, family="poisson", always="C(g)").model([])
+    found = model.predict_interval(data[:20:5], kind="mean")[["lower", "upper"]]
+    exact = stats.gamma.ppf([0.025, 0.975], np.c_[1:5]) / 5
+    np.testing.assert_allclose(found, exact, rtol=0.08)
+
+
+def test_the_slope_beside_small_binary_groups_has_its_exact_posterior():
+    """It lies several sds beyond the mode."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(2000) // 5, "x": rng.normal(size=2000)})
+    data["y"] = 1 * (rng.logistic(size=2000) < data.x)
+    data = data[data.groupby("g").y.transform("sum").between(1, 4)]
+    x, sign = data.x.to_numpy().reshape(-1, 5, 1), 1 - 2 * data.y.to_numpy().reshape(-1, 5, 1)
+    grid, effects = np.linspace(1, 2.6, 81), np.linspace(-20, 20, 161)
+    by_group = [-np.logaddexp(0, sign * (effects + slope * x)).sum(axis=1) for slope in grid]
+    chances = softmax(logsumexp(by_group, axis=2).sum(axis=1))
+    mean, sd = chances @ grid, np.cov(grid, aweights=chances, ddof=0) ** 0.5
+
+    post = bs.fit("y ~ x", data, family="binomial", always="C(g)", prior=bs.priors.GPrior(1e8))
+    assert post.coefficients.loc["x", "mean"] == pytest.approx(mean, abs=0.1 * sd)
+    assert post.coefficients.loc["x", "sd"] == pytest.approx(sd, rel=0.03)
+
+
+def test_a_small_shape_beside_pairs_and_the_long_tail_of_their_levels():
+    """Given the shape κ, a pair's mean is κ times its total over a gamma of 2κ."""
+    data = gamma_panel(300, 2).assign(y=np.random.default_rng(1).gamma(0.6, size=600))
+    t, totals = np.linspace(-1.5, 0.5, 401), data.groupby("g").y.sum()
+    logs = np.exp(t) * (np.log(data.y).sum() - 2 * np.log(totals).sum()) - t / 2 - np.exp(-t / 2)
+    shape = np.exp(softmax(logs + 300 * (gammaln(2 * np.exp(t)) - 2 * gammaln(np.exp(t)))) @ t)
+
+    post = bs.fit("y ~ x", data, family="gamma", always="C(g)", space=bs.spaces.Listed([[]]))
+    stated = str(post).partition("The shape is about ")[2].split()[0]
+    assert float(stated) == pytest.approx(shape, rel=0.02)
+    exact = shape * totals[0] / stats.gamma.ppf([0.975, 0.025], 2 * shape)
+    np.testing.assert_allclose(post.predict_interval(data[:1], kind="mean").iloc[0, 1:], exact, 0.1)
+
+
+@pytest.mark.parametrize("prior", [bs.priors.GPrior(), bs.priors.HyperG()], ids=repr)
+def test_absorbed_and_dense_effects_agree(prior, monkeypatch):
+    data, given = (
+        naive.simulate("negative_binomial", 900, levels=20),
+        {"always": "f", "prior": prior},
+    )
+    fit = partial(bs.fit, "y ~ x0 + x1", data, **given, **naive.options("negative_binomial"))
+    absorbed = fit()
+    monkeypatch.setattr(coordinates, "_MOST_DENSE_GROUPS", 20)
+    gaps = (absorbed.coefficients - fit().coefficients).div(absorbed.coefficients["sd"], axis=0)
+    assert gaps[["mean", "sd"]].abs().max(axis=None) < 0.05
+    draws = absorbed.draws(20_000)
+    np.testing.assert_allclose(draws.std(), absorbed.coefficients["sd"], rtol=0.03)
