@@ -26,6 +26,7 @@ from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
 from bayesift.tally import Moments
 
 _LIGHT = 0.01  # A less probable model is not drawn for its risk.
+_EFFORT = 1 / 8  # A sum over rows needs fewer draws than one row does.
 
 
 class LaplaceEvidence(Evidence):
@@ -105,7 +106,7 @@ class LaplaceEvidence(Evidence):
 
         result = by_distinct_rows(average, rows, means)
         heavy = np.flatnonzero(is_rough & (probabilities >= _LIGHT))
-        result[heavy] = super().means(models[heavy], probabilities[heavy], rows)
+        result[heavy] = super().means(models[heavy], _EFFORT * probabilities[heavy], rows)
         return result
 
     def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:

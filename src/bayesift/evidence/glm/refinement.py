@@ -113,5 +113,5 @@ def _draw_counts(
     leading = _leading(models, weights)
     shares = weights + leading / (4 * max(leading.sum(), 1)) * (len(models) > 1)
     needed = _MOST_DRAWS * np.clip(departures / 2, 0.15, 1) ** 2
-    wanted = shares * np.minimum(needed, max(affordable, _FEW_DRAWS)) * min(4 * effort, 1)
+    wanted = shares * np.minimum(needed, max(affordable, _FEW_DRAWS)) * min(effort, 1)
     return 2 ** np.rint(np.log2(np.maximum(wanted, _FEWEST_DRAWS))).astype(int)

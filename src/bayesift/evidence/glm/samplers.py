@@ -15,7 +15,7 @@ from bayesift.evidence.glm.target import Target
 _SLIGHT = 0.25  # in sds. A normal that would move less stays at the mode.
 _SETTLED = 0.05  # in sds: the error that the last step may leave
 _MOST_STEPS = 30
-_MOST_ROUNDS, _PILOT, _GOOD_SHARE = 6, 4096, 0.4  # in adapting a proposal
+_MOST_ROUNDS, _PILOT, _GOOD_SHARE = 6, 4096, 0.3  # in adapting a proposal
 _POOR_SHARE = 0.05  # With fewer effective draws for each, Hamiltonian chains are cheaper.
 _WARM_UP, _KEPT, _LEAPS = 40, 32, 8  # of each chain
 
@@ -62,7 +62,7 @@ def draw(
     """By importance sampling from an adapted t distribution; where that fails, by chains."""
     proposal, left = start.select(np.arange(len(start))), np.arange(len(start))
     for _ in range(_MOST_ROUNDS):
-        pilot = _weighed(target, proposal.select(left), min(max(count // 4, 128), _PILOT), rng)
+        pilot = _weighed(target, proposal.select(left), min(max(count // 8, 128), _PILOT), rng)
         proposal.move(left, *_shrunk_moments(pilot, pilot.effective))
         if not len(left := left[pilot.effective < _GOOD_SHARE * pilot.count]):
             break
@@ -73,7 +73,7 @@ def draw(
 
 
 @functools.lru_cache(maxsize=32)
-def _subset_space(dimension: int, count: int, degrees: float) -> tuple[Floats, Floats]:
+def _sobol_points(dimension: int, count: int, degrees: float) -> tuple[Floats, Floats]:
     """Sobol's points, and for each the factor that turns a normal into Student's t."""
     from scipy.stats import qmc  # Other fits should not wait for this import.
 
@@ -87,7 +87,7 @@ def _weighed(
     """Evenly spread draws, in opposite pairs, with their importance weights."""
     k = proposal.dimension
     degrees = 4 + k / 2
-    uniform, stretch = _subset_space(k, count // 2, degrees)
+    uniform, stretch = _sobol_points(k, count // 2, degrees)
     points = stretch * ndtri((uniform + rng.random((len(proposal), 1, k))) % 1)
     points = np.concatenate([points, -points], axis=1)
     # In order of their first axis, they can be resampled with next to no noise along it.

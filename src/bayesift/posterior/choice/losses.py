@@ -99,7 +99,7 @@ class _MeanRisk(SquaredLoss):
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
         self.average, self.evidence = average, average.problem.evidence
-        self.at_fitted_rows = rows is None
+        self.at_fitted_rows, self._known = rows is None, dict[tuple[int, ...], Floats]()
         self.rows = rows = average.problem.design.rows() if rows is None else rows
         self.target = average.means(rows)
         fit = max(self.evidence.seconds_per_model, seconds_per_model(average.problem))
@@ -112,6 +112,13 @@ class _MeanRisk(SquaredLoss):
         return float(_row_weights(rows) @ ((observed - self.target) ** 2 + among_trials))
 
     def __call__(self, models: ModelList) -> Floats:
+        if len(models) != 1:
+            return self._risks(models)
+        if (terms := next(iter(models))) not in self._known:  # A summary asks for one many times.
+            self._known[terms] = self._risks(models)
+        return self._known[terms].copy()
+
+    def _risks(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
         probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
         usable = np.flatnonzero(probabilities)
