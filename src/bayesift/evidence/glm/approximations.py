@@ -79,8 +79,11 @@ class Normals:
         points = np.sqrt(k + 2) * np.vstack([np.zeros(k), np.eye(k), -np.eye(k)])
         return points, np.append(2, np.full(2 * k, 0.5)) / (k + 2)
 
-    def sample(self, chosen: Ints, rng: np.random.Generator) -> Floats:
-        """One draw of the parameters from each of some models, which may repeat."""
+    def sample(self, chosen: Ints, levels: Floats, rng: np.random.Generator) -> Floats:
+        """One draw of the parameters from each of some models, which may repeat.
+
+        `levels` are uniform numbers, by which weighted draws are picked.
+        """
         maps = self.matched.maps
         return _mapped(maps, chosen, rng.standard_normal((len(chosen), maps.shape[1] - 1)))
 
@@ -128,8 +131,8 @@ class WeightedDraws(Normals):
         count = min(self.count // 2, _RULE_DRAWS)
         return self.resampled(count), np.full(count, 1 / count)
 
-    def sample(self, chosen: Ints, rng: np.random.Generator) -> Floats:
-        return _mapped(self.maps, chosen, self.at_levels(chosen, rng.random(len(chosen))))
+    def sample(self, chosen: Ints, levels: Floats, rng: np.random.Generator) -> Floats:
+        return _mapped(self.maps, chosen, self.at_levels(chosen, levels))
 
 
 @dataclass(frozen=True, eq=False)

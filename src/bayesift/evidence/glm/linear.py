@@ -255,12 +255,15 @@ class ModelAverage:
     def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
         """Of the base's and the held coefficients, one for each draw of the effects' noise."""
         count, c = len(noise), self.coordinates
-        models = rng.choice(len(self.weights), count, p=self.weights)
+        # Stratified, so that an improbable model with a vast effect gets just its share.
+        levels, ends = (rng.permutation(count) + rng.random(count)) / count, self.weights.cumsum()
+        models = np.searchsorted(ends, levels * ends[-1])
+        levels = (ends[models] - levels * ends[-1]) / self.weights[models]
         effects, values = noise.copy(), np.zeros((count, self.first + len(self.held)))
         for batch in self.batches:
             which = np.flatnonzero(np.isin(models, batch.models))
             chosen = np.searchsorted(batch.models, models[which])
-            drawn = batch.sample(chosen, rng)
+            drawn = batch.sample(chosen, levels[which], rng)
             effects[which] += drawn[:, : self.groups]
             values[which[:, None], self._places(batch)[chosen]] = drawn[:, self.groups :]
         own = values[:, self.first :] / c.scale[self.held]
