@@ -188,7 +188,7 @@ class Laplace:
         """Of the models that have any. Unless `principal`, their axes depend on their company."""
         for places, logs, columns, left in self._batches(models, True, principal):
             if (kept := np.isfinite(logs)).any():
-                left = [each[kept] for each in left]
+                left = left if kept.all() else [each[kept] for each in left]
                 normals, widths = self._normals(places[kept], columns[kept], left, principal)
                 yield ModelFits(logs[kept], normals, 1 / left[1][:, 0], widths)
 
@@ -196,7 +196,7 @@ class Laplace:
         self, places: Ints, columns: Ints, left: list[Floats], principal: bool
     ) -> tuple[Normals, Floats]:
         mode, group_weight, shrinkage, factor, triangle, group_cross = left
-        data, factor, first = self.data, np.tril(factor), mode.shape[2] - columns.shape[1]
+        data, first = self.data, mode.shape[2] - columns.shape[1]
         groups, base = len(data.mass), len(data.base)
         axes = _inverse(factor)
         axes = np.concatenate([-axes @ (group_cross / group_weight), axes], axis=2)
@@ -207,7 +207,7 @@ class Laplace:
             maps, prior = (np.delete(each, 1 + np.arange(data.extras), 1) for each in (maps, prior))
         elif not self.has_density:  # The prior's precision is the candidates' information over g.
             u, square = np.split(shrinkage, 2, axis=2)
-            estimate = mode[..., groups:] @ factor[..., base:]  # in their axes
+            estimate = mode[..., groups:] @ np.tril(factor)[..., base:]  # in their axes
             doubt = np.sqrt((square - u**2).clip(0)) * (estimate @ axes[:, base:])
             maps[:, :1] -= u * (estimate @ axes[:, base:])
             maps[:, 1 + base :] *= np.sqrt(1 - u)
@@ -218,8 +218,9 @@ class Laplace:
             away = mode[..., groups:] - np.pad(data.start[groups:], (0, columns.shape[1]))
             turn = _principal_turn(maps[:, 1:, groups:], away)
             maps[:, 1:], prior[:, 1:] = turn @ maps[:, 1:], turn @ prior[:, 1:]
-        widths = np.linalg.norm(maps[:, 1:, groups + data.extras :], axis=2).max(axis=1, initial=0)
-        to_columns = _inverse(np.tril(triangle))
+        moves = maps[:, 1:, groups + data.extras :]
+        widths = np.sqrt(np.einsum("mac,mac->ma", moves, moves).max(axis=1, initial=0))
+        to_columns = _inverse(triangle)
         for each in (maps, doubt):
             each[..., first:] = each[..., first:] @ to_columns
         return Normals(places, columns, maps, prior, doubt), widths
@@ -235,12 +236,13 @@ def _principal_turn(axes: Floats, direction: Floats) -> Floats:
 
 
 def _inverse(lower: Floats) -> Floats:
-    """Of triangular matrices, by substitution along the whole stack."""
+    """Of some matrices' lower triangles, by substitution with the models along the last axis."""
+    lower = np.ascontiguousarray(lower.transpose(1, 2, 0))
     result = np.zeros_like(lower)
-    for a in range(lower.shape[1]):
-        result[:, a, a], result[:, a, :a] = 1.0, -(lower[:, a, None, :a] @ result[:, :a, :a])[:, 0]
-        result[:, a] /= lower[:, a, a, None]
-    return result
+    for a, row in enumerate(lower):
+        result[a, a], result[a, :a] = 1.0, -np.einsum("bm,bcm->cm", row[:a], result[:a, :a])
+        result[a, : a + 1] /= row[a]
+    return np.ascontiguousarray(result.transpose(2, 0, 1))
 
 
 @functools.lru_cache(maxsize=8)
