@@ -108,3 +108,14 @@ def test_a_sample_of_the_models_corrects_the_moments_of_all(monkeypatch):
     gaps = bs.fit("y ~ .", data, family="binomial").coefficients - whole
     assert (gaps["mean_if_included"].abs() < 0.05 * whole["sd_if_included"]).all()
     assert gaps["mean"].any()
+
+
+@pytest.mark.parametrize("method", [bs.methods.Sample(), bs.methods.MC3()], ids=["sample", "mc3"])
+def test_chains_allow_for_the_skew_once_as_enumeration_does(method):
+    data = bs.datasets.load("pima")[:60]
+    exact, found = (
+        bs.fit("type ~ glu + ped + age", data, family="binomial", method=each).coefficients
+        for each in (None, method)
+    )
+    gaps = (found - exact)[["mean", "sd"]].div(exact["sd"], axis=0)
+    assert gaps.abs().max(axis=None) < 0.04

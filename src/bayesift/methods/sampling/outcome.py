@@ -38,8 +38,8 @@ def outcome_of(problem: Problem, status: Status) -> Outcome:
     moments = problem.evidence.mixture(sample.models, softmax(sample.log_weights)).moments()
     tally = Tally(log_mass, inclusion, sizes, moments, top, sample)
     errors = np.clip(np.abs(inclusion - status.estimates.inclusion), status.estimates.error, 0.5)
-    account, diagnostics = _account(status), _diagnostics(status)
-    return Outcome(tally, "sampled", errors, account, not status.failure, diagnostics)
+    report = _account(status), not status.failure, _diagnostics(status)
+    return Outcome(tally, "sampled", errors, *report, has_final_moments=True)
 
 
 def _account(status: Status) -> str:
