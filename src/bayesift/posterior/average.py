@@ -118,7 +118,7 @@ class Average(JointPosterior):
         mean, variance = self.outcome.tally.moments.mean, self.outcome.tally.moments.variance
         if (lost := np.isnan(variance)).any():
             variance = np.where(lost, self.mixture.moments().variance, variance)
-        if self.problem.evidence.method != "laplace" or self.outcome.has_final_moments:
+        if self.problem.evidence.is_linear or self.outcome.has_final_moments:
             return Moments(mean, variance)
         inclusion = by_column(self.problem.design, self.outcome.tally.inclusion)
         is_seen = inclusion > NEGLIGIBLE

@@ -4,7 +4,7 @@ import naive_glm as naive
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
+from scipy.special import digamma, polygamma, softmax
 
 import bayesift as bs
 from bayesift.evidence.glm import refinement
@@ -95,10 +95,28 @@ def test_each_absorbed_level_keeps_its_events():
 
 
 @pytest.mark.parametrize("prior", [bs.priors.BIC(), bs.priors.Robust()], ids=repr)
-def test_predictions_add_up_under_priors_whose_estimates_stay_at_the_maximum(prior):
+def test_predictions_add_up_under_priors_that_rest_on_the_maximum(prior):
     data = rare(40, 7, 2000).drop(columns=["level", "o", "size"])
     model = bs.fit("y ~ .", data, family="poisson", prior=prior).model(data.columns[:7])
     assert model.predict().sum() == pytest.approx(40, abs=0.5)
+
+
+@pytest.mark.parametrize("prior", [bs.priors.BIC(), bs.priors.Robust()], ids=repr)
+def test_under_those_priors_the_moments_and_limits_are_those_of_the_draws(prior):
+    data = rare(12, 2).drop(columns=["level", "o", "size"])
+    post = bs.fit("y ~ .", data, family="binomial", prior=prior)
+    table, draws = post.coefficients, post.draws(40_000)
+    assert ((table["mean"] - draws.mean()).abs() < 0.02 * table["sd"]).all()
+    np.testing.assert_allclose(table["sd"], draws.std(), rtol=0.02)
+    for beyond in (draws < table["lower"], draws > table["upper"]):
+        np.testing.assert_allclose(beyond["Intercept"].mean(), 0.025, atol=0.003)
+
+
+def test_under_a_criterion_the_rate_of_three_events_has_the_moments_of_a_log_gamma():
+    data = rare(3, 1)
+    table = bs.fit("y ~ x0", data, family="poisson", prior=bs.priors.BIC()).model([]).coefficients
+    exact = [digamma(3) - np.log(150), polygamma(1, 3) ** 0.5]
+    np.testing.assert_allclose(table[["mean", "sd"]].iloc[0], exact, atol=0.02)
 
 
 def test_a_sample_of_the_models_corrects_the_moments_of_all(monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import expit, gammaln, logsumexp, softmax
+from scipy.special import expit, gammaln, softmax
 
 import bayesift as bs
 from bayesift.evidence.glm import coordinates
@@ -109,21 +109,32 @@ def test_a_level_with_one_event_has_the_limits_of_its_gamma():
     np.testing.assert_allclose(found, exact, rtol=0.08)
 
 
-def test_the_slope_beside_small_binary_groups_has_its_exact_posterior():
-    """It lies several sds beyond the mode."""
+def test_the_slope_beside_small_binary_groups_follows_its_profile_likelihood():
+    """Integrating the effects out would put it several sds farther from the truth."""
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"g": np.arange(2000) // 5, "x": rng.normal(size=2000)})
     data["y"] = 1 * (rng.logistic(size=2000) < data.x)
     data = data[data.groupby("g").y.transform("sum").between(1, 4)]
     x, sign = data.x.to_numpy().reshape(-1, 5, 1), 1 - 2 * data.y.to_numpy().reshape(-1, 5, 1)
-    grid, effects = np.linspace(1, 2.6, 81), np.linspace(-20, 20, 161)
+    grid, effects = np.linspace(0.8, 2, 41), np.linspace(-6, 6, 241)
     by_group = [-np.logaddexp(0, sign * (effects + slope * x)).sum(axis=1) for slope in grid]
-    chances = softmax(logsumexp(by_group, axis=2).sum(axis=1))
+    chances = softmax(np.max(by_group, axis=2).sum(axis=1))
     mean, sd = chances @ grid, np.cov(grid, aweights=chances, ddof=0) ** 0.5
 
     post = bs.fit("y ~ x", data, family="binomial", always="C(g)", prior=bs.priors.GPrior(1e8))
     assert post.coefficients.loc["x", "mean"] == pytest.approx(mean, abs=0.1 * sd)
     assert post.coefficients.loc["x", "sd"] == pytest.approx(sd, rel=0.03)
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_the_slope_of_overdispersed_counts_in_small_groups_is_near_the_truth(size):
+    rng, g = np.random.default_rng(0), np.arange(4000 * size) // size
+    data = pd.DataFrame({"g": g, "x": rng.normal(size=len(g))})
+    means = np.exp(rng.normal(size=4000)[g] + 0.8 * data.x)
+    data["y"] = rng.poisson(means * rng.gamma(2, 0.5, len(g)))
+    data = data[data.groupby("g").y.transform("sum") > 0]
+    post = bs.fit("y ~ x", data, family="negative_binomial", always="C(g)")
+    assert post.coefficients.loc["x", "lower"] < 0.8 < post.coefficients.loc["x", "upper"]
 
 
 def test_a_small_shape_beside_pairs_and_the_long_tail_of_their_levels():
@@ -142,11 +153,9 @@ def test_a_small_shape_beside_pairs_and_the_long_tail_of_their_levels():
 
 @pytest.mark.parametrize("prior", [bs.priors.GPrior(), bs.priors.HyperG()], ids=repr)
 def test_absorbed_and_dense_effects_agree(prior, monkeypatch):
-    data, given = (
-        naive.simulate("negative_binomial", 900, levels=20),
-        {"always": "f", "prior": prior},
-    )
-    fit = partial(bs.fit, "y ~ x0 + x1", data, **given, **naive.options("negative_binomial"))
+    """For the gamma, maximising over the effects and integrating give the slopes one density."""
+    data, given = naive.simulate("gamma", 900, levels=20), {"always": "f", "prior": prior}
+    fit = partial(bs.fit, "y ~ x0 + x1", data, **given, **naive.options("gamma"))
     absorbed = fit()
     monkeypatch.setattr(coordinates, "_MOST_DENSE_GROUPS", 20)
     gaps = (absorbed.coefficients - fit().coefficients).div(absorbed.coefficients["sd"], axis=0)

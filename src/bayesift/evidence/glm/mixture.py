@@ -17,7 +17,6 @@ from bayesift.evidence.glm.merged import distinct_rows
 from bayesift.evidence.glm.responses import MeanResponses, NewResponses
 from bayesift.evidence.student import Joined
 from bayesift.kernels.glm.special import normal_rule
-from bayesift.priors.base import Criterion
 from bayesift.priors.quadrature import gauss_rule
 from bayesift.tally import Moments
 
@@ -63,18 +62,14 @@ class LaplaceMixture(Mixture):
         return self.plain.moments()
 
     def corrected(self, included: Moments) -> Moments:
-        """By the change from the plain moments, which a sample of the models gives well.
-
-        A prior that rests on each model's fit defines the means, and a criterion the sds too.
-        """
-        if self.average is self.plain or isinstance(self.laplace.prior, Criterion):
+        """By the change from the plain moments, which a sample of the models gives well."""
+        if self.average is self.plain:
             return included
         plain, own = self._plain_moments[0], self.average.moments()[0]
         ratio = np.divide(
             own.variance, plain.variance, np.ones(len(own.mean)), where=plain.variance > 0
         )
-        shift = (own.mean - plain.mean) * self.laplace.has_density
-        return Moments(included.mean + shift, included.variance * ratio)
+        return Moments(included.mean + own.mean - plain.mean, included.variance * ratio)
 
     def moments(self) -> Moments:
         included, shares = self._plain_moments

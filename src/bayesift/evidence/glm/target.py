@@ -1,5 +1,7 @@
 """The exact posterior density of models' parameters, in the coordinates z of their `Normals`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesift.arrays import Floats
@@ -37,13 +39,18 @@ def seconds_per_point(laplace: Laplace, size: float) -> float:
 
 
 class Target:
-    """For one thread. Absorbed effects are integrated out, so they add no dimensions."""
+    """For one thread. Absorbed effects add no dimensions.
+
+    They are maximised over for the coefficients, which integrating under flat priors would bias
+    by O(1/rows to a level). They are integrated out for the extras, which maximising would bias.
+    """
 
     def __init__(self, laplace: Laplace, fits: list[ModelFits]) -> None:
         self.laplace, self.max_columns = laplace, max(f.normals.columns.shape[1] for f in fits)
         widest = max(each.noise.max(initial=0) for each in fits) ** 0.5
         self.data = laplace.data._replace(precision=0.0)  # `Normals` has the candidates' prior.
-        self._density = self._bind(self.data, _SHORT if widest > _NARROW_SCALE else _THREE)
+        self._profile = self._bind(self.data, _MODE)
+        self._marginal = self._bind(self.data, _SHORT if widest > _NARROW_SCALE else _THREE)
 
     def _bind(self, data: Data, rule: Floats) -> Density:
         groups, likelihood = len(data.mass), self.laplace.likelihood
@@ -68,11 +75,18 @@ class Target:
         log_densities(density, *memory, normals.columns, maps, points, out, size)
         return out
 
+    @np.errstate(invalid="ignore")
     def __call__(
         self, normals: Normals, points: Floats, slopes: bool = True
     ) -> tuple[Floats, Floats]:
         """The log densities at z = points[model, point], up to constants, and their gradients."""
-        out = self._run(self._density, normals, points, normals.dimension * slopes)
+        groups, extras, more = len(self.data.mass), self.data.extras, normals.dimension * slopes
+        out = self._run(self._profile, normals, points, more)
+        if groups and extras:  # Add what integrating changes, with the coefficients at the centre.
+            held = replace(normals, maps=normals.maps.copy())
+            held.maps[:, 1:, :groups] = held.maps[:, 1:, groups + extras :] = 0.0
+            out += self._run(self._marginal, held, points, more)
+            out -= self._run(self._profile, held, points, more)
         out[~np.isfinite(out).all(axis=2)] = [-np.inf] + [0] * (out.shape[2] - 1)
         prior = normals.prior[:, :1] + points @ normals.prior[:, 1:]
         values = out[..., 0] - 0.5 * np.einsum("mpc,mpc->mp", prior, prior)
@@ -82,9 +96,7 @@ class Target:
         """Regress the absorbed effects' modes on z, over the posterior, in place."""
         points, shares = normals.rule()
         groups, count = len(self.data.mass), normals.dimension
-        modes = self._run(self._bind(self.data, _MODE), normals, points, count + groups)[
-            ..., -groups:
-        ]
+        modes = self._run(self._profile, normals, points, count + groups)[..., -groups:]
         design = np.insert(points, 0, 1.0, axis=-1)
         weighted = (design * shares[:, None]).mT
         misses = np.nan_to_num(modes - design @ normals.maps[..., :groups])

@@ -70,7 +70,8 @@ def _add_slopes(state: Integrand, shares: Floats, kept: int) -> None:
 def marginal_density(state: Integrand, size: int) -> float:
     """With each absorbed effect integrated out by quadrature, and left at its mode.
 
-    The gradient is the mean, over the effects, of the joint density's.
+    The gradient is the mean, over the effects, of the joint density's. A rule of one point
+    maximises over them instead.
     """
     data, work, at, shares = state.data, state.work, state.work.at, state.shares
     step, origin, shift = state.by_group[0], state.by_group[1], state.by_group[2]
@@ -102,7 +103,7 @@ def marginal_density(state: Integrand, size: int) -> float:
             state.by_row[1 + e, i] /= totals[group[i]]
     sum_by_group(data, slope, shift)
     for g in range(groups):
-        value += math.log(totals[g] * state.scale[g])
+        value += math.log(totals[g] * (state.scale[g] if len(shares) > 1 else 1.0))
         work.gradient[g] = work.gradient[g] / totals[g] + shift[g]
         work.parameters[g] += step[g]
     for j in range(size):
