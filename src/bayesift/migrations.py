@@ -17,7 +17,7 @@ def upgrade_result(contents: Contents) -> Contents:
     if contents.version < 2:  # Its priors counted every row and every column of the base.
         absorbed = {"observations": 0, "columns": 0}
         outcome = contents.meta["outcome"] | {"has_final_moments": True}
-        meta = contents.meta | {"absorbed": absorbed, "outcome": outcome}
+        meta = contents.meta | {"absorbed": absorbed, "outcome": outcome, "error_remarks": []}
         contents = replace(contents, version=2, meta=meta)
     return contents
 
@@ -66,3 +66,5 @@ def _changes_since_format_1(
         yield [], "priors no longer count the rows that fixed effects take"
     if then.get("the command") == "fit" and problem.evidence.method == "laplace":
         yield [], "its coefficients' moments allowed for skew in another way"
+    if now.get("errors") == "'auto'" and "cluster" in defaults:
+        yield ["errors"], "these data now get robust errors"

@@ -10,7 +10,9 @@ import numpy as np
 from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
 from bayesift.design import DataOptions, Design, build_design
+from bayesift.design.frames import as_frame
 from bayesift.errors import InputError, check_choice, check_count
+from bayesift.evidence.robust.choice import choose_errors
 from bayesift.families.base import Family
 from bayesift.migrations import upgrade_checkpoint
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
@@ -55,6 +57,7 @@ def build_problem(
     prior: Prior | None = None,
     model_prior: ModelPrior | None = None,
     space: Space | None = None,
+    errors: str = "auto",
     seed: int = 0,
     **data_options: Any,
 ) -> Problem:
@@ -67,19 +70,21 @@ def build_problem(
     if model_prior is not None:
         check_kind("model_prior", model_prior, ModelPrior, model_priors)
     check_count("seed", seed, least=0)
+    check_choice("errors", errors, ("auto", "classical", "robust"))
     given = DataOptions(**data_options)
     family.check_options(weights=given.weights, trials=given.trials, event=given.event)
     subsets = space if isinstance(space, Subsets) else Subsets()
     always = term_names("always", () if given.always is None else given.always)
     design = build_design(
         formula,
-        data,
+        data := as_frame(data),
         replace(given, always=always),
         family.reader,
         heredity=subsets.heredity,
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),
     )
+    family.check_structure(design.structure)
     family.check_design(design)
     # A table of counts is no case of few rows, so it gets a cap that keeps out no model.
     is_table = family.is_full_table(design)
@@ -88,7 +93,8 @@ def build_problem(
     if model_prior is None and isinstance(space, Subsets):
         model_prior = BetaBinomial() if is_table else default_model_prior(design)
     settings = Settings(family, prior, model_prior or Uniform(), space, int(seed))
-    return Problem.of(design, merge_copies(settings, design))
+    problem = Problem.of(design, merge_copies(settings, design))
+    return problem.with_errors(choose_errors(problem.evidence, errors, data))
 
 
 def problem_of(arguments: Mapping[str, Any]) -> Problem:
@@ -100,7 +106,8 @@ def open_runner(
     command: str, problem: Problem, method: object, arguments: Mapping[str, Any]
 ) -> Runner:
     """The runner of such a call."""
-    call = Call(command, problem.design, method=method, **vars(problem.settings))
+    robust = {} if problem.errors.correction is None else {"errors": arguments["errors"]}
+    call = Call(command, problem.design, method=method, **vars(problem.settings), **robust)
     defaults = [option for option, value in arguments.items() if value is None]
 
     def upgrade(saved: Saved) -> Saved:

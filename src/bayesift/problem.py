@@ -8,6 +8,8 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.design import Design
 from bayesift.evidence.base import Evidence
+from bayesift.evidence.robust.choice import Errors
+from bayesift.evidence.robust.evidence import robust_evidence
 from bayesift.families.base import Family
 from bayesift.model_list import ModelList
 from bayesift.model_priors import ModelPrior
@@ -41,6 +43,7 @@ class Problem:
     space: ModelSpace
     evidence: Evidence
     tuned: float | None  # the value in use, if the prior has one that maximises the evidence
+    errors: Errors = Errors()  # noqa: RUF009 (It is frozen.)
 
     @classmethod
     def of(cls, design: Design, settings: Settings, dimensions: Dimensions | None = None) -> Self:
@@ -51,7 +54,9 @@ class Problem:
         dimensions = dimensions or settings.family.dimensions(design)
         space = resolve_space(design, settings.space, settings.model_prior)
         guess = settings.prior.first_guess(dimensions.observations)
-        return cls(design, settings, space, _evidence(design, dimensions, settings, guess), guess)
+        evidence = _evidence(design, dimensions, settings, guess)
+        evidence.focus_on(space)
+        return cls(design, settings, space, evidence, guess)
 
     @property
     def parts(self) -> list[Self]:
@@ -65,10 +70,19 @@ class Problem:
         logs[rows] += self.evidence.log_bayes_factors(models[rows])
         return logs
 
+    def with_errors(self, errors: Errors) -> Self:
+        """A problem with classical errors, under these instead."""
+        if errors.correction is None:
+            return replace(self, errors=errors)
+        return replace(
+            self, evidence=robust_evidence(self.evidence, errors.correction), errors=errors
+        )
+
     def tuned_to(self, value: float) -> Self:
         """The same problem with another value in its prior."""
         evidence = _evidence(self.design, self.evidence.dimensions, self.settings, value)
-        return replace(self, evidence=evidence, tuned=value)
+        evidence.focus_on(self.space)
+        return replace(self, evidence=evidence, tuned=value).with_errors(self.errors)
 
 
 def _evidence(

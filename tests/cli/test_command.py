@@ -101,7 +101,8 @@ def test_every_flag_becomes_its_keyword(run, calls):
         "--family gaussian --prior bic --model-prior Bernoulli(0.2) --always a --always b "
         "--heredity weak --requires c=a --requires c=bs(x,df=4) --max-size 3 --weights w "
         "--frequencies f --offset log(t) --trials n --event Yes --missing drop --keep 5 "
-        "--device cpu --seed 7 --threads 1 --no-progress --checkpoint run.zip"
+        "--device cpu --seed 7 --threads 1 --no-progress --checkpoint run.zip --errors robust "
+        "--cluster g"
     )
     assert run(*HALD, *flags.split()).status == 0
     assert calls[0].pop("data").equals(bs.datasets.load("hald"))
@@ -119,6 +120,8 @@ def test_every_flag_becomes_its_keyword(run, calls):
         "trials": "n",
         "event": "Yes",
         "missing": "drop",
+        "errors": "robust",
+        "cluster": "g",
         "seed": 7,
         "threads": 1,
         "progress": False,

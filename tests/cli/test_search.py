@@ -33,7 +33,7 @@ def test_bad_flags_exit_with_one_message(run, flags, cause):
 
 def test_json_has_the_summarys_notes(run):
     done = run("search", "example:pima", "glu ~ bmi + age", "--family", "poisson", "--json")
-    assert "overdispersed" in json.loads(done.out)["notes"][-1]
+    assert "overdispersed" in json.loads(done.out)["notes"][0]
 
 
 def test_a_fit_and_a_search_do_not_share_a_checkpoint(run, tmp_path):

@@ -134,7 +134,7 @@ def test_without_heredity_the_parents_stay_candidates(data):
         ("y ~ a ~ b", "unexpected '~'"),
         ("y ~ (a + b", "ends too early"),
         ("y ~ log(a", "never closed"),
-        ("y ~ a + (1 | g)", "always="),
+        ("y ~ a + (b | g)", "random slopes"),
         ("y ~ a + offset(b)", "offset="),
         ("y ~ incme", "Did you mean 'income'"),
         ("y ~ log(Income)", "Did you mean 'income'"),

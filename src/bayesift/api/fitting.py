@@ -6,6 +6,7 @@ from typing import Any
 from bayesift import methods
 from bayesift.api.posterior import Posterior
 from bayesift.archive import FilePath
+from bayesift.errors import InputError
 from bayesift.families.base import Family
 from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
@@ -31,6 +32,8 @@ def fit(
     trials: str | None = None,
     event: object = None,
     missing: str = "raise",
+    errors: str = "auto",
+    cluster: str | None = None,
     method: Method | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -71,6 +74,12 @@ def fit(
         The label of a binomial response that counts as 1.
     missing : {"raise", "drop"}
         Whether an incomplete row is an error, or is left out of every model.
+    errors : {"auto", "classical", "robust"}
+        "classical" is the textbook model. "robust" allows the rows any variances. "auto" is
+        classical unless the data decisively show that classical errors are too small, by
+        overdispersion, unequal variances or dependence within the levels of an `always` factor.
+    cluster : str, optional
+        A column: rows within one of its levels may depend on each other. Errors are then robust.
     method : object from `bayesift.methods`, optional
         How to explore the models. The default is `Enumerate()` where that takes under about half a
         minute on one core, and else `Sample()`.
@@ -106,10 +115,19 @@ def fit(
     if method is not None:
         check_kind("method", method, Method, methods)
     problem = problem_of(arguments)
+    if isinstance(method, methods.ReversibleJump) and problem.errors.kind == "robust":
+        raise InputError(
+            "ReversibleJump samples the family's own likelihood, so it has no robust errors. Leave "
+            f"out method, or use errors='classical' with no cluster. {problem.errors.remarks[0]}"
+        )
     method = default_method(problem) if method is None else method
+    if isinstance(method, methods.Certify) and (forms := problem.design.structure.forms):
+        raise InputError(f"Certify has no bounds for {forms[0]}. Use Enumerate() or Sample().")
     with open_runner("fit", problem, method, arguments) as runner:
         if problem.tuned is None:
             outcome = method.run(problem, runner)
         else:
             problem, outcome = run_tuned(method, problem, runner)
+        while problem.evidence.widen(outcome):
+            outcome = method.run(problem, runner.stage(f"{len(problem.parts)} parts"))
     return Posterior(problem, outcome, threads if executor is None else None, progress is False)

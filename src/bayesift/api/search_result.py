@@ -138,6 +138,7 @@ class SearchResult(Printable):
         )
         blocks: list[Block] = [
             Heading(f"Search for the most probable models: {self._problem.design.formula}"),
+            *self._problem.errors.remarks,
             *describe(self._problem),
             self._account(),
             Heading("Best models found (the log posterior is up to a constant)"),

@@ -30,6 +30,8 @@ def search(
     trials: str | None = None,
     event: object = None,
     missing: str = "raise",
+    errors: str = "auto",
+    cluster: str | None = None,
     method: SearchMethod | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -48,7 +50,7 @@ def search(
         budget of `evaluations`. Without one, it restarts until its restarts agree.
     formula, data, family, prior, model_prior, space, always, weights, frequencies, offset
         As for `fit`.
-    trials, event, missing, seed, threads, progress, executor, checkpoint
+    trials, event, missing, errors, cluster, seed, threads, progress, executor, checkpoint
         As for `fit`.
 
     Returns

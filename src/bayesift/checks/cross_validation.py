@@ -13,7 +13,14 @@ import pandas as pd
 from bayesift.api.posterior import Model, Posterior
 from bayesift.arrays import Ints
 from bayesift.checks.fits import Analysis
-from bayesift.checks.folds import keep_levels, keep_variation, label_codes, random_folds
+from bayesift.checks.folds import (
+    group_folds,
+    keep_levels,
+    keep_variation,
+    label_codes,
+    period_folds,
+    random_folds,
+)
 from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
 from bayesift.design.frames import as_frame
@@ -37,7 +44,9 @@ def cross_validate(
         As for `bayesift.fit`.
     folds : int or array
         The number of folds, which are drawn with `seed` and stratified for a binomial response.
-        Or a label for each row, to hold out the rows of one label at a time.
+        Or a label for each row, to hold out the rows of one label at a time. With `cluster`
+        or a random intercept, drawn folds keep each group whole. With only `ar1`, each fold is a
+        stretch of time.
     **options
         Any keyword of `bayesift.fit`.
 
@@ -109,14 +118,36 @@ class _Sample:
 
     def folds(self, folds: Any) -> tuple[int, Iterator[Ints]]:
         if isinstance(folds, Collection):
-            codes = label_codes(folds, self.frame.index, self.used)
-            total = int(codes.max()) + 1
-            return total, (self.counts * (codes == code) for code in range(total))
+            return self._by_code(label_codes(folds, self.frame.index, self.used))
         check_count("folds", folds, least=2)
+        if (codes := self._dependent_folds(int(folds))) is not None:
+            return self._by_code(codes)
         if folds > (most := int(self.counts.sum())):
             raise InputError(f"folds can be at most the number of rows, {most:,}, not {folds:,}.")
         strata = self.settings.family.strata(self.design.rows())
         return int(folds), random_folds(self.counts, strata, folds, self.settings.seed)
+
+    def _by_code(self, codes: Ints) -> tuple[int, Iterator[Ints]]:
+        total = int(codes.max()) + 1
+        return total, (self.counts * (codes == code) for code in range(total))
+
+    def _dependent_folds(self, folds: int) -> Ints | None:
+        """Each row's fold, if rows depend on each other. Fewer groups than folds get one each."""
+        design = self.design
+        for groups in (design.cluster_codes, design.group_codes):
+            # A group that has its own fixed effect cannot be predicted without its other rows.
+            if groups is not None and not any(_is_within(f, groups) for f in self._always_factors):
+                groups = pd.factorize(groups)[0]
+                count = min(folds, int(groups.max()) + 1)
+                return group_folds(self.counts, groups, count, self.settings.seed)
+        if (times := design.times) is None:
+            return None
+        return period_folds(times, min(folds, len(np.unique(times))))
+
+    @property
+    def _always_factors(self) -> list[Ints]:
+        variables = [each for each in self.design.variables(()) if each.is_factor]
+        return [each.value(self.design._fitted()) for each in variables]
 
     def take(self, counts: Ints) -> pd.DataFrame:
         """Each row so many times."""
@@ -136,6 +167,11 @@ class _Sample:
             if isinstance(error, RunError) or np.array_equal(fewer, held):
                 raise
         return self.analysis.fit(self.take(self.counts - fewer), part), fewer
+
+
+def _is_within(levels: Ints, groups: Ints) -> bool:
+    """Whether each level lies in one group."""
+    return len(np.unique(levels * (groups.max() + 1) + groups)) == len(np.unique(levels))
 
 
 def _shares_column(analysis: Analysis, frame: pd.DataFrame) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.design import Rows
 from bayesift.design.limits import pieces
 from bayesift.errors import InputError
@@ -25,6 +25,23 @@ def random_folds(counts: Ints, strata: Ints, folds: int, seed: int) -> Iterator[
             held[own], room = _draw(rng, left[own], wanted), room - wanted
         left -= held
         yield held
+
+
+def group_folds(counts: Ints, groups: Ints, folds: int, seed: int) -> Ints:
+    """Each row's fold, with groups whole. The largest go first, each to the emptiest fold."""
+    sizes = np.bincount(groups, counts)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    fold_of, filled = np.empty(len(sizes), np.int64), np.zeros(folds)
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        fold_of[group] = fold = filled.argmin()
+        filled[fold] += sizes[group]
+    return fold_of[groups]
+
+
+def period_folds(times: Floats, folds: int) -> Ints:
+    """Each row's fold, where a fold is a stretch of consecutive times in every series."""
+    distinct, places = np.unique(times, return_inverse=True)
+    return np.asarray(places * folds // len(distinct))
 
 
 def _draw(rng: np.random.Generator, counts: Ints, wanted: int) -> Ints:

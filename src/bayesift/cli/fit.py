@@ -75,6 +75,7 @@ def _record(post: "bs.Posterior") -> dict[str, object]:
     return {
         "exactness": post.exactness,
         "evidence_method": post.evidence_method,
+        "errors": post.errors,
         "converged": post.converged,
         "space_size": post.space_size,
         "log_evidence": post.log_evidence,
@@ -88,7 +89,7 @@ def _record(post: "bs.Posterior") -> dict[str, object]:
         "median_model": _model(post.median_model),
         "coefficients": post.coefficients.to_dict("index"),
         "models": post.models.to_dict("records"),
-        "notes": [*on_untested(post), *notes(post)],
+        "notes": [*post._problem.errors.remarks, *on_untested(post), *notes(post)],
     }
 
 

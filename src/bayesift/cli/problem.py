@@ -12,6 +12,7 @@ from bayesift.cli.objects import build
 from bayesift.errors import InputError
 
 _ON_DATA = ("always", "weights", "frequencies", "offset", "trials", "event", "missing")
+_ON_ERRORS = ("errors", "cluster")
 _ON_RUNNING = ("seed", "threads", "progress", "checkpoint")
 
 
@@ -72,6 +73,17 @@ class ProblemOptions:
     missing: Annotated[
         str, Option(metavar="RULE", help="For incomplete rows: raise an error, or drop them.")
     ] = "raise"
+    errors: Annotated[
+        str,
+        Option(
+            metavar="KIND",
+            help="classical, robust, or auto: robust where the data show that it is needed.",
+        ),
+    ] = "auto"
+    cluster: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows within one of its levels may depend on each other."),
+    ] = None
     seed: Annotated[int, Option(metavar="N", help="The seed of all random numbers.")] = 0
     threads: Annotated[
         int | None, Option(metavar="N", help="How many cores to use. By default, all.")
@@ -101,7 +113,7 @@ class ProblemOptions:
             "requires": _requirements(self.requires or []) or None,
             "max_size": self.max_size,
         }
-        keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_RUNNING}
+        keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_ERRORS + _ON_RUNNING}
         keywords["family"] = build("--family", self.family, bs.families)
         keywords["space"] = build("--space", self.space, bs.spaces, **rules)
         if self.prior is not None:

@@ -48,5 +48,5 @@ def _record(found: "bs.SearchResult") -> dict[str, object]:
         "coefficients": best.coefficients.to_dict("index"),
         "models": found.models.to_dict("records"),
         "trace": found.trace.to_dict("records"),
-        "notes": found._notes(),
+        "notes": [*found._problem.errors.remarks, *found._notes()],
     }

@@ -53,12 +53,14 @@ def build_design(
     asked = specify(formula, frame.columns, options, reader.split, hereditary, requires)
     table = read_table(frame, *asked.inputs())
     del frame  # a converted table is a whole copy of the data
+    asked.structure.check_time(table)
     table, dropped, said = _usable(table, asked.counts, options.missing, 1 + len(asked.always))
     _check_rows(count := count_observations(asked.counts, table), 1, said)
     restore_decimals(table, ((each, []) for each in asked.variables()))
     response = code_response(asked, table, reader, options.event)
     fixed, offered = code_terms(asked, table)
     whole = Schema(formula, options.missing, table.header(), response, Base.of(fixed), offered)
+    whole = replace(whole, structure=asked.structure)
 
     projection, in_base = project(table, whole)
     schema = replace(whole, base=whole.base.select(in_base))

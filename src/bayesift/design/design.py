@@ -8,16 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from bayesift.archive import Arrays
-from bayesift.arrays import Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.design import storage
 from bayesift.design.cells import warn_of_empty_cells
 from bayesift.design.fixed_effects import find_fixed_effects
 from bayesift.design.frames import as_frame
 from bayesift.design.phrases import by_column, which_rows
+from bayesift.design.prediction import Prediction
 from bayesift.design.reduction import Reduction
 from bayesift.design.responses import Response, check_counts
 from bayesift.design.rows import Rows
 from bayesift.design.schema import Schema
+from bayesift.design.structure import codes_in, labels_in
 from bayesift.design.table import DataTable, find_incomplete, read_like, shrink
 from bayesift.errors import InputError
 
@@ -68,6 +70,32 @@ class Design(Schema):
         computed = [each for each in self.variables() if each.is_factor and each.expression.tree]
         return [*read, *(variable.value(table) for variable in computed)]
 
+    @property
+    def cluster_codes(self) -> Ints | None:
+        """Each fitted row's cluster, numbered from 0."""
+        return codes_in(self.table or self.header, self.structure.cluster)
+
+    @property
+    def group_codes(self) -> Ints | None:
+        """The same for the groups of a random intercept."""
+        return codes_in(self.table or self.header, self.structure.group)
+
+    @cached_property
+    def group_levels(self) -> list[str]:
+        """The labels of those groups."""
+        group = self.structure.group
+        return [] if group is None else labels_in(self._fitted(), group).categories.tolist()
+
+    @property
+    def series_codes(self) -> Ints | None:
+        """The same for the series of `ar1`. It is None for a single series."""
+        return codes_in(self.table or self.header, self.structure.series)
+
+    @property
+    def times(self) -> Floats | None:
+        """Each fitted row's time in `ar1`."""
+        return None if self.structure.time is None else self._fitted().column(self.structure.time)
+
     def _fitted(self) -> DataTable:
         if self.table is None:
             raise InputError("This needs the data's rows, and the fit has only cross-products.")
@@ -86,6 +114,7 @@ class Design(Schema):
         frame, counts = as_frame(new), self.response.counts
         variables = [*self.variables(terms), *self.response.variables * response]
         names = [name for variable in variables for name in variable.expression.inputs]
+        names += self.structure.in_new_rows
         reads_frequencies = response or (pooled and len(frame) > 1)
         for option, name in counts.items():
             needed = response and option == "trials"
@@ -106,6 +135,10 @@ class Design(Schema):
         if self.table and len(table):
             warn_of_empty_cells(self, variables, self.table, table)
         return Rows(frame.index, complete, table, self)
+
+    def prediction(self, rows: Rows) -> Prediction:
+        """How a Gaussian model with this reduction predicts the rows."""
+        return Prediction(rows, 1.0)
 
     def without_rows(self) -> Self:
         """The design for whoever needs only its schema and its reduction."""

@@ -35,7 +35,7 @@ def split_formula(formula: object) -> tuple[str, str]:
     if not isinstance(formula, str):
         raise InputError(f"The formula must be text such as 'y ~ .', not {type(formula).__name__}.")
     check_limit(len(formula), limits.MAX_FORMULA_LENGTH, "characters in the formula", "Use '.'.")
-    tilde = next((token for token in _tokens(formula) if token[0] == "~"), None)
+    tilde = next((token for token in tokens_of(formula) if token[0] == "~"), None)
     left, right = (formula[: tilde[1]], formula[tilde[1] + 1 :]) if tilde else ("", "")
     if not (left.strip() and right.strip()):
         raise InputError(
@@ -48,13 +48,13 @@ def declared_factors(texts: Iterable[str], columns: Collection[str]) -> list[str
     """The columns that formulas or terms put in C(). Mistakes are for `expand` to name."""
     found = []
     with suppress(InputError):
-        for token, _ in chain.from_iterable(map(_tokens, texts)):
+        for token, _ in chain.from_iterable(map(tokens_of, texts)):
             if token.endswith(")") and token.startswith("C"):
                 found.append(expressions.read_expression(token, columns).declared_factor)
     return [name for name in found if name]
 
 
-def _tokens(text: str) -> Iterator[tuple[str, int]]:
+def tokens_of(text: str) -> Iterator[tuple[str, int]]:
     """Names, operators and whole calls, each with its position."""
     depth = start = 0
     for match in _TOKEN.finditer(text):
@@ -98,7 +98,7 @@ def expand(text: str, vocabulary: Vocabulary, taken: Collection[str]) -> tuple[T
 
     `.` stands for the columns that are neither in `taken` nor inside C() in a term that is added.
     """
-    tokens = [token for token, _ in _tokens(text)]
+    tokens = [token for token, _ in tokens_of(text)]
     if "." not in tokens:
         return _Parser(tokens, vocabulary, None, {}).read(), []
     check_limit(tokens.count("."), limits.MAX_DOTS, "uses of '.' in the formula", "Use brackets.")
@@ -243,7 +243,7 @@ class _Parser:
     def _unexpected(self) -> InputError:
         token = self.tokens[self.position - 1]
         if token == "|":
-            return InputError("A formula has no '|'. For group effects, put the factor in always=.")
+            return InputError("(1 | group) belongs in the formula, as in 'y ~ x + (1 | group)'.")
         before = " ".join(self.tokens[max(self.position - 5, 0) : self.position - 1])
         found = f"has an unexpected {token!r}" if token else "ends too early"
         return InputError(

@@ -139,7 +139,7 @@ def reduce(projection: Projection, table: DataTable, schema: Schema) -> tuple[Re
         projection = replace(projection, corner=corner, head=head, residuals=rest[:, dense:])
     else:
         noise = np.maximum(noise, _WIDE_NOISE * lengths(projection.residuals))
-    return _assemble(projection, noise, schema.base), involved[:-1]
+    return assemble(projection, noise, schema.base), involved[:-1]
 
 
 def _refine(found: Dependence, targets: Ints, source: WeightedRows) -> Floats:
@@ -154,7 +154,8 @@ def _refine(found: Dependence, targets: Ints, source: WeightedRows) -> Floats:
     return triangle.astype(np.float64)
 
 
-def _assemble(projection: Projection, noise: Floats, base: Base) -> Reduction:
+def assemble(projection: Projection, noise: Floats, base: Base) -> Reduction:
+    """The reduction of a projection as it stands. `noise` is for the columns of its residuals."""
     factor = np.asfortranarray(projection.residuals)
     if lengths(factor[:, -1:])[0] <= noise[-1]:
         # Only a response of codes gets here, and any other direction will do for it.

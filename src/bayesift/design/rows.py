@@ -11,6 +11,7 @@ from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.schema import Schema
+from bayesift.design.structure import labels_in
 from bayesift.design.table import DataTable
 
 
@@ -39,6 +40,13 @@ class Rows:
         """Rows × the chosen candidate columns (all by default), in the data's units."""
         chosen = slice(None) if columns is None else columns
         return self._schema.candidates.evaluate(self._table, chosen)
+
+    def groups(self) -> tuple[sparse.csr_array, list[str]]:
+        """Rows × the random intercept's groups that they are in, and the labels of those."""
+        labels = labels_in(self._table, *self._schema.structure.in_new_rows)
+        used, places = np.unique(labels.codes, return_inverse=True)
+        entries = np.ones(len(self)), places, np.arange(len(self) + 1)
+        return sparse.csr_array(entries, (len(self), len(used))), labels.categories[used].tolist()
 
     @property
     def response(self) -> Floats:

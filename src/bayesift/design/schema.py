@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Ints
-from bayesift.design.columns import Base, CodedTerm, Columns, variables_of
+from bayesift.design.columns import Base, CodedTerm, Columns, inputs_of, variables_of
 from bayesift.design.precision import restore_decimals
 from bayesift.design.response_scale import ResponseScale, scale_of
 from bayesift.design.responses import Response
 from bayesift.design.screening import Parents
+from bayesift.design.structure import ErrorStructure
 from bayesift.design.table import DataTable
 from bayesift.design.variables import Variable
 
@@ -41,6 +42,7 @@ class Schema:
     not_estimable: tuple[str, ...] = ()  # the candidates that were left with no column
     dropped_always: tuple[str, ...] = ()  # the same for `always` terms
     copies: dict[str, str] = field(default_factory=dict)  # the kept term for each dropped copy
+    structure: ErrorStructure = field(default_factory=ErrorStructure)
 
     @staticmethod
     def of_columns(response: str, names: Sequence[str]) -> "Schema":
@@ -123,7 +125,7 @@ class Schema:
         """The columns that new rows need for some candidates, each with any levels."""
         levels = {name: tuple(labels.categories) for name, labels in self.header.labels.items()}
         names = (name for each in self.variables(terms) for name in each.expression.inputs)
-        return {name: levels.get(name, ()) for name in names}
+        return {name: levels.get(name, ()) for name in (*names, *self.structure.in_new_rows)}
 
     def separate_terms(self) -> set[str]:
         """The terms that can change while all else stays, as nothing else reads their columns."""
@@ -133,7 +135,7 @@ class Schema:
 
     def conform(self, table: DataTable, variables: Sequence[Variable]) -> DataTable:
         """Complete rows with the fitted levels, refused if the variables cannot be computed."""
-        table = table.with_levels_of(self.header)
+        table = table.with_levels_of(self.header, {*self.structure.labels} - inputs_of(variables))
         if len(table):
             restore_decimals(table, ((each.expression, each.state) for each in variables))
             for variable in (each for each in variables if each.expression.tree):

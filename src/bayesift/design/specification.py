@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations
 from numbers import Integral
 from types import MappingProxyType
 
 from bayesift.design.expressions import Expression
+from bayesift.design.forms import split_forms
 from bayesift.design.formula import Product, Terms, Vocabulary, expand, split_formula, term_name
+from bayesift.design.structure import ErrorStructure
 from bayesift.errors import InputError, check_choice, listing
 
 
@@ -23,6 +25,7 @@ class DataOptions:
     trials: str | None = None
     event: object = None
     missing: str = "raise"
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Specification:
     always: Terms
     candidates: Terms
     swept: frozenset[str]
+    structure: ErrorStructure
 
     def expressions(self) -> list[Expression]:
         """Every distinct expression in the terms."""
@@ -50,8 +54,10 @@ class Specification:
         names = [name for each in expressions for name in each.inputs]
         declared = {name for each in expressions if (name := each.declared_factor)}
         direct = {name for each in expressions if not each.declared_factor for name in each.inputs}
-        as_levels = declared - direct - set(self.counts.values())
-        return [*names, *self.counts.values()], declared, as_levels
+        # A time is read as labels only if it holds no numbers, for `check_time` to refuse.
+        declared |= set(self.structure.columns) - direct
+        as_levels = declared - direct - {*self.counts.values(), self.structure.time}
+        return [*names, *self.counts.values(), *self.structure.columns], declared, as_levels
 
     def parents(self) -> Mapping[str, tuple[str, ...]]:
         """For each interaction, the largest terms inside it that the design has."""
@@ -98,6 +104,10 @@ def specify(
         for option in ("weights", "frequencies", "trials")
         if (name := getattr(options, option)) is not None
     }
+    right, structure = split_forms(right, vocabulary)
+    if options.cluster is not None:
+        cluster = vocabulary.column(_text("cluster", options.cluster))
+        structure = replace(structure, cluster=cluster.name)
     shift = None if offset is None else vocabulary.expression(_text("offset", offset))
     taken = {name for each in (*responses, shift) if each for name in each.inputs}
     always = options.always if options.always is not None else ()
@@ -108,7 +118,7 @@ def specify(
         left_in = hereditary and len(product) > 1
         for each in product:
             taken.update(each.inputs if each.tree or not left_in else ())
-    written, swept = expand(right, vocabulary, {*taken, *given.values()})
+    written, swept = expand(right, vocabulary, {*taken, *given.values(), *structure.columns})
     while True:
         fixed = {key: written.get(key, own) for key, own in _read_always(names, vocabulary).items()}
         margins = [margin for term in fixed.values() if hereditary for margin in _margins(term)]
@@ -120,7 +130,7 @@ def specify(
     fixed = dict(sorted(fixed.items(), key=lambda item: len(item[0])))
     candidates = {key: product for key, product in written.items() if key not in fixed}
     _check_terms(responses, fixed, candidates)
-    return Specification(responses, shift, given, fixed, candidates, frozenset(swept))
+    return Specification(responses, shift, given, fixed, candidates, frozenset(swept), structure)
 
 
 def _text(option: str, value: object) -> str:

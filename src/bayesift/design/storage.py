@@ -6,6 +6,7 @@ Users' saved results hold this layout. A key may be added only with a default fo
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import chain
 from typing import Any
 
@@ -21,6 +22,7 @@ from bayesift.design.frames import categorical
 from bayesift.design.reduction import Reduction
 from bayesift.design.responses import Response, check_counts, count_observations
 from bayesift.design.schema import Schema
+from bayesift.design.structure import ErrorStructure
 from bayesift.design.table import DataTable, find_incomplete
 from bayesift.design.variables import Variable, learn
 
@@ -55,6 +57,7 @@ def store(schema: Schema, reduction: Reduction, table: DataTable) -> tuple[dict[
         "offset": response.offset and _store_variable(response.offset),
         "counts": response.counts,
         "classes": response.classes,
+        "structure": asdict(schema.structure),
     }
     return meta, arrays
 
@@ -75,7 +78,9 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
     parents = {name: tuple(names) for name, names in meta["parents"].items()}
     lost = tuple(meta["not_estimable"]), tuple(layout.get("dropped_always", ())), {**meta["copies"]}
     described = meta["formula"], meta["missing"], table.header()
-    schema = Schema(*described, response, base, candidates, parents, *lost)
+    structure = ErrorStructure(**layout.get("structure", {}))
+    _expect({*structure.columns} <= {*table.positions, *table.labels}, "table")
+    schema = Schema(*described, response, base, candidates, parents, *lost, structure)
 
     names = [term.name for term in schema.coded_terms]
     _expect(len({*names}) == len(names) and len(candidates) > 0, "terms")

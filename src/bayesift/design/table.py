@@ -51,12 +51,12 @@ class DataTable:
         labels = {name: values[:0].copy() for name, values in self.labels.items()}
         return DataTable(pd.RangeIndex(0), self.numbers[:0].copy(), self.positions, labels)
 
-    def with_levels_of(self, fitted: "DataTable") -> "DataTable":
-        """The same rows, with their labels coded as the fitted ones are."""
-        labels = {}
-        for name, values in self.labels.items():
+    def with_levels_of(self, fitted: "DataTable", free: Collection[str] = ()) -> "DataTable":
+        """The same rows, with their labels coded as the fitted ones are, unless `free`."""
+        labels = dict(self.labels)
+        for name in (each for each in labels if each not in free):
             levels = list(fitted.labels[name].categories)
-            labels[name] = frames.categorical(recode(values, levels, name), levels)
+            labels[name] = frames.categorical(recode(labels[name], levels, name), levels)
         return replace(self, labels=labels)
 
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
+from bayesift.design.prediction import Prediction
+from bayesift.evidence.component import Component
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
 from bayesift.priors.base import Dimensions
-from bayesift.tally import Moments, Weighted
+from bayesift.tally import Moments, Outcome, Weighted
 
-EvidenceMethod = Literal["analytic", "laplace", "criterion", "monte_carlo"]
+EvidenceMethod = Literal["analytic", "laplace", "criterion", "monte_carlo", "normal"]
 
 
 class Distributions(Protocol):
@@ -30,8 +32,20 @@ class Distributions(Protocol):
 class LeastSquares(Protocol):
     """An evidence whose predictions follow from the design's reduction, with no need of rows."""
 
+    design: Design
+
     def squared_distances(self, models: ModelList, matrix: Floats, target: Floats) -> Floats:
         """‖matrix @ β - target‖² for each model's posterior mean β, in the reduction's units."""
+
+
+class Space(Protocol):
+    """What an evidence may ask of a `ModelSpace`."""
+
+    def log_prior(self, models: ModelList) -> Floats:
+        """log P(M), which is -inf for a model that is not admissible."""
+
+    def smallest_with(self, model: Sequence[int], terms: Sequence[int]) -> ModelList:
+        """For each of the terms, a model like `model` that holds it."""
 
 
 class Mixture(ABC):
@@ -72,7 +86,7 @@ class Mixture(ABC):
         draws = self.draws(count, rng)
         return lambda rows: self._linear_predictors(rows, draws)
 
-    def _linear_predictors(self, rows: Rows, draws: Floats) -> Floats:
+    def _linear_predictors(self, rows: Rows | Prediction, draws: Floats) -> Floats:
         base = rows.base()
         first, own = np.split(draws.T, [base.shape[1]])
         held = self.columns[len(first) :] - len(first)
@@ -103,6 +117,10 @@ class Mixture(ABC):
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         """Rows by outcomes, and their weights, for expectations under each row's predictive."""
 
+    def components(self) -> dict[str, Component]:
+        """The parameters of the errors, by name."""
+        return {}
+
     def predictive_squares(self, size: Dimensions) -> float | None:
         """The weighted sum of new responses' variances at the fitted rows, if it is known."""
         return None
@@ -116,6 +134,14 @@ class Evidence(ABC):
     method: EvidenceMethod
     is_linear = False  # whether the mean response is linear in the coefficients
     default_interval = "observation"
+
+    def focus_on(self, space: Space) -> None:
+        """Learn which models may be likely. A `Problem` calls it once, before all else."""
+        return
+
+    def widen(self, outcome: Outcome) -> bool:
+        """Add any `parts` that a run's models turn out to need, and say whether to run again."""
+        return False
 
     @property
     def parts(self) -> "list[tuple[float, Evidence]]":
@@ -181,12 +207,16 @@ class Evidence(ABC):
         return []
 
 
-def linear_means(coefficients: Floats, rows: Rows) -> Floats:
-    """The rows' linear predictors, from only the columns whose coefficients are not 0."""
+def linear_means(coefficients: Floats, rows: Rows, design: Design | None = None) -> Floats:
+    """The rows' linear predictors, from only the columns whose coefficients are not 0.
+
+    Given a design, they include the effects of its groups.
+    """
     means = [np.empty(0)]
     for block in rows.blocks(per_block(int(np.count_nonzero(coefficients)))):
-        base = block.base()
+        at = block if design is None else design.prediction(block)
+        base = at.base()
         first, own = np.split(coefficients, [base.shape[1]])
         used = np.flatnonzero(own)
-        means.append(base @ first + block.candidates(used) @ own[used] + block.offset)
+        means.append(base @ first + at.candidates(used) @ own[used] + at.offset)
     return np.concatenate(means)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
@@ -25,11 +25,21 @@ _HALVINGS = 48
 class PooledEvidence(Evidence):
     """The parts share the design's schema, and its rows are those at which models are compared.
 
-    A part's log weight is its log prior plus its base model's log marginal likelihood.
+    A part's log weight is its log prior plus its base model's log marginal likelihood. If the
+    parts are not all that there are, `log_total` is the log of the sum of all weights.
     """
 
-    def __init__(self, design: Design, parts: Sequence[Evidence], log_weights: Floats) -> None:
-        self.design, self._parts, self._log_weights = design, parts, log_softmax(log_weights)
+    def __init__(
+        self,
+        design: Design,
+        parts: Sequence[Evidence],
+        log_weights: Floats,
+        log_total: float | None = None,
+    ) -> None:
+        self.design, self._parts = design, parts
+        self._log_weights = log_weights - (
+            logsumexp(log_weights) if log_total is None else log_total
+        )
         self.dimensions, self.method = parts[0].dimensions, parts[0].method
         self.is_linear, self.default_interval = parts[0].is_linear, parts[0].default_interval
 
@@ -54,17 +64,7 @@ class PooledEvidence(Evidence):
 
     def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:
         joint = softmax(self._by_part(models), axis=0) * probabilities
-        matters = joint > NEGLIGIBLE * joint.max()
-        mixtures = [
-            part.mixture(models[kept], own[kept])
-            for part, own, kept in zip(self._parts, joint, matters, strict=True)
-            if kept.any()
-        ]
-        joint = joint[matters.any(axis=1)]
-        by_term = joint @ models.incidence(len(self.design.terms))
-        base = np.repeat(joint.sum(axis=1, keepdims=True), len(self.design.base_names), axis=1)
-        held = np.hstack([base, np.repeat(by_term, np.diff(self.design.starts), axis=1)])
-        return PooledMixture(mixtures, joint.sum(axis=1) / joint.sum(), held)
+        return PooledMixture(self.design, self._parts, models, joint)
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         means = np.zeros((len(models), len(rows)))
@@ -105,6 +105,8 @@ class _Mixed:
             found = part.quantile(probability[own])
             low[own], high[own] = np.minimum(low[own], found), np.maximum(high[own], found)
         are_whole = not (np.r_[low, high] % 1).any()
+        if not are_whole and np.isfinite([low, high]).all():
+            return self._solve(probability, low, high)
         high = np.where(self.cdf(low) >= probability, low, high)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
@@ -112,15 +114,44 @@ class _Mixed:
             low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
         return high.round() if are_whole else high
 
+    def _solve(self, probability: Floats, low: Floats, high: Floats) -> Floats:
+        """The Illinois method on normal scores, in which a mixture's cdf is nearly a line."""
+
+        def miss(x: Floats) -> Floats:
+            return np.asarray(ndtri(self.cdf(x).clip(1e-15, 1 - 1e-15)) - ndtri(probability))
+
+        # The one leap is at 0, from the models that lack a term.
+        below, above = (self.cdf(np.full(self.count, side * 1e-280)) for side in (-1, 1))
+        low = np.where(below < probability, np.maximum(low, 0), low)
+        high = np.where(above >= probability, np.minimum(high, 0), high)
+        old, new, at_old, at_new = high, low, miss(high), miss(low)
+        for _ in range(_HALVINGS):
+            if not (is_open := (at_old * at_new < 0) & (abs(at_new) > 1e-8)).any():
+                break
+            x = new + (old - new) * np.divide(at_new, at_new - at_old, 0 * new, where=is_open)
+            crossed = (at_x := miss(x)) * at_new < 0
+            old, at_old = np.where(crossed, new, old), np.where(crossed, at_new, at_old / 2)
+            new, at_new = x, at_x
+        return np.where(at_new < -1e-8, old, new)
+
 
 class PooledMixture(Mixture):
-    """The posteriors of several problems, with shares that sum to 1.
+    """The posteriors of several problems. `joint` is the probability of each problem and model."""
 
-    `held` is parts by design columns: the weight of each part's models that hold the column.
-    """
-
-    def __init__(self, parts: Sequence[Mixture], shares: Floats, held: Floats) -> None:
-        self._parts, self._shares = parts, shares
+    def __init__(
+        self, design: Design, problems: Sequence[Evidence], models: ModelList, joint: Floats
+    ) -> None:
+        matters = joint > NEGLIGIBLE * joint.max()
+        self._parts = parts = [
+            problem.mixture(models[kept], own[kept])
+            for problem, own, kept in zip(problems, joint, matters, strict=True)
+            if kept.any()
+        ]
+        joint = joint[matters.any(axis=1)]
+        self._shares = joint.sum(axis=1) / joint.sum()
+        by_term = joint @ models.incidence(len(design.terms))
+        base = np.repeat(joint.sum(axis=1, keepdims=True), len(design.base_names), axis=1)
+        held = np.hstack([base, np.repeat(by_term, np.diff(design.starts), axis=1)])
         self._shares_if_held = softmax(np.log(held + 1e-300), axis=0)
         self.columns = np.unique(np.concatenate([part.columns for part in parts]))
 

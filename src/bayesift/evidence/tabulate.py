@@ -26,9 +26,14 @@ _WIDEST_PANEL, _NARROWEST_PANEL = 4.0, 1 / 64
 _BATCH = 4096
 
 
+def octaves_for(largest_wald: float) -> int:
+    """How many a table spans. Nothing else in it depends on the largest Wald statistic."""
+    return max(math.ceil(math.log2(1 + largest_wald) + 1e-6), 1)
+
+
 def tabulate(functions: Functions, knee: Floats, largest_wald: float) -> Table:
     """The table for 0 to len(knee) - 1 columns, good to about 1e-10 plus the values' rounding."""
-    octaves = max(math.ceil(math.log2(1 + largest_wald) + 1e-6), 1)
+    octaves = octaves_for(largest_wald)
     panels = _fit_panels(functions, knee, octaves * math.log(2))
     for bits in range(3, 9):
         coefficients, is_accurate = _fill_cells(panels, len(knee), octaves, 2**bits)

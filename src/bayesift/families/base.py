@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Response, Rows
+from bayesift.design.structure import ErrorStructure
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.priors.base import Dimensions, Prior
@@ -19,6 +20,7 @@ class Family(ABC):
     usual_priors: ClassVar[tuple[Prior, ...]]  # the default, and those that `sensitivity` adds
     reader: ClassVar[type[Response]] = Response  # how the formula's left-hand side is read
     options: ClassVar[tuple[str, ...]] = ()  # which of weights, trials and event it takes
+    takes_forms: ClassVar[bool] = False  # whether a formula may have (1 | group) and ar1()
 
     @property
     @abstractmethod
@@ -46,6 +48,16 @@ class Family(ABC):
                 )
             if option not in self.options:
                 raise InputError(f"{option} is only for family='binomial', not {self.name!r}.")
+
+    def check_structure(self, structure: ErrorStructure) -> None:
+        """Refuse a random intercept or autocorrelation that it cannot fit."""
+        if structure.forms and not self.takes_forms:
+            column = structure.group or structure.series
+            blocks = "cluster= with a column that cuts the time into long blocks"
+            raise InputError(
+                f"{structure.forms[0]} is only for the gaussian family, not {self.name!r}. Take "
+                f"it out, and pass {f'cluster={column!r}' if column else blocks}."
+            )
 
     def check_design(self, design: Design) -> None:
         """Refuse new data that cannot be what the user meant."""

@@ -1,10 +1,14 @@
 """The Gaussian family."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from bayesift.design import Design
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
+from bayesift.evidence.covariance.evidence import DependentEvidence
+from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.independent import IndependentEvidence
 from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
@@ -15,7 +19,7 @@ from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """Linear regression with independent normal errors of one unknown variance.
+    """Linear regression with normal errors, which are independent unless the formula says how.
 
     Examples
     --------
@@ -26,6 +30,7 @@ class Gaussian(Family):
     name = "gaussian"
     usual_priors = (Robust(), GPrior(), ZellnerSiow(), HyperG())
     options = ("weights",)
+    takes_forms = True
 
     @property
     def description(self) -> str:
@@ -37,10 +42,18 @@ class Gaussian(Family):
         return Dimensions(whole.observations - absorbed, whole.base - absorbed, whole.candidates)
 
     def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
+        build: Callable[[Design], GaussianEvidence]
         if isinstance(prior, GFamily | Criterion):
-            return SmoothEvidence(design, dimensions, prior)
-        if isinstance(prior, Independent):
-            return IndependentEvidence(design, dimensions, prior)
-        if isinstance(prior, IntrinsicBayesFactor):
+            build = partial(SmoothEvidence, dimensions=dimensions, prior=prior, tables={})
+        elif isinstance(prior, Independent):
+            build = partial(IndependentEvidence, dimensions=dimensions, prior=prior)
+        elif not isinstance(prior, IntrinsicBayesFactor):
+            raise InputError(f"{prior} is not a prior for Gaussian models.")
+        elif forms := design.structure.forms:
+            raise InputError(
+                f"{prior} needs independent rows, so it cannot be used with {forms[0]}. Use the "
+                "default prior."
+            )
+        else:
             return IntrinsicEvidence(design, dimensions, prior, seed)
-        raise InputError(f"{prior} is not a prior for Gaussian models.")
+        return DependentEvidence(design, build) if design.structure.forms else build(design)

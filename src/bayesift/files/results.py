@@ -6,8 +6,11 @@ from dataclasses import asdict
 from typing import Any
 
 from bayesift.archive import Arrays, FilePath, Format
+from bayesift.codec import from_arrays, to_arrays
 from bayesift.design import Design
 from bayesift.errors import InputError, check_number
+from bayesift.evidence.robust.choice import Errors
+from bayesift.evidence.robust.sandwich import Correction
 from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
@@ -33,10 +36,13 @@ def save(post: Fit, path: FilePath, conventions: Conventions | None = None) -> N
             "columns": len(design.base_names) - dimensions.base,
         },
         "tuned": None if problem.tuned is None else float(problem.tuned),
+        "error_remarks": list(problem.errors.remarks),
     }
     if conventions is not None:
         meta["conventions"] = asdict(conventions)
-    arrays: Arrays = {}
+    arrays: Arrays = (
+        to_arrays(problem.errors.correction, "robust/") if problem.errors.correction else {}
+    )
     parts = {"design": design.to_stored(), "outcome": store_outcome(post._outcome)}
     for part, (own_meta, own_arrays) in parts.items():
         meta[part] = own_meta
@@ -71,7 +77,10 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome
         len(design.base_names) - absorbed["columns"],
         len(design.candidate_names),
     )
-    problem = Problem.of(design, settings, dimensions)
+    robust = _part(arrays, "robust")
+    correction = from_arrays(Correction, robust) if robust else None
+    errors = Errors(correction, tuple(map(str, meta["error_remarks"])))
+    problem = Problem.of(design, settings, dimensions).with_errors(errors)
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])

@@ -40,7 +40,7 @@ class JointPosterior(ABC):
 
     def means(self, rows: Rows) -> Floats:
         """The prediction of each row's mean response."""
-        if self.problem.evidence.is_linear:
+        if self.problem.evidence.is_linear and self.problem.design.structure.group is None:
             return linear_means(self.moments.mean, rows)
         return self.mixture.means(rows)
 

@@ -45,6 +45,15 @@ class _Difference(Rows):
         a, b = (_shares(rows) @ rows.candidates(columns) for rows in (self.a, self.b))
         return (a - b)[None]
 
+    def groups(self) -> tuple[sparse.csr_array, list[str]]:
+        a, b = (
+            pd.Series(_shares(rows) @ members, labels)
+            for rows in (self.a, self.b)
+            for members, labels in [rows.groups()]
+        )
+        difference = a.sub(b, fill_value=0)
+        return sparse.csr_array(difference.to_numpy()[None]), difference.index.tolist()
+
     @property
     def offset(self) -> Floats:
         return np.array([_shares(self.a) @ self.a.offset - _shares(self.b) @ self.b.offset])

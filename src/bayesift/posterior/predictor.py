@@ -51,6 +51,25 @@ class Predictor(ABC):
         design = self._problem.design
         return design.rows(new, terms=self._needed_terms, response=response, pooled=pooled)
 
+    @property
+    def variance_components(self) -> pd.DataFrame:
+        """The `mean`, `sd` and 95% limits `lower` and `upper` of each parameter of the errors.
+
+        The rows are those that the fit has of "residual sd" (in a row of weight 1), "group sd"
+        and "autocorrelation".
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> components = bs.fit("y ~ .", bs.datasets.load("hald")).variance_components
+        >>> components.index.tolist(), components.columns.tolist()
+        (['residual sd'], ['mean', 'sd', 'lower', 'upper'])
+        """
+        components = self._distribution.mixture.components()
+        rows, index = [each.summary() for each in components.values()], [*components]
+        columns = ["mean", "sd", "lower", "upper"]
+        return pd.DataFrame(rows, pd.Index(index, name="component"), columns, float)
+
     def predict(self, new: Any = None) -> "pd.Series[float]":
         """The posterior mean of the mean response.
 

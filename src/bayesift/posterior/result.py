@@ -95,8 +95,23 @@ class Result(Predictor, Generic[M]):
 
     @property
     def evidence_method(self) -> str:
-        """How each Bayes factor was got: "analytic", "laplace", "criterion" or "monte_carlo"."""
+        """How each Bayes factor was got: "analytic", "laplace", "criterion" or "monte_carlo".
+
+        Under robust errors it is "normal": all rests on the estimates' normal approximation.
+        """
         return self._problem.evidence.method
+
+    @property
+    def errors(self) -> str:
+        """Which the fit used: "classical" or "robust". The summary's first lines say why.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> bs.fit("y ~ .", bs.datasets.load("hald")).errors
+        'classical'
+        """
+        return self._problem.errors.kind
 
     @property
     def converged(self) -> bool:

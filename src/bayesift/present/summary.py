@@ -37,6 +37,7 @@ _EVIDENCE = {
     "laplace": "The models' Bayes factors are Laplace approximations.",
     "criterion": "An information criterion stands in for the Bayes factors.",
     "monte_carlo": "Bayes factors have Monte Carlo error.",
+    "normal": "Bayes factors rest on a normal approximation to the estimates, with robust errors.",
 }
 
 
@@ -46,6 +47,7 @@ def summarise(post: Fit) -> Document:
     blocks: list[Block] = [
         *not_converged(post),
         Heading(f"Bayesian model averaging: {problem.design.formula}"),
+        *problem.errors.remarks,
         *describe(problem),
         result(post),
         Heading("Recommended model"),

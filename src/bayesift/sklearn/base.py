@@ -43,6 +43,8 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
     frequencies: str | None = None
     offset: str | None = None
     missing: str = "raise"
+    errors: str = "auto"
+    cluster: str | None = None
     method: Method | None = None
     random_state: Any = 0
     threads: int | None = None

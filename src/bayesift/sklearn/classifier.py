@@ -38,6 +38,8 @@ class BMAClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         For another link than the logit.
     terms, prior, model_prior, space, always, frequencies, offset, missing, method, threads
         As for `BMARegressor`.
+    errors, cluster
+        As for `BMARegressor`.
     random_state : int, RandomState or None
         The seed of the fit.
 

@@ -20,9 +20,9 @@ class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         x0, x1 and so on. Text and categorical columns of a frame are factors.
     family : str or object from `bayesift.families`, optional
         The default is "gaussian".
-    prior, model_prior, space, always, missing, method, threads
+    prior, model_prior, space, always, missing, errors, method, threads
         As for `bayesift.fit`.
-    weights, frequencies, offset : str, optional
+    weights, frequencies, offset, cluster : str, optional
         As for `bayesift.fit`. They name columns of X, so they follow its rows into every split.
     random_state : int, RandomState or None
         The seed of the fit.

@@ -31,6 +31,8 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
         The default is "binomial" if y has two values, and otherwise "gaussian".
     terms, prior, model_prior, space, always, weights, frequencies, offset, missing, method, threads
         As for `BMARegressor`.
+    errors, cluster
+        As for `BMARegressor`.
     random_state : int, RandomState or None
         The seed of the fit.
 

@@ -70,11 +70,12 @@ class GaussianEvidence(Evidence):
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         reduction, means = self.design.reduction, np.zeros((len(models), len(rows)))
-        explained = rows.base() @ reduction.base_fit
-        x = (rows.candidates() - explained[:, :-1]) / reduction.scale[:-1]
+        at = self.design.prediction(rows)
+        explained = at.base() @ reduction.base_fit
+        x = (at.candidates() - explained[:, :-1]) / reduction.scale[:-1]
         for places, predictions in self._predictions(models, x):
             means[places] = reduction.scale[-1] * predictions
-        return means + explained[:, -1] + rows.offset
+        return means + explained[:, -1] + at.offset
 
     def _predictions(self, models: ModelList, matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Groups of models, each with matrix @ β at its posterior mean."""

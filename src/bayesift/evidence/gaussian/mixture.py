@@ -5,16 +5,17 @@ are their least-squares fit to y - Xβ plus independent noise, so such a functio
 `constant + direction·β` plus noise with some `leverage`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, roots_hermitenorm
+from scipy.special import chdtri, logsumexp, ndtr, roots_hermitenorm
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
-from bayesift.evidence.base import Mixture
+from bayesift.evidence.base import Mixture, linear_means
+from bayesift.evidence.component import LEVELS, SHARES, Component
 from bayesift.evidence.gaussian.fits import Group
 from bayesift.evidence.gaussian.points import Points
 from bayesift.evidence.student import Joined, StudentMixtures, log_density
@@ -23,6 +24,7 @@ from bayesift.tally import Moments
 
 _FINE_POINTS, _COARSE_POINTS = 16, 2  # Gauss points for g
 _MANY_LEVELS, _LEVEL_POINTS = 256, 512  # of an absorbed factor, and the components for each
+_SIGMA_POINTS = 256
 _MOSTLY = 0.9  # the share of a variance
 _OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g that those miss.
 
@@ -106,13 +108,14 @@ class GaussianMixture(Mixture):
         )
 
     def _row_functions(self, rows: Rows, kind: str) -> Iterator[_Functions]:
-        for block in rows.blocks(per_block(len(self.held))):
+        for block in map(self.design.prediction, rows.blocks(per_block(len(self.held)))):
             base = block.base()
             yield _Functions(
                 base @ self.reduction.base_fit[:, -1] + block.offset,
                 (block.candidates(self.held) - base @ self.slopes) * self.units,
                 self.reduction.base_leverage(base)
-                + (1 / block.weights if kind == "observation" else 0),
+                + block.effect_variance
+                + (block.error_variance if kind == "observation" else 0),
             )
 
     def _project(self, functions: _Functions) -> Iterator[tuple[_Functions, Floats, Floats]]:
@@ -162,6 +165,20 @@ class GaussianMixture(Mixture):
         zeros, noise = np.zeros(len(fitted)), self.unit**2 * self._shrinkage[3] @ self.weights
         variances = self._moments_of(_Functions(zeros, fitted, zeros))[1]
         return float(variances.sum() + (size.observations + size.base) * noise)
+
+    def sigma(self) -> Component:
+        """The posterior of σ."""
+        points = self._points.thinned(_SIGMA_POINTS)
+        degrees, kinds = np.unique(points.degrees[:, None], return_inverse=True)
+        ratios = degrees[:, None] / chdtri(degrees[:, None], LEVELS)
+        values = self.unit * np.sqrt(points.noise[:, None] * ratios[kinds.ravel()])
+        return Component(values.ravel(), np.outer(points.weight, SHARES).ravel())
+
+    def components(self) -> dict[str, Component]:
+        return {"residual sd": self.sigma()}
+
+    def means(self, rows: Rows) -> Floats:
+        return linear_means(self.moments().mean, rows, self.design)
 
     def moments(self) -> Moments:
         s, s_variance, shrunk_noise, _ = self._shrinkage
@@ -225,6 +242,21 @@ class GaussianMixture(Mixture):
         )
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        return self._draws(count, rng)[0]
+
+    def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
+        if self.design.structure.group is None:
+            return super().mean_draws(count, rng)
+        (draws, sigma), seed = self._draws(count, rng), int(rng.integers(2**62))
+
+        def at(rows: Rows) -> Floats:
+            own = self.design.prediction(rows)
+            return self._linear_predictors(own, draws) + sigma * own.effect_noise(seed, count)
+
+        return at
+
+    def _draws(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Of the coefficients, and of σ."""
         models = rng.choice(len(self.weights), count, p=self.weights)
         own, sigma = np.zeros((count, len(self.held))), np.zeros(count)
         for group in self.groups:
@@ -240,7 +272,8 @@ class GaussianMixture(Mixture):
                 own[which, self._places(group)[i, k]] = (fits.root[i, k] * whitened).sum(axis=1)
         own *= self.units
         base = self.reduction.base_noise(rng, count) * (self.unit * sigma[:, None])
-        return np.hstack([self.reduction.base_fit[:, -1] - own @ self.slopes.T + base, own])
+        base = self.reduction.base_fit[:, -1] - own @ self.slopes.T + base
+        return np.hstack([base, own]), self.unit * sigma
 
     @cached_property
     def block_size(self) -> int:

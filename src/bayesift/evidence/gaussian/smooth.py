@@ -7,7 +7,7 @@ from bayesift.design import Design
 from bayesift.errors import InputError
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
-from bayesift.evidence.tabulate import tabulate
+from bayesift.evidence.tabulate import octaves_for, tabulate
 from bayesift.kernels.gaussian_scorer import GaussianScorer, score_gaussian
 from bayesift.kernels.scoring import Scorer
 from bayesift.kernels.table import Table
@@ -15,15 +15,26 @@ from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Signal
 from bayesift.tally import Moments
 
+Tables = dict[tuple[int, int], Table]  # by the most columns, and the octaves that they span
+
 
 class SmoothEvidence(GaussianEvidence):
-    """The g-prior, its mixtures and the information criteria."""
+    """The g-prior, its mixtures and the information criteria.
 
-    def __init__(self, design: Design, dimensions: Dimensions, prior: GFamily | Criterion) -> None:
+    Designs of the same dimensions and prior may share their `tables`.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        dimensions: Dimensions,
+        prior: GFamily | Criterion,
+        tables: Tables | None = None,
+    ) -> None:
         super().__init__(design, dimensions)
         self.prior = prior
         self.method = "criterion" if isinstance(prior, Criterion) else "analytic"
-        self._tables: dict[int, Table] = {}
+        self._tables = {} if tables is None else tables
         size = self.dimensions
         if isinstance(prior, Criterion) and size.candidates >= size.degrees:
             raise InputError(
@@ -61,22 +72,19 @@ class SmoothEvidence(GaussianEvidence):
 
     def table(self, cap: int) -> Table:
         """log B, E[s], E[s²] and E[s·σ²] for every model of at most `cap` columns."""
-        most = self.most_columns(cap)
-        if most not in self._tables:
-            reduction, nu = self.design.reduction, self.dimensions.degrees
-            rows, columns = reduction.factor.shape
-            is_triangular = rows == columns and not reduction.factor[-1, :-1].any()
-            least_rss = max(
-                reduction.factor[-1, -1] ** 2 * is_triangular, reduction.tolerance[-1] ** 2
-            )
+        most, reduction, nu = self.most_columns(cap), self.design.reduction, self.dimensions.degrees
+        rows, columns = reduction.factor.shape
+        is_triangular = rows == columns and not reduction.factor[-1, :-1].any()
+        least_rss = max(reduction.factor[-1, -1] ** 2 * is_triangular, reduction.tolerance[-1] ** 2)
+        if (key := (most, octaves_for(nu / least_rss - nu))) not in self._tables:
             sizes = np.arange(most + 1.0)
             knee = self.prior.knee(sizes, nu) if isinstance(self.prior, GFamily) else 0 * sizes
             table = tabulate(
                 lambda k, wald: self._conditionals(k, wald).functions(), knee, nu / least_rss - nu
             )
             g = self.prior.value(self.dimensions) if isinstance(self.prior, GPrior) else 0.0
-            self._tables[most] = table._replace(fixed_g=g)
-        return self._tables[most]
+            self._tables[key] = table._replace(fixed_g=g)
+        return self._tables[key]
 
     def scorer(self, max_columns: int) -> Scorer:
         reduction, table = self.design.reduction, self.table(max_columns)

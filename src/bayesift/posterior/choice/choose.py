@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from bayesift.arrays import Bools
+from bayesift.methods.enumeration.method import tree_parts
 from bayesift.methods.enumeration.risk import Scored, risk_walk
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
@@ -79,10 +80,15 @@ class _Chooser:
         )
         self._walk, nodes = None, _QUICK_NODES if is_quick else None
         if self._is_exact and isinstance(loss, LinearRisk):
-            self._walk = risk_walk(average.problem, loss, average.outcome.tally.inclusion, nodes)
+            own = [part for part in average.problem.parts if part.design is loss.quick.design]
+            self._walk = risk_walk(
+                [*own, average.problem][0], loss, average.outcome.tally.inclusion, nodes
+            )
         if self._walk is None:
             self._seconds = _QUICK_SECONDS if is_quick else _PATIENT_SECONDS
             must_prove = self._is_exact and not is_quick and loss.name == "squared"
+            # A scan costs about what the fit did, unless that had the tree.
+            must_prove &= average.problem.errors.kind != "robust" or not tree_parts(average.problem)
             cost = average.problem.space.count.total * loss.seconds_per_model
             if must_prove or cost < self._seconds:
                 self._scan()
@@ -109,7 +115,7 @@ class _Chooser:
 
     def _chosen(self, scored: Scored, tolerance: float) -> Chosen:
         loss, (value, model) = self._loss, scored
-        return model, Choice(loss.name, value, self._is_exact, loss.at_fitted_rows, tolerance)
+        return model, Choice(loss.name, value, self._is_exact, not loss.has_given_rows, tolerance)
 
     def _improved(self, known: Scored, most_terms: float) -> Scored:
         """The best of a known model and, if there is a bound, all others of at most some size."""

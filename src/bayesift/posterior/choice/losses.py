@@ -24,6 +24,11 @@ class Loss(ABC):
     at_fitted_rows: bool
     seconds_per_model: float  # a rough cost, from the problem's size
 
+    @property
+    def has_given_rows(self) -> bool:
+        """Whether the user named the rows."""
+        return not self.at_fitted_rows
+
     @abstractmethod
     def __call__(self, models: ModelList) -> Floats:
         """Each model's expected loss."""
@@ -54,6 +59,8 @@ class SquaredLoss(Loss):
 def squared_loss(average: Average, rows: Rows | None) -> SquaredLoss:
     """At the given rows, or the fitted ones."""
     quick = average.problem.evidence.least_squares
+    if quick and rows is None and average.problem.errors.kind == "robust":
+        return _RobustRisk(quick, average)
     return LinearRisk(quick, average, rows) if quick else _MeanRisk(average, rows)
 
 
@@ -66,8 +73,7 @@ class LinearRisk(SquaredLoss):
 
     def __init__(self, quick: LeastSquares, average: Average, rows: Rows | None) -> None:
         self.average, self.quick, self.at_fitted_rows = average, quick, rows is None
-        self.evidence = evidence = average.problem.evidence
-        reduction = evidence.design.reduction
+        evidence, reduction = average.problem.evidence, quick.design.reduction
         self.seconds_per_model = 2 * evidence.seconds_per_model
         self.unit = reduction.scale[-1] ** 2
         own = average.moments.mean[len(evidence.design.base_names) :]
@@ -76,10 +82,11 @@ class LinearRisk(SquaredLoss):
         self.target = self.matrix @ self.mean
 
     def _reduce(self, rows: Rows) -> Floats:
-        reduction, p = self.evidence.design.reduction, len(self.mean)
+        reduction, p = self.quick.design.reduction, len(self.mean)
         matrix: Floats = np.zeros((0, p))
         for block in rows.blocks(per_block(p)):
-            x = block.candidates() - block.base() @ reduction.base_fit[:, :-1]
+            at = self.quick.design.prediction(block)
+            x = at.candidates() - at.base() @ reduction.base_fit[:, :-1]
             x /= reduction.scale[:-1]
             matrix = np.vstack([matrix, x * np.sqrt(_row_weights(block))[:, None]])
             matrix = triangle_of(matrix) if len(matrix) > p else matrix
@@ -87,11 +94,28 @@ class LinearRisk(SquaredLoss):
 
     @property
     def residual_squares(self) -> float:
-        factor = self.evidence.design.reduction.factor
+        factor = self.quick.design.reduction.factor
         return float(self.unit * np.sum((factor @ np.append(self.mean, -1)) ** 2))
 
     def __call__(self, models: ModelList) -> Floats:
         return self.unit * self.quick.squared_distances(models, self.matrix, self.target)
+
+
+class _RobustRisk(LinearRisk):
+    """The reduction no longer stands for the fitted rows, so they are taken as any others."""
+
+    def __init__(self, quick: LeastSquares, average: Average) -> None:
+        self._rows = average.problem.design.rows()
+        super().__init__(quick, average, self._rows)
+
+    @property
+    def has_given_rows(self) -> bool:
+        return False
+
+    @property
+    def residual_squares(self) -> float:
+        rows = self._rows
+        return float(_row_weights(rows) @ (rows.response - self.average.means(rows)) ** 2)
 
 
 class _MeanRisk(SquaredLoss):

@@ -73,6 +73,7 @@ def render(post: Fit) -> str:
     return _template().render(
         design=problem.design,
         warning=summary.not_converged(post),
+        errors=problem.errors.remarks,
         data=data,
         recommendation=summary.recommendation(post),
         verdicts=verdicts(post),

@@ -1,0 +1,83 @@
+"""Take `(1 | group)` and `ar1(time | series)` out of a formula's right-hand side."""
+
+from bayesift.design.expressions import unquote
+from bayesift.design.formula import Vocabulary, tokens_of
+from bayesift.design.structure import ErrorStructure
+from bayesift.errors import InputError
+
+
+def split_forms(text: str, vocabulary: Vocabulary) -> tuple[str, ErrorStructure]:
+    """The text of the other summands, and what the forms ask for."""
+    if "|" not in text and "ar1" not in text:
+        return text, ErrorStructure()
+    kept, groups, series = [], [], []
+    for sign, words in _summands(text):
+        is_series = any(map(_is_ar1, words))
+        if not is_series and "|" not in words:
+            kept += [sign, *words]
+        elif sign != "-" and is_series and len(words) == 1:
+            series.append(_series(words[0], vocabulary))
+        elif sign != "-" and not is_series and (words[0], words[-1]) == ("(", ")"):
+            groups.append(_group(words[1:-1], vocabulary))
+        else:
+            raise InputError(
+                f"Cannot use {' '.join([sign, *words]).strip()!r}. Add (1 | group) or "
+                "ar1(time | group) to the other terms with +, as in 'y ~ x + (1 | group)'."
+            )
+    if len(set(groups)) > 1:
+        raise InputError(
+            "A formula can have only one random intercept. Put the other factor in always=, as "
+            f"in always='C({groups[-1]})'."
+        )
+    if len(set(series)) > 1:
+        raise InputError("A formula can have only one ar1().")
+    time, within = series[0] if series else (None, None)
+    return " ".join(kept) or "1", ErrorStructure(None, next(iter(groups), None), time, within)
+
+
+def _summands(text: str) -> list[tuple[str, list[str]]]:
+    """Each with the sign before it."""
+    summands: list[tuple[str, list[str]]] = [("", [])]
+    depth = 0
+    for token, _ in tokens_of(text):
+        depth += (token == "(") - (token == ")")
+        if token in ("+", "-") and not depth:
+            summands.append((token, []))
+        else:
+            summands[-1][1].append(token)
+    return summands
+
+
+def _is_ar1(token: str) -> bool:
+    return token.endswith(")") and token.partition("(")[0].strip() == "ar1"
+
+
+def _group(words: list[str], vocabulary: Vocabulary) -> str:
+    form = f"({' '.join(words)})"
+    if words[: words.index("|")] != ["1"]:
+        raise InputError(
+            f"Cannot use {form!r}: random slopes are not supported. Write (1 | group) for a "
+            "random intercept."
+        )
+    return _column(words[2:], form, vocabulary)
+
+
+def _series(form: str, vocabulary: Vocabulary) -> tuple[str, str | None]:
+    words = [token for token, _ in tokens_of(form.partition("(")[2][:-1])]
+    if "|" not in words:
+        return _column(words, form, vocabulary), None
+    bar = words.index("|")
+    return _column(words[:bar], form, vocabulary), _column(words[bar + 1 :], form, vocabulary)
+
+
+def _column(words: list[str], form: str, vocabulary: Vocabulary) -> str:
+    if len(words) == 1 and not words[0].endswith(")"):
+        return vocabulary.column(unquote(words[0]) if words[0][0] == "`" else words[0]).name
+    if len(words) == 1:
+        expression = vocabulary.expression(words[0])
+        if name := expression.declared_factor if expression.tree else expression.name:
+            return name
+    raise InputError(
+        f"Cannot use {form!r}: a group or a time must be one column's name. For a combination of "
+        "columns, add it to the data."
+    )

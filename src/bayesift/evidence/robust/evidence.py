@@ -1,0 +1,100 @@
+"""Gaussian evidence on a corrected reduction, so that every fast method serves every family."""
+
+import numpy as np
+
+from bayesift.arrays import Floats
+from bayesift.design import Rows
+from bayesift.evidence.base import Evidence, Mixture
+from bayesift.evidence.gaussian.evidence import GaussianEvidence
+from bayesift.evidence.gaussian.independent import IndependentEvidence
+from bayesift.evidence.gaussian.smooth import SmoothEvidence
+from bayesift.evidence.glm.cautions import on_small_groups
+from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.robust.mixture import RobustGlmMixture, RobustMixture
+from bayesift.evidence.robust.sandwich import Correction
+from bayesift.model_list import ModelList
+from bayesift.priors import GPrior
+from bayesift.priors.base import Criterion, GFamily
+
+
+def robust_evidence(classical: Evidence, correction: Correction) -> Evidence:
+    """The same family and prior under robust errors."""
+    if isinstance(classical, LaplaceEvidence):
+        return RobustGlmEvidence(classical, correction)
+    if isinstance(classical, IndependentEvidence):
+        return RobustIndependentEvidence(classical, correction)
+    assert isinstance(classical, SmoothEvidence)
+    return RobustEvidence(classical, classical.prior, correction)
+
+
+class _Robust(GaussianEvidence):
+    def __getstate__(self) -> dict[str, object]:
+        """A new response's spread is learnt from the rows, so they stay."""
+        return super().__getstate__() | {"design": self.design}
+
+    def _linear(self, models: ModelList, probabilities: Floats) -> RobustMixture:
+        weights = probabilities / probabilities.sum()
+        return RobustMixture(self.design, list(self.groups(models)), weights)
+
+    def mixture(self, models: ModelList, probabilities: Floats) -> RobustMixture:
+        return self._linear(models, probabilities)
+
+
+class RobustEvidence(_Robust, SmoothEvidence):
+    """The g-prior, its mixtures and the criteria. g multiplies the robust covariance."""
+
+    def __init__(
+        self, classical: Evidence, prior: GFamily | Criterion, correction: Correction
+    ) -> None:
+        super().__init__(correction.applied(classical.design), classical.dimensions, prior)
+        self.method = "normal"
+
+
+class RobustIndependentEvidence(_Robust, IndependentEvidence):
+    """The prior is the classical one, in the corrected columns' units."""
+
+    method = "normal"
+
+    def __init__(self, classical: IndependentEvidence, correction: Correction) -> None:
+        self.design, self.dimensions = correction.applied(classical.design), classical.dimensions
+        units = classical.design.reduction.scale / correction.scale
+        self.band = classical.band * units[:-1, None]
+
+
+class RobustGlmEvidence(RobustEvidence):
+    """The same on the scale of the linear predictor."""
+
+    is_linear = False
+
+    def __init__(self, classical: LaplaceEvidence, correction: Correction) -> None:
+        prior, likelihood, size = (
+            classical.laplace.prior,
+            classical.likelihood,
+            classical.dimensions,
+        )
+        assert isinstance(prior, GFamily | Criterion)
+        if isinstance(prior, GPrior):  # as Laplace's evidence counts the information
+            g = prior.value(size, likelihood.effective_observations(correction.information))
+            each = correction.information / correction.dispersion / size.observations
+            prior = GPrior(g * max(each / likelihood.most_information, 1))
+        super().__init__(classical, prior, correction)
+        self._classical, self._extras = classical, correction.extras
+        self.default_interval = classical.default_interval
+
+    @property
+    def least_squares(self) -> None:  # type: ignore[override]
+        return None
+
+    def mixture(self, models: ModelList, probabilities: Floats) -> RobustGlmMixture:  # type: ignore[override]
+        linear = self._linear(models, probabilities)
+        return RobustGlmMixture(linear, self._classical.laplace, self._extras)
+
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        predictors = super().means(models, probabilities, rows)
+        return np.asarray(self._classical.likelihood.link_function.inverse(predictors))
+
+    def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
+        return self._classical.bounded_ratios(ratios, log_unit)
+
+    def notes(self, posterior: Mixture) -> list[str]:
+        return on_small_groups(self.dimensions, self._classical.likelihood)

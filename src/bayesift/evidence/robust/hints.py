@@ -1,0 +1,101 @@
+"""Dependence that only the user can declare: the residuals show it, and a sentence asks for it."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+from bayesift.arrays import Floats, Ints
+from bayesift.design import Design
+from bayesift.evidence.robust.reference import Residuals
+from bayesift.evidence.robust.sandwich import LEAST_CLUSTERS
+
+_MOST_LABELS = 20  # columns that are looked at
+_STRONG, _LEAST_CORRELATION = 1.5, 0.05  # the factor on the variance of a mean, and its cause
+_DECISIVE, _SCORE = 1e-4, 4.0
+
+
+def label_columns(design: Design, frame: pd.DataFrame) -> dict[str, Ints]:
+    """The fitted rows' levels, or -1, in the caller's columns that could mark clusters."""
+    positions: Ints | slice = slice(None)
+    if len(frame) != len(design.rows()):
+        if not frame.index.is_unique:
+            return {}
+        positions = frame.index.get_indexer(design.rows().index)
+    found = {}
+    for name, values in islice(_possible_labels(design, frame), _MOST_LABELS):
+        try:
+            codes, levels = pd.factorize(values)
+        except TypeError:  # Lists and the like label nothing.
+            continue
+        if LEAST_CLUSTERS <= len(levels) < len(codes):
+            found[name] = codes[positions]
+    return found
+
+
+def _possible_labels(design: Design, frame: pd.DataFrame) -> Iterator[tuple[str, "pd.Series"]]:
+    """Labels that are no factor of the model, and whole numbers that are unused or identifiers."""
+    read = {name for each in design.response.variables for name in each.expression.inputs}
+    read |= {*design.companions.values(), *design.header.labels}
+    for place, name in enumerate(frame.columns.tolist()):
+        is_term = name in design.header.positions
+        if name in read or (is_term and not name.lower().endswith(("id", "group", "cluster"))):
+            continue
+        values = frame.iloc[:, place]
+        if values.dtype.kind != "f" or not (values[:100].dropna() % 1).any():
+            yield name, values
+
+
+def ask(residuals: Residuals, labels: dict[str, Ints], is_gaussian: bool) -> list[str]:
+    """On the label with the strongest correlation within its levels, and on the rows' order."""
+    pearson, said = residuals.pearson - residuals.pearson.mean(), []
+    found = [(*_within(pearson, codes), name) for name, codes in labels.items()]
+    effect, correlation, name = max(found, default=(1.0, 0.0, ""))
+    if effect >= _STRONG:
+        said.append(
+            f"Residuals are correlated {correlation:.2f} within the levels of {name!r}, but the "
+            "fit takes rows as independent, so noise terms may look important. Give "
+            f"cluster={name!r}, or add (1 | {_quoted(name)}) to the formula."
+        )
+        codes = labels[name] + 1
+        pearson = pearson - (np.bincount(codes, pearson) / np.bincount(codes).clip(1))[codes]
+    lagged = float(pearson[1:] @ pearson[:-1] / (pearson @ pearson + 1e-300))
+    if (1 + lagged) >= _STRONG * (1 - lagged) and lagged * np.sqrt(len(pearson)) > _SCORE:
+        # Rows that were sorted by their response are correlated too, and tell nothing by it.
+        steps = np.diff(residuals.rows.response)
+        if steps.min() < 0 < steps.max():
+            form = f"ar1(time | {_quoted(name)})" if said else "ar1(time)"
+            remedy = f"add {form} to the formula, with your column of times"
+            remedy = remedy if is_gaussian else "give cluster= a column that marks long periods"
+            said.append(
+                f"Residuals are correlated {lagged:.2f} from one row to the next, but the fit "
+                "takes rows as independent, so noise terms may look important. If the rows are in "
+                f"order of time, {remedy}."
+            )
+    return said
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _within(residuals: Floats, codes: Ints) -> tuple[float, float]:
+    """The design effect and the intraclass correlation, by analysis of variance, if decisive."""
+    residuals, codes = residuals[codes >= 0], codes[codes >= 0]
+    counts, sums = np.bincount(codes), np.bincount(codes, residuals)
+    sums, counts, rows = sums[counts > 0], counts[counts > 0], len(codes)
+    if not LEAST_CLUSTERS <= (levels := len(counts)) <= rows - LEAST_CLUSTERS:
+        return 1.0, 0.0
+    explained = sums**2 @ (1 / counts)
+    between = (explained - sums.sum() ** 2 / rows) / (levels - 1)
+    within = max((residuals @ residuals - explained) / (rows - levels), 1e-12 * between, 1e-300)
+    size = counts @ counts / rows
+    correlation = (between - within) / (between + ((rows - size) / (levels - 1) - 1) * within)
+    if (
+        correlation < _LEAST_CORRELATION
+        or fdtrc(levels - 1, rows - levels, between / within) > _DECISIVE
+    ):
+        return 1.0, 0.0
+    return float(1 + (size - 1) * correlation), float(correlation)

@@ -1,0 +1,141 @@
+"""Whether the data decisively show that classical errors are too small, by enough to matter.
+
+Each test compares a weighted mean of squares with the 1 that the classical model gives it.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaincc
+
+from bayesift.arrays import Floats, Ints
+from bayesift.design import Design
+from bayesift.evidence.robust.reference import MOST_COLUMNS, Reference, Residuals
+
+_MATTERS = 1.25  # a ratio of variances
+_DECISIVE = 0.003  # the chance of each test's verdict under the classical model
+_LARGE_FACTOR = 10  # levels
+_ALL_ROWS, _SHARE, _RUN = 2048, 32, 128  # Of more rows than that, one in so many is read, in runs.
+
+
+class Cause(NamedTuple):
+    """What is wrong with classical errors."""
+
+    kind: Literal["overdispersion", "unequal variances", "dependence"]
+    ratio: float  # the variance found, over the classical one
+    where: str = ""  # the column with that ratio
+    factor: str = ""  # within whose levels the rows depend on each other
+
+
+def large_factors(design: Design) -> dict[str, Ints]:
+    """The fitted rows' levels, for each such factor in `always`."""
+    singles = [(t.name, t.variables[0]) for t in design.base.always.terms if not t.variables[1:]]
+    return {
+        name: np.asarray(only.value(design.table))
+        for name, only in singles
+        if len(only.levels) >= _LARGE_FACTOR and design.table is not None
+    }
+
+
+def sample_rows(design: Design) -> Ints | slice:
+    """Rows that show a fault of any size that matters. Many absorbed levels are taken whole."""
+    count = len(design.rows())
+    step = min(max(count // _ALL_ROWS, 1), _SHARE)
+    if design.base.absorbed is None or design.table is None:
+        return np.flatnonzero(np.arange(count) // _RUN % step == 0) if step > 1 else slice(None)
+    groups = design.base.groups(design.table)
+    is_shared = np.bincount(groups, design.rows().frequencies) > 1  # A lone row has no residual.
+    step = min(max(int(is_shared[groups].sum()) // _ALL_ROWS, 1), _SHARE)
+    is_panel = is_shared.sum() >= _LARGE_FACTOR * step
+    units = (is_shared.cumsum() - 1)[groups] if is_panel else np.arange(count) // _RUN
+    return np.flatnonzero((units % step == 0) & is_shared[groups])
+
+
+def find_cause(
+    reference: Reference, residuals: Residuals, sample: Ints | slice, only_dependence: bool
+) -> Cause | None:
+    """Dependence comes first, as its cure covers the others."""
+    design, rows = reference.design, residuals.rows
+    repeats, (left, pearson) = rows.frequencies, _beside_absorbed(reference, residuals, sample)
+    dense = len(design.base.dense) + len(reference.columns) + (design.base.absorbed is None)
+    kept = float(repeats @ left / repeats.sum()) * reference.degrees / (reference.degrees + dense)
+    squares = pearson**2
+    dispersion, excess = float(repeats @ squares / repeats.sum() / kept), residuals.excess
+    overdispersion = None
+    if reference.likelihood is not None:
+        # An early event ends its own person-time, so its square is vast under the true model.
+        found = _inflated(residuals.events[:, None], squares / kept, excess, repeats, kept)
+        if only_dependence or found is None or dispersion < _MATTERS:
+            dispersion = 1.0
+        else:
+            overdispersion = Cause("overdispersion", dispersion)
+            excess = np.maximum(excess, np.average(squares**2, weights=repeats) / dispersion**2 - 3)
+    if not dispersion > 0:
+        return None
+    count = len(design.candidate_names)
+    columns = np.arange(0, count, -(-count // MOST_COLUMNS))
+    x = rows.candidates(columns) - rows.base() @ design.reduction.base_fit[:, columns]
+    x *= np.sqrt(residuals.weights / residuals.weights.max())[:, None]
+    x /= design.reduction.scale[columns]
+    names, pearson = design.candidate_names, pearson / np.sqrt(dispersion)
+    for factor, levels in large_factors(design).items():
+        if found := _dependence(x, pearson, excess, repeats, levels[sample]):
+            return Cause("dependence", found[1], names[columns[found[0]]], factor)
+    if only_dependence or overdispersion:
+        return overdispersion
+    squares = pearson**2 / left.clip(0.5)
+    if found := _inflated(x**2 * residuals.events[:, None], squares, excess, repeats, 1.0):
+        return Cause("unequal variances", found[1], names[columns[found[0]]])
+    return None
+
+
+def _beside_absorbed(
+    reference: Reference, residuals: Residuals, sample: Ints | slice
+) -> tuple[Floats, Floats]:
+    """The share of each row's variance that its level's effect leaves, and the residuals.
+
+    A level's few trials make the binomial variance look too small, which is undone here.
+    """
+    design, rows, weights = reference.design, residuals.rows, residuals.weights
+    if design.base.absorbed is None or design.table is None:
+        return np.ones(len(rows)), residuals.pearson
+    groups, pearson = design.base.groups(design.table)[sample], residuals.pearson
+    if reference.likelihood and reference.likelihood.is_proportion:
+        trials = np.bincount(groups, rows.trials * rows.frequencies)[groups]
+        pearson = pearson * np.sqrt(1 - 1 / trials)
+    return 1 - weights / np.bincount(groups, weights * rows.frequencies)[groups], pearson
+
+
+def _dependence(
+    x: Floats, pearson: Floats, excess: Floats, repeats: Floats, levels: Ints
+) -> tuple[int, float] | None:
+    """By the squares of the levels' scores, beyond what unequal variances would make them."""
+    members, square = sparse.csr_array((repeats, (levels, np.arange(len(levels))))), x**2
+    mass = members @ square + 1e-300
+    alone = np.maximum((repeats * pearson**2) @ square / mass.sum(axis=0), 1)
+    scores = (members @ (x * pearson[:, None])) ** 2 / (mass * alone)
+    kurtosis = members @ (square**2 * excess[:, None]) / mass / mass
+    return _inflated(mass, scores, kurtosis, np.ones(len(mass)), 1.0)
+
+
+def _inflated(
+    weights: Floats, squares: Floats, excess: Floats, repeats: Floats, kept: float
+) -> tuple[int, float] | None:
+    """The column of weights whose mean of squares is most decisively too large, and that mean.
+
+    Its tail is that of a gamma with the same three moments. `kept` is the residuals' share of the
+    degrees of freedom.
+    """
+    squares, excess = (each.reshape(len(each), -1) for each in (squares, excess))
+    shares = weights / (repeats @ weights + 1e-300)
+    ratios = repeats @ (shares * squares)
+    if not ratios.max() >= _MATTERS:
+        return None
+    spread = shares * (2 + excess) / kept
+    variance = repeats @ (shares * spread) + 1e-100
+    scale = repeats @ (shares * spread**2 * (1 + excess / (2 + excess))) / variance + 1e-100
+    shape = variance / scale**2
+    tails = np.where(ratios >= _MATTERS, gammaincc(shape, shape + (ratios - 1).clip(0) / scale), 1)
+    best = int(np.lexsort([-ratios, tails])[0])
+    return (best, float(ratios[best])) if tails[best] * len(tails) < _DECISIVE else None

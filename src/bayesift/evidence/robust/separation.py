@@ -1,0 +1,49 @@
+"""Keep a term's evidence where Wald's statistic loses it, as for a level with no events.
+
+The likelihood is then flat on one side of the estimate, so its curvature says little of how badly
+the model does without the term (Hauck and Donner). One more row restores what the likelihood ratio
+shows. It agrees with the estimates and has only that term's columns, so it changes nothing else.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bayesift.arrays import Floats
+from bayesift.evidence.robust.reference import Reference
+
+_QUADRATIC = 1.0  # A term that moves no linear predictor by more has a good Wald statistic.
+_FAILED = 1.5  # the likelihood ratio statistic over Wald's
+_AMPLE = 30.0  # of either, beyond what a term's columns cost; more would only narrow its interval
+
+
+def restoring_rows(reference: Reference, values: Floats, variance: float, level: float) -> Floats:
+    """Rows for `values`, the corrected [candidates | response], whose errors have that variance.
+
+    `level` is how much the correction has inflated variances.
+    """
+    design, added = reference.design, [values[:0]]
+    if reference.likelihood is None or not reference.terms:
+        return added[0]
+    root = np.linalg.inv(np.linalg.qr(values[:, reference.columns], mode="r"))
+    estimates = root @ (root.T @ (values[:, -1] @ values[:, reference.columns]))
+    rows, cost = design.rows(), math.log(reference.evidence.dimensions.observations)
+    for term in reference.terms:
+        span = design.terms[term].columns
+        places = np.searchsorted(reference.columns, span)
+        own, ample = estimates[places], _AMPLE + cost * len(span)
+        wald = own @ np.linalg.solve(root[places] @ root[places].T, own) / variance
+        if wald >= ample or np.ptp((x := rows.candidates(span)) @ own) < 2 * _QUADRATIC:
+            continue
+        without = replace(reference, terms=tuple(t for t in reference.terms if t != term))
+        fits = [each.residuals(rows) for each in (reference, without)]
+        logs = [reference.log_densities(rows, fit.predictor + rows.offset) for fit in fits]
+        ratio = 2 * rows.frequencies @ (logs[0] - logs[1]) / (variance * level)
+        # The slope of the likelihood at the smaller model points at the levels that differ.
+        slope = (rows.frequencies * np.sqrt(fits[1].weights) * fits[1].pearson) @ x
+        if ratio > _FAILED * wald and slope @ own > 0:
+            row = np.zeros((1, values.shape[1]))
+            row[0, span], row[0, -1] = slope / (slope @ own), 1.0
+            added.append(row * math.sqrt((min(ratio, ample) - wald) * variance))
+    return np.vstack(added)
