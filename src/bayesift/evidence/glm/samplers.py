@@ -24,20 +24,20 @@ _WARM_UP, _KEPT, _LEAPS = 40, 32, 8  # of each chain
 def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats]:
     """Move each normal until the log density's mean gradient is 0, as in variational Bayes.
 
-    Also returns each one's *skew*, the greatest length of the third derivative along an axis. A
-    posterior too skewed for any normal is only approached.
+    Also returns each one's *skew*, the greatest length of the third derivative along an axis, at the
+    mode or at the last centre. A posterior too skewed for any normal is only approached.
     """
     count, k = len(laplace), laplace.dimension
     normals, (points, shares) = laplace.select(np.arange(count)), laplace.rule()
-    skews, is_moved, left = np.zeros(count), np.zeros(count, bool), np.arange(count * (k > 0))
-    for _ in range(_MOST_STEPS):
+    skews, is_moved, left = np.zeros((2, count)), np.zeros(count, bool), np.arange(count * (k > 0))
+    for step in range(_MOST_STEPS):
         if not len(left):
             break
         values, gradients = target(normals.select(left), points)
         centre, plus, minus = np.split(gradients.clip(-1e100, 1e100), [1, 1 + k], axis=1)
         skew = np.linalg.norm(plus + minus - 2 * centre, axis=2).max(axis=1) / (k + 2)
         skew[~np.isfinite(values).all(axis=1)] = np.inf
-        skews[left] = np.maximum(skews[left], skew)
+        skews[min(step, 1), left] = skew
         secants = (minus - plus) / (2 * np.sqrt(k + 2))
         precisions, vectors = np.linalg.eigh((secants + secants.mT) / 2)
         precisions = np.maximum(np.abs(precisions), 0.25)[:, None]
@@ -53,7 +53,7 @@ def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats]:
         is_moved[left[moves]] = True
         change = np.maximum(length, np.abs(np.log(precisions[:, 0])).max(axis=1))
         left = left[moves & (length > skew) & (change * (skew + 0.01) > _SETTLED)]
-    return normals, skews
+    return normals, skews.max(axis=0)
 
 
 def draw(

@@ -32,10 +32,10 @@ _THREE = np.array([[-(3**0.5), 0, 3**0.5], [np.exp(1.5), 4, np.exp(1.5)]])  # Ga
 
 
 def seconds_per_point(laplace: Laplace, size: float) -> float:
-    """The rough cost of one value of a `Target`, for a model of so many coordinates."""
+    """The rough cost of drawing and valuing one point, for a model of so many coordinates."""
     data = laplace.data
-    by_row = 2.5 + 0.2 * size + 3 * data.extras + 120 * (len(data.mass) > 0)
-    return 4e-7 + 1e-9 * len(data.offset) * by_row
+    by_row = 2.5 + 0.2 * size + 10 * data.extras + 120 * (len(data.mass) > 0)
+    return 2e-7 + 7e-8 * size + 1e-9 * len(data.offset) * by_row
 
 
 class Target:
