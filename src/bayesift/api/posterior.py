@@ -93,7 +93,7 @@ class Posterior(Result[Model], Printable):
 
         Parameters
         ----------
-        table : {"inclusion", "models", "coefficients", "size_distribution"}
+        table : {"inclusion", "models", "coefficients", "size_distribution", "credible_sets"}
             "inclusion" comes with its prior, its Bayes factor, its error and any copies.
         path : str or path
             A name that ends in ".csv" or ".tex".

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from bayesift.arrays import Floats, Ints
 from bayesift.posterior.average import Average
+from bayesift.posterior.spans import Spans
 
 Groups = list[tuple[list[int], float]]
 
@@ -69,14 +70,12 @@ def _log_cells(average: Average, terms: Sequence[int], i: Ints, j: Ints) -> Iter
 
 def substitute_groups(average: Average) -> Groups:
     """Groups of correlated terms of which one is needed though none is sure, with `any_of`."""
-    design, inclusion = average.problem.design, average.outcome.tally.inclusion
+    inclusion = average.outcome.tally.inclusion
     terms = np.array([t for t in leading_terms(average) if _WORTH_NAMING < inclusion[t] < _NEEDED])
     if len(terms) < 2:
         return []
-    x = design.reduction.factor[:, [c for term in terms for c in design.terms[term].columns]]
-    starts = np.cumsum([0, *np.diff(design.starts)[terms[:-1]]])
-    closeness = np.maximum.reduceat(np.maximum.reduceat(np.abs(x.T @ x), starts), starts, axis=1)
-    count, labels = connected_components(closeness >= _CORRELATED)
+    spans = Spans.of(average.problem.design, terms)
+    count, labels = connected_components(spans.correlations(spans) >= _CORRELATED)
     groups = []
     for group in (terms[labels == label].tolist() for label in range(count)):
         probability = any_of(average, group)

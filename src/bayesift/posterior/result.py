@@ -25,6 +25,13 @@ from bayesift.posterior.choice import (
     squared_loss,
 )
 from bayesift.posterior.coefficients import by_column, coefficient_table
+from bayesift.posterior.credible_sets import (
+    LEVEL,
+    MIN_CORRELATION,
+    CredibleSet,
+    find_sets,
+    set_table,
+)
 from bayesift.posterior.factors import inclusion_factors
 from bayesift.posterior.jointness import (
     Groups,
@@ -243,6 +250,32 @@ class Result(Predictor, Generic[M]):
             1.0 if always & {*term_names("terms", terms)} else any_of(self._distribution, numbers)
         )
 
+    def credible_sets(
+        self, level: float = LEVEL, min_correlation: float = MIN_CORRELATION
+    ) -> pd.DataFrame:
+        """A row for each signal: a small group of correlated terms, of which at least one belongs.
+
+        `terms` names them, the most probable first, each followed by its copies. `probability` is
+        their `any_of`, and `min_correlation` that of the least correlated pair. No term is in two
+        sets, and the smallest sets come first.
+
+        Parameters
+        ----------
+        level : float
+            The least probability of a set.
+        min_correlation : float
+            The least absolute correlation of two terms in a set, given the `always` terms.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> bs.fit("y ~ .", bs.datasets.load("hald")).credible_sets().round(2)
+              terms  probability  min_correlation
+        0     (x1,)         0.98             1.00
+        1  (x2, x4)         1.00             0.97
+        """
+        return set_table(self._problem.design, self._find_sets(level, min_correlation))
+
     def jointness(self, terms: Collection[str] | None = None) -> pd.DataFrame:
         """Whether terms enter together or in place of each other, in a row for each pair.
 
@@ -276,7 +309,11 @@ class Result(Predictor, Generic[M]):
         return self._model(numbers)
 
     def _table(self, name: str) -> pd.DataFrame:
-        check_choice("table", name, ("inclusion", "models", "coefficients", "size_distribution"))
+        tables = ("inclusion", "models", "coefficients", "size_distribution", "credible_sets")
+        check_choice("table", name, tables)
+        if name == "credible_sets":
+            table = self.credible_sets()
+            return table.assign(terms=table["terms"].map(", ".join))  # A sum would be a model.
         if name != "inclusion":
             return pd.DataFrame(getattr(self, name))
         beside = [self.prior_inclusion, self.inclusion_bayes_factor, self.inclusion_error]
@@ -302,6 +339,11 @@ class Result(Predictor, Generic[M]):
     def _numbers(self, terms: str | Collection[str]) -> list[int]:
         return term_numbers(self._problem.design, term_names("terms", terms), "The list of terms")
 
+    def _find_sets(self, level: float, min_correlation: float) -> list[CredibleSet]:
+        if (level, min_correlation) == (LEVEL, MIN_CORRELATION):
+            return self._sets
+        return find_sets(self._distribution, level, min_correlation)
+
     def _least(self, loss: Loss) -> M:
         with Runner(self._threads, False if self._is_quiet else None) as runner:
             numbers, choice = least_loss(self._distribution, loss, runner)
@@ -322,6 +364,10 @@ class Result(Predictor, Generic[M]):
     @cached_property
     def _groups(self) -> Groups:
         return substitute_groups(self._distribution)
+
+    @cached_property
+    def _sets(self) -> list[CredibleSet]:
+        return find_sets(self._distribution, LEVEL, MIN_CORRELATION)
 
     @cached_property
     def _risk(self) -> SquaredLoss:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesift.errors import terms_text
 from bayesift.posterior import Fit, ModelResult
+from bayesift.present.credible_sets import set_blocks
 from bayesift.present.document import (
     Block,
     Document,
@@ -50,6 +51,7 @@ def summarise(post: Fit) -> Document:
         *problem.errors.remarks,
         *describe(problem),
         result(post),
+        *set_blocks(post),
         Heading("Recommended model"),
         recommendation(post),
         *term_blocks(post),

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesift.posterior import Fit
 from bayesift.posterior.factors import EVIDENT, needed_by
+from bayesift.present.credible_sets import leads_with_sets
 
 _STRENGTHS = ((150, "very strong"), (20, "strong"), (EVIDENT, "some"))  # Kass and Raftery (1995)
 
@@ -18,7 +19,9 @@ def without_room(post: Fit) -> list[str]:
 
 def in_needed_group(post: Fit) -> list[str]:
     """The terms that stand in for each other, where at least one of them belongs."""
-    return [post._problem.space.names[term] for group, _ in post._groups for term in group]
+    groups = [group for group, _ in post._groups]
+    groups += [each.terms for each in post._sets if len(each.terms) > 1 and leads_with_sets(post)]
+    return [post._problem.space.names[term] for group in groups for term in group]
 
 
 def verdicts(post: Fit, terms: "pd.Index[str]") -> "pd.Series[str]":

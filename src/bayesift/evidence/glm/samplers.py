@@ -24,8 +24,8 @@ _WARM_UP, _KEPT, _LEAPS = 40, 32, 8  # of each chain
 def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats]:
     """Move each normal until the log density's mean gradient is 0, as in variational Bayes.
 
-    Also returns each one's *skew*, the greatest length of the third derivative along an axis, at the
-    mode or at the last centre. A posterior too skewed for any normal is only approached.
+    Also returns each one's *skew*, the greatest length of the third derivative along an axis, at
+    the mode or at the last centre. A posterior too skewed for any normal is only approached.
     """
     count, k = len(laplace), laplace.dimension
     normals, (points, shares) = laplace.select(np.arange(count)), laplace.rule()

@@ -7,8 +7,10 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from bayesift.posterior import Fit
+from bayesift.posterior.credible_sets import LEVEL, MIN_CORRELATION
 from bayesift.present.plots.coefficients import CoefficientGrid
 from bayesift.present.plots.convergence import AgreementChart, ConvergenceChart, TraceChart
+from bayesift.present.plots.credible_sets import SetChart
 from bayesift.present.plots.fitted import fitted_chart
 from bayesift.present.plots.inclusion import InclusionChart
 from bayesift.present.plots.jointness import JointnessChart
@@ -41,6 +43,23 @@ class PosteriorPlots:
             than 45 the most probable 25.
         """
         return self._marked(InclusionChart(self._post, terms).draw(ax))
+
+    def credible_sets(
+        self,
+        level: float = LEVEL,
+        min_correlation: float = MIN_CORRELATION,
+        *,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Each term's inclusion against its position, with a colour and shape for each set.
+
+        Parameters
+        ----------
+        level, min_correlation : float
+            As in `Posterior.credible_sets`.
+        """
+        sets = self._post._find_sets(level, min_correlation)
+        return self._marked(SetChart(self._post, sets).draw(ax))
 
     def models(self, count: int = 50, terms: Selection = None, *, ax: Axes | None = None) -> Axes:
         """The model map: a column for each model, as wide as it is probable, coloured by sign.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from matplotlib import style
 
 from bayesift.posterior import Fit
+from bayesift.present.credible_sets import leads_with_sets
 from bayesift.present.plots.chart import Chart
 from bayesift.present.plots.coefficients import CoefficientGrid
 from bayesift.present.plots.convergence import (
@@ -16,6 +17,7 @@ from bayesift.present.plots.convergence import (
     TraceChart,
     has_chains,
 )
+from bayesift.present.plots.credible_sets import SetChart
 from bayesift.present.plots.fitted import CalibrationChart, fitted_chart
 from bayesift.present.plots.inclusion import InclusionChart
 from bayesift.present.plots.jointness import JointnessChart
@@ -45,6 +47,13 @@ def _svg(chart: Chart | CoefficientGrid) -> bytes:
 
 
 def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
+    if leads_with_sets(post):
+        yield (
+            "Credible sets",
+            "A point is the probability that the term belongs in the model. Terms of one colour "
+            "and shape form a set, of which at least one belongs.",
+            SetChart(post, post._sets),
+        )
     yield (
         "Inclusion",
         "A bar is the probability that the term belongs in the model, and a diamond is that "

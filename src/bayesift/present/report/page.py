@@ -15,6 +15,7 @@ from bayesift.archive import FilePath, check_writable, replacing
 from bayesift.errors import InputError, terms_text
 from bayesift.posterior import Fit
 from bayesift.present import summary
+from bayesift.present.credible_sets import set_blocks
 from bayesift.present.document import (
     Block,
     Heading,
@@ -30,6 +31,7 @@ from bayesift.present.report.figures import pictures
 from bayesift.version import __version__
 
 _MODELS = 10
+_DOWNLOADS = ("inclusion", "models", "coefficients", "credible_sets")
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "formulaic", "matplotlib")
 _OTHER_KINDS = (
     ".csv",
@@ -75,13 +77,12 @@ def render(post: Fit) -> str:
         warning=summary.not_converged(post),
         errors=problem.errors.remarks,
         data=data,
+        sets=set_blocks(post, MODEL_TERMS),
         recommendation=summary.recommendation(post),
         verdicts=verdicts(post),
         conclusions=said,
         tables=[block for block in tables if not (isinstance(block, str) and block in said)],
-        downloads={
-            name: csv_bytes(post._table(name)) for name in ("inclusion", "models", "coefficients")
-        },
+        downloads={name: csv_bytes(post._table(name)) for name in _DOWNLOADS},
         pictures=pictures(post),
         priors=[priors, *_on_options(post), _on_size(post)],
         exactness=[summary.result(post), *_on_error(post), _on_evidence(post)],
