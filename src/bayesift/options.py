@@ -86,6 +86,7 @@ def build_problem(
     )
     family.check_structure(design.structure)
     family.check_design(design)
+    design = family.lay_out(design)
     # A table of counts is no case of few rows, so it gets a cap that keeps out no model.
     is_table = family.is_full_table(design)
     if is_table and space == replace(subsets, max_size=None):

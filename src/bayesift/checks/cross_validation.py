@@ -43,7 +43,7 @@ def cross_validate(
     formula, data
         As for `bayesift.fit`.
     folds : int or array
-        The number of folds, which are drawn with `seed` and stratified for a binomial response.
+        The number of folds, which are drawn with `seed` and stratified for a response of labels.
         Or a label for each row, to hold out the rows of one label at a time. With `cluster`
         or a random intercept, drawn folds keep each group whole. With only `ar1`, each fold is a
         stretch of time.
@@ -198,7 +198,7 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
             predictor._problem.settings.family.observed(rows) - predictor.predict(new).to_numpy()
         )
         with np.errstate(over="ignore"):  # Under a log link, a wild row's error may be infinite.
-            squares = errors**2
+            squares = (errors**2).reshape(len(rows), -1).sum(axis=1)  # over any labels
         return Scores(squares, predictor.log_predictive_density(new).to_numpy(), size)
 
     average = scores(post, float(post.inclusion.sum()))

@@ -34,6 +34,8 @@ def predict(
     Example: bayesift predict hald.bayesift new.csv --copy id > predictions.csv
     """
     # These load pandas, which --help need not wait for.
+    import pandas as pd
+
     from bayesift.api.posterior import Posterior
     from bayesift.files.results import read_result
     from bayesift.present.export import csv_text
@@ -57,7 +59,9 @@ def predict(
     if interval:
         table = predictor.predict_interval(new, level, kind)
     else:
-        table = predictor.predict(new).to_frame("mean")
+        table = pd.concat({"mean": predictor.predict(new)}, axis=1)
+    if design.labels:
+        table.columns = table.columns.map("{0[0]}[{0[1]}]".format)
     first = new[copied].rename(columns={name: f"{name} (data)" for name in table.columns})
     print(csv_text(first.join(table).reset_index(drop=True)), end="")
 

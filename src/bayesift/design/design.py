@@ -52,6 +52,21 @@ class Design(Schema):
         """The observations that the base model's columns leave."""
         return self.observations - len(self.base)
 
+    @property
+    def plain(self) -> "Design":
+        """The design with one coefficient for each column of its rows: usually itself."""
+        return self
+
+    @property
+    def intercepts(self) -> int:
+        """How many of the base's first columns are intercepts or thresholds."""
+        return 1
+
+    @property
+    def labels(self) -> tuple[str | int, ...]:
+        """Those whose probabilities are the last axis of a mean response, if it has one."""
+        return ()
+
     @cached_property
     def fixed_effects(self) -> dict[str, int]:
         """The `always` terms that are a factor of 3 levels or more, or its dummies, with those."""

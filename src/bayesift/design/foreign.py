@@ -36,7 +36,7 @@ def from_polars(column: Any) -> Any:
     """The values of a polars column."""
     kind = type(column.dtype).__name__
     if kind == "Enum":
-        return pd.Categorical(column.to_list(), column.dtype.categories.to_list())
+        return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
     if kind == "Categorical":
         return pd.Categorical(column.to_list())
     if kind in ("Int128", "UInt128"):

@@ -27,6 +27,7 @@ class DataTable:
     labels: dict[str, pd.Categorical]
     single: Collection[str] = ()  # the numbers that came with seven digits, as Stata's often do
     booleans: Collection[str] = ()  # the numbers that came as true and false
+    ordered: Collection[str] = ()  # the labels that came with an order
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -106,7 +107,9 @@ def read_table(
         chosen = frame.iloc[:, sources[targets[piece]]]
         numbers[:, targets[piece]] = chosen.to_numpy(dtype=np.float64, na_value=np.nan)
     positions = {name: position for position, name in enumerate(numeric)}
-    return DataTable(frame.index.copy(deep=True), numbers, positions, labels, single, booleans)
+    ordered = {name for name in labels if getattr(frame[name].dtype, "ordered", False)}
+    index = frame.index.copy(deep=True)
+    return DataTable(index, numbers, positions, labels, single, booleans, ordered)
 
 
 def _locate(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, int]:

@@ -55,6 +55,9 @@ class Mixture(ABC):
     """
 
     columns: Ints  # the design columns that any model holds, ascending: the base's come first
+    outcomes = (
+        1  # A row has a mean response for each label, if it has several. Its limits are flat.
+    )
 
     @cached_property
     @abstractmethod
@@ -101,7 +104,8 @@ class Mixture(ABC):
         limits: list[Floats] = [np.empty((2, 0))]
         for block in rows.blocks(self.block_size):
             predictive, tails = self.predictive(block, kind), [(1 - level) / 2, (1 + level) / 2]
-            found = np.array([predictive.quantile(np.full(len(block), tail)) for tail in tails])
+            count = len(block) * self.outcomes
+            found = np.array([predictive.quantile(np.full(count, tail)) for tail in tails])
             limits.append(found if kind == "mean" else found / np.maximum(block.trials, 1))
         return np.hstack(limits)
 

@@ -3,7 +3,9 @@
 from bayesift.families.binomial import Binomial
 from bayesift.families.gamma import Gamma
 from bayesift.families.gaussian import Gaussian
+from bayesift.families.multinomial import Multinomial
 from bayesift.families.negative_binomial import NegativeBinomial
+from bayesift.families.ordinal import Ordinal
 from bayesift.families.poisson import Poisson
 
-__all__ = ["Binomial", "Gamma", "Gaussian", "NegativeBinomial", "Poisson"]
+__all__ = ["Binomial", "Gamma", "Gaussian", "Multinomial", "NegativeBinomial", "Ordinal", "Poisson"]

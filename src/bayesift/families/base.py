@@ -63,6 +63,10 @@ class Family(ABC):
         """Refuse new data that cannot be what the user meant."""
         return
 
+    def lay_out(self, design: Design) -> Design:
+        """The design whose columns are its coefficients. See design/stacking.py for several."""
+        return design
+
     def is_full_table(self, design: Design) -> bool:
         """Whether the rows are cells that each hold many observations, and have a column each."""
         return False

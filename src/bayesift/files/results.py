@@ -71,7 +71,7 @@ def read_result(path: FilePath) -> tuple[Problem, Outcome, Conventions]:
 def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome]:
     settings = load_settings(meta["settings"])
     design = Design.from_stored(meta["design"], _part(arrays, "design"), settings.family.reader)
-    absorbed = meta["absorbed"]
+    design, absorbed = settings.family.lay_out(design), meta["absorbed"]
     dimensions = Dimensions(
         design.observations - absorbed["observations"],
         len(design.base_names) - absorbed["columns"],

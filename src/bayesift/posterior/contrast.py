@@ -67,24 +67,24 @@ class _Difference(Rows):
 
 
 def _draw_pairs(distribution: JointPosterior, a: Rows, b: Rows, log_base: float = 0.0) -> Floats:
-    """Joint draws of the two mean responses, in two rows. `log_base` undoes a logarithm."""
+    """Joint draws of the two mean responses, by outcome. `log_base` undoes a logarithm."""
     mixture, rng = distribution.mixture, np.random.default_rng(distribution.problem.settings.seed)
     count = int(
         np.clip(_EFFORT // (len(a) + len(b) + len(mixture.columns)), _LEAST_DRAWS, _MOST_DRAWS)
     )
-    totals, step = np.zeros((2, count)), per_block(len(mixture.columns))
-    for part in np.split(totals, range(step, count, step), axis=1):
-        draws_at = mixture.mean_draws(part.shape[1], rng)
+    totals, step = np.zeros((2, mixture.outcomes, count)), per_block(len(mixture.columns))
+    for part in np.split(totals, range(step, count, step), axis=2):
+        draws_at = mixture.mean_draws(part.shape[2], rng)
         for total, rows in zip(part, (a, b), strict=True):
-            for block in rows.blocks(per_block(len(total))):
+            for block in rows.blocks(per_block(total.size)):
                 means = draws_at(block)
                 if log_base:
                     means = np.exp(np.minimum(log_base * means, -np.log(_TINY)))
-                total += _counts(block) @ means
-    return totals / [[_counts(a).sum()], [_counts(b).sum()]]
+                total += np.tensordot(_counts(block) / _counts(rows).sum(), means, 1)
+    return totals
 
 
-def _ratios(distribution: JointPosterior, a: Rows, b: Rows, scale: str) -> tuple[float, Floats]:
+def _ratios(distribution: JointPosterior, a: Rows, b: Rows, scale: str) -> tuple[Floats, Floats]:
     """The mean of the ratio, and draws of it."""
     problem, response = distribution.problem, distribution.problem.design.response_scale
     means = _draw_pairs(
@@ -101,12 +101,12 @@ def _ratios(distribution: JointPosterior, a: Rows, b: Rows, scale: str) -> tuple
     log_unit = float(logsumexp(a.offset, b=_shares(a)) - np.log(abs(np.median(second))))
     ratios = first / second
     kept = ratios if response.kind == "log" else problem.evidence.bounded_ratios(ratios, log_unit)
-    return float(kept.mean()), ratios
+    return kept.mean(axis=1), ratios
 
 
 def contrast(
     distribution: JointPosterior, a: Rows, b: Rows, scale: str, level: float
-) -> "pd.Series[float]":
+) -> "pd.Series[float] | pd.DataFrame":
     """Exact for a difference in a linear model. Other limits, and ratios, come from draws."""
     check_choice("scale", scale, ("difference", "ratio", "odds_ratio"))
     check_number("level", level, below=1)
@@ -124,15 +124,17 @@ def contrast(
             "above 0."
         )
     if not (a.complete.all() and b.complete.all()):  # as a prediction for such a row would be
-        mean, limits = np.nan, np.full(2, np.nan)
+        mean, limits = np.array(np.nan), np.full(2, np.nan)
     elif scale != "difference":
         mean, ratios = _ratios(distribution, a, b, scale)
-        limits = np.quantile(ratios, tails)
+        limits = np.quantile(ratios, tails, axis=1)
     else:
-        mean = float(_shares(a) @ distribution.means(a) - _shares(b) @ distribution.means(b))
+        mean = _shares(a) @ distribution.means(a) - _shares(b) @ distribution.means(b)
         if distribution.problem.evidence.is_linear:
             difference = _Difference(a.index, a.complete, a._table, a._schema, a, b)
             limits = distribution.mixture.interval(difference, level, "mean")[:, 0]
         else:
-            limits = np.quantile(np.subtract(*_draw_pairs(distribution, a, b)), tails)
-    return pd.Series([mean, *limits], ["mean", "lower", "upper"], name=scale)
+            limits = np.quantile(np.subtract(*_draw_pairs(distribution, a, b)), tails, axis=1)
+    index = pd.Index(design.labels or [scale], name=design.response_name)
+    table = pd.DataFrame(dict(zip(("mean", "lower", "upper"), (mean, *limits), strict=True)), index)
+    return table if design.labels else table.iloc[0]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import per_block
+from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_count, check_number
 from bayesift.posterior.average import JointPosterior
@@ -70,9 +70,10 @@ class Predictor(ABC):
         columns = ["mean", "sd", "lower", "upper"]
         return pd.DataFrame(rows, pd.Index(index, name="component"), columns, float)
 
-    def predict(self, new: Any = None) -> "pd.Series[float]":
-        """The posterior mean of the mean response.
+    def predict(self, new: Any = None) -> Any:
+        """The posterior mean of the mean response, as a Series.
 
+        An ordinal or multinomial fit gives a DataFrame, with each label's probability.
         Under a log link, a tail far beyond the upper limit is cut off if it would run away with it.
 
         Parameters
@@ -88,12 +89,21 @@ class Predictor(ABC):
         [96.0]
         """
         rows = self._rows(new)
-        return rows.label(self._distribution.means(rows)).rename(self._problem.design.response_name)
+        return self._labelled(rows, self._distribution.means(rows))
+
+    def _labelled(self, rows: Rows, means: Floats) -> Any:
+        name, labels = self._problem.design.response_name, self._problem.design.labels
+        if not labels:
+            return rows.label(means).rename(name)
+        columns = dict(enumerate(means.reshape(-1, len(labels)).T))
+        return rows.label(columns).set_axis(pd.Index(labels, name=name), axis=1)
 
     def predict_interval(
         self, new: Any = None, level: float = 0.95, kind: str | None = None
     ) -> pd.DataFrame:
         """Predictions with equal-tailed intervals, as the columns `mean`, `lower` and `upper`.
+
+        In an ordinal or multinomial fit, each of those holds a column for each label.
 
         Parameters
         ----------
@@ -103,7 +113,7 @@ class Predictor(ABC):
             The probability inside each interval.
         kind : {"observation", "mean"}, optional
             Whether the interval is for a new response or for its mean. The default is
-            "observation", except for a binary response.
+            "observation", except for a response of labels.
 
         Examples
         --------
@@ -118,14 +128,14 @@ class Predictor(ABC):
         if kind == "observation":
             check_weights(rows)
         lower, upper = self._distribution.mixture.interval(rows, level, kind)
-        return rows.label({"mean": self._distribution.means(rows), "lower": lower, "upper": upper})
+        parts = {"mean": self._distribution.means(rows), "lower": lower, "upper": upper}
+        return pd.concat({name: self._labelled(rows, each) for name, each in parts.items()}, axis=1)
 
-    def contrast(
-        self, a: Any, b: Any, scale: str = "difference", level: float = 0.95
-    ) -> "pd.Series[float]":
+    def contrast(self, a: Any, b: Any, scale: str = "difference", level: float = 0.95) -> Any:
         """The mean response of some rows against that of others, as `mean`, `lower` and `upper`.
 
         It keeps its meaning across models, which a main effect beside an interaction does not.
+        An ordinal or multinomial fit gives a DataFrame, with a row for each label's probability.
 
         Parameters
         ----------

@@ -109,7 +109,7 @@ def describe(problem: Problem) -> list[str]:
         f"{kind[0].upper()}{kind[1:]}{event} on {design.observations:,.0f} observations"
         f"{f' ({given})' if given else ''}, with "
         f"{len(design.terms):,} candidate term{'s' * (len(design.terms) > 1)}. Every model has the "
-        f"intercept{f' and {always}' if design.always else ''}.",
+        f"intercept{'s' * (design.intercepts > 1)}{f' and {always}' if design.always else ''}.",
         f"Priors: {option_text(settings.prior)}{tuned} on coefficients and "
         f"{on_models} on models, over {option_text(settings.space)}.",
     ]

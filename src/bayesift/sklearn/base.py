@@ -143,16 +143,16 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
 class LinearEstimator(AveragingEstimator):
     """An estimator that predicts, and so has coefficients."""
 
-    def _coefficients(self) -> tuple[float, Floats]:
-        """The averaged intercept, and a coefficient for each feature: 0 if it was left out."""
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        """The averaged intercepts, and rows of a coefficient for each feature: 0 if left out."""
         check_is_fitted(self)
         design, features = self.posterior_._problem.design, self._feature_names()
-        names = (*design.base_names[1:], *design.candidate_names)
+        names = (*design.plain.base_names[1:], *design.plain.candidate_names)
         if not {*names} <= {*features}:
             raise AttributeError(
                 "With factors or computed terms there is no coefficient for each feature. "
                 "See posterior_.coefficients."
             )
-        means = self.posterior_._distribution.moments.mean
-        by_feature = pd.Series(means[1:], names).reindex(features, fill_value=0.0)
-        return float(means[0]), by_feature.to_numpy(np.float64, copy=True)
+        first, rest = np.split(self.posterior_._distribution.moments.mean, [design.intercepts])
+        by_feature = pd.DataFrame(rest.reshape(len(names), -1), names)
+        return first.copy(), by_feature.reindex(features, fill_value=0.0).to_numpy().T.copy()

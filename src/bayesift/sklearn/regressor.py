@@ -68,9 +68,9 @@ class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Floats:
         """The averaged coefficient of each feature."""
-        return self._coefficients()[1]
+        return self._coefficients()[1][0]
 
     @property
     def intercept_(self) -> float:
         """The averaged intercept."""
-        return self._coefficients()[0]
+        return float(self._coefficients()[0][0])

@@ -46,7 +46,7 @@ def _on_separation(average: ModelAverage) -> list[str]:
 
 def on_small_groups(dimensions: Dimensions, likelihood: Likelihood) -> list[str]:
     """Neyman and Scott's bias, which no number of groups averages out."""
-    columns = dimensions.base
+    columns = dimensions.base / likelihood.predictor_count
     size = dimensions.observations / columns
     if not likelihood.is_proportion or columns < _MANY_EFFECTS or size >= _SMALL_GROUP:
         return []

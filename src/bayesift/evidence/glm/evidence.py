@@ -61,7 +61,8 @@ class LaplaceEvidence(Evidence):
     def seconds_to_fit(self, columns: float) -> float:
         data = self.laplace.data
         rows, groups, size = len(data.offset), len(data.mass), len(data.base) + columns
-        by_row = 12 + 1.5 * size + 0.08 * size**2
+        size, m = size / data.predictors, data.predictors
+        by_row = 12 + (1.5 + 0.04 * (m + 1) * size) * size
         by_row *= 1 if isinstance(self.likelihood.link_function, Logit) else 2
         by_row += (20 + 6 * size) * (groups > 0)
         return 4e-6 + 1e-9 * (rows * by_row + 3 * groups * size**2)

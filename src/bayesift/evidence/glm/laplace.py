@@ -89,14 +89,14 @@ class Laplace:
         self.most_columns = int(
             min(dimensions.candidates, dimensions.degrees - likelihood.extra_count)
         )
-        merged, self._origin = MergedRows.of(design, dimensions, likelihood), 0.0
+        merged, self._origin = MergedRows.of(design.plain, dimensions, likelihood), 0.0
         self.counts = padded(merged.counts[:, None])[0]  # with those of the pinned rows
         self.events = likelihood.events(merged.y[:, 0], merged.counts)
         try:
             self._prepare(merged)
             self._origin = float(self.finder(0)(_BASE_MODEL)[0][0])
         except NoModeError:
-            raise messages.base_has_no_mode(design, merged) from None
+            raise messages.base_has_no_mode(design.plain, merged) from None
 
     def _prepare(self, merged: MergedRows) -> None:
         """Fit the base model, whose working weights W₀ set the coordinates and the prior."""
@@ -110,7 +110,8 @@ class Laplace:
             data = data._replace(precision=precision, base_precision=precision)
         else:
             (finder := self._newton(data, 0, _NONE, 0.0))(_BASE_MODEL)
-            predictor = finder.work.at.predictor[: len(metric)] + merged.anchor
+            blocks = finder.work.at.predictor.reshape(data.predictors, -1)
+            predictor = (blocks[:, : len(metric)] + merged.anchor).squeeze()
             predictor += 0 if likelihood.has_intercept else first
             extras = finder.work.at.extras
             weights = merged.counts * likelihood.information(predictor, extras)
@@ -128,7 +129,7 @@ class Laplace:
         )
         dense = coordinates.dense[:, int(not likelihood.has_intercept) :]
         observed = data.observed._replace(prior_power=float(not isinstance(self.prior, Criterion)))
-        self.coordinates = replace(coordinates, dense=dense)
+        self.coordinates = likelihood.to_coefficients(replace(coordinates, dense=dense))
         self.data = data._replace(observed=observed, candidates=candidates)
 
     def _newton(self, data: Data, columns: int, integrated: int, per_column: float) -> ModeFinder:
@@ -169,12 +170,13 @@ class Laplace:
                 yield places[start : start + step], logs * (count > 0), held, left
 
     def _no_mode(self, columns: Ints) -> InputError:
-        for column in columns[::-1]:  # Name only the columns that the failure needs.
+        m, plain = self.data.predictors, self.design.plain
+        for column in columns[::-m] // m:  # Name only the columns that the failure needs.
             try:
-                self.finder(len(columns))(columns[columns != column][None])
+                self.finder(len(columns))(columns[columns // m != column][None])
             except NoModeError as error:
                 columns = error.columns
-        names = [self.design.candidate_names[column] for column in sorted(columns)]
+        names = [plain.candidate_names[column] for column in np.unique(columns // m)]
         return messages.model_has_no_mode(self.design, self.likelihood, self.prior, names)
 
     def log_bayes_factors(self, models: ModelList) -> Floats:
@@ -202,10 +204,14 @@ class Laplace:
         axes = np.concatenate([-axes @ (group_cross / group_weight), axes], axis=2)
         maps, doubt = np.concatenate([mode, axes], axis=1), axes[:, :0]
         prior = math.sqrt(data.precision) * maps[..., first:]
-        if isinstance(self.prior, Criterion):  # It keeps the extras at their maximum.
+        is_criterion = isinstance(self.prior, Criterion)
+        if is_criterion and self.likelihood.compiled.normaliser:
+            # It leaves out the extras' prior, so it keeps them at their maximum.
             maps[:, 1:, groups : groups + data.extras] = 0.0
             maps, prior = (np.delete(each, 1 + np.arange(data.extras), 1) for each in (maps, prior))
-        elif not self.has_density:  # The prior's precision is the candidates' information over g.
+        elif not (
+            self.has_density or is_criterion
+        ):  # The prior's precision is the candidates' information over g.
             u, square = np.split(shrinkage, 2, axis=2)
             estimate = mode[..., groups:] @ np.tril(factor)[..., base:]  # in their axes
             doubt = np.sqrt((square - u**2).clip(0)) * (estimate @ axes[:, base:])

@@ -9,6 +9,8 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.design.phrases import first_row
 from bayesift.errors import InputError
+from bayesift.evidence.glm.approximations import Normals
+from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.links import Link
 from bayesift.evidence.leverage import fitted_exactly, saturated_cells
 from bayesift.kernels.glm.objective import Compiled
@@ -32,7 +34,9 @@ class Likelihood(ABC):
     """
 
     range_in_words: ClassVar[str] = "finite numbers."
-    extra_count: ClassVar[int] = 0
+    extra_count: int = 0
+    predictor_count: int = 1  # for each row. Several need a coupling, and have no extras.
+    separated_in_words: ClassVar[str] = ""  # what a response does in the rows that separate
     has_intercept: ClassVar[bool] = True  # If not, ℓ is blind to a constant in the predictors.
     is_discrete: ClassVar[bool] = True
     is_proportion: ClassVar[bool] = False  # whether the mean is a share of the row's size
@@ -76,6 +80,14 @@ class Likelihood(ABC):
     def on_extras(self, design: Design, medians: Floats, limits: Floats | None) -> list[str]:
         """The summary's sentences on them. Each has two 95% limits, unless it was maximised."""
         return []
+
+    def to_coefficients(self, coordinates: Coordinates) -> Coordinates:
+        """The map to the coefficients, from the one to those of the plain design."""
+        return coordinates
+
+    def reported(self, normals: Normals, groups: int) -> Normals:
+        """Posteriors of the kernels' parameters, in those that that map takes."""
+        return normals
 
     def effective_observations(self, information: float) -> float:
         """How many ordinary rows have this sum of working weights. By default, all count."""

@@ -72,8 +72,12 @@ class ModelAverage:
             for batch in batches
             if (kept := weights[batch.models] > 0).any()
         ]
-        self.groups, self.extras = len(laplace.data.mass), laplace.data.extras
         self.first = len(laplace.data.base)  # of the held columns, among the values of `Functions`
+        # Extras that are coefficients, as thresholds are, count among the dense coordinates.
+        self.groups, self.extras = (
+            len(laplace.data.mass),
+            self.first - self.coordinates.dense.shape[1],
+        )
         every = [batch.columns.ravel() for batch in self.batches]
         self.held = np.unique(np.concatenate([np.empty(0, np.int64), *every]))
         self.drawn = [batch for batch in self.batches if isinstance(batch, WeightedDraws)]
@@ -254,7 +258,7 @@ class ModelAverage:
 
     def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
         """Of the base's and the held coefficients, one for each draw of the effects' noise."""
-        count, c = len(noise), self.coordinates
+        count = len(noise)
         # Stratified, so that an improbable model with a vast effect gets just its share.
         levels, ends = (rng.permutation(count) + rng.random(count)) / count, self.weights.cumsum()
         models = np.searchsorted(ends, levels * ends[-1])
@@ -266,6 +270,22 @@ class ModelAverage:
             drawn = batch.sample(chosen, levels[which], rng)
             effects[which] += drawn[:, : self.groups]
             values[which[:, None], self._places(batch)[chosen]] = drawn[:, self.groups :]
+        return self._coefficients(effects, values)
+
+    def modes(self) -> Floats:
+        """The same at the centre of each model's normal."""
+        count = len(self.weights)
+        effects, values = (
+            np.zeros((count, self.groups)),
+            np.zeros((count, self.first + len(self.held))),
+        )
+        for batch in self.batches:
+            effects[batch.models], own = np.split(batch.maps[:, 0], [self.groups], axis=1)
+            values[batch.models[:, None], self._places(batch)] = own
+        return self._coefficients(effects, values)
+
+    def _coefficients(self, effects: Floats, values: Floats) -> Floats:
+        c = self.coordinates
         own = values[:, self.first :] / c.scale[self.held]
         base = effects @ c.groups.T + values[:, self.extras : self.first] @ c.dense.T
         return np.hstack([base - own @ c.slopes[:, self.held].T, own])

@@ -112,27 +112,30 @@ class MergedRows:
         """
         count, groups = len(extras), coordinates.groups.shape[1]
         is_pinned = self.is_exact & (count > 0)
-        pins = is_pinned * self.counts * self.likelihood.information(self.anchor, extras)
+        information = self.likelihood.information(self.anchor, extras) if count else 0.0
+        pins = is_pinned * self.counts * information
         counts, offset, weights, pins = padded(
             np.column_stack([self.counts * ~is_pinned, self.offset - self.anchor, metric, pins])
         )
         group = np.zeros(len(counts), np.int64)
         group[: len(metric)] = coordinates.group_of(self.base)
-        means, loadings = coordinates.fit(self.base, metric, predictor[:, None])
+        m = self.likelihood.predictor_count
+        means, loadings = coordinates.fit(self.base, metric, (predictor + np.zeros((m, 1))).T)
         first = int(not self.likelihood.has_intercept)
         dense = self.base @ coordinates.dense[:, first:]
         return Data(
             Observed(padded(self.y), counts, self.levels, self.centres, 1.0),
             pins if is_pinned.any() else pins[:0],
-            offset,
+            np.tile(offset, m) if m > 1 else offset,
             weights,
             group,
             np.bincount(group, weights)[:groups].astype(float),
             count,
-            padded(np.hstack([np.zeros((len(metric), count)), dense])),
+            padded(np.hstack([np.zeros((len(metric), count)), dense.repeat(m, axis=1)])),
             np.empty((0, len(counts))),
             self.tolerance,
-            np.concatenate([means[:, 0], extras, loadings[first:, 0]]),
+            np.concatenate([means[:, 0], extras, loadings[first:].ravel()]),
             0.0,
             0.0,
+            m,
         )

@@ -14,8 +14,9 @@ def _cause(design: Design, likelihood: Likelihood, names: list[str]) -> str:
     subject, response = listing(names, most=20), repr(design.response_name)
     if not likelihood.is_discrete:
         return f"The response {response} is fitted exactly by {subject}"
-    rows = "only one outcome" if likelihood.is_proportion else "only zeros"
-    return f"There is separation by {subject}, which marks off rows where {response} has {rows}"
+    rows = "has only one outcome" if likelihood.is_proportion else "has only zeros"
+    rows = likelihood.separated_in_words or rows
+    return f"There is separation by {subject}, which marks off rows where {response} {rows}"
 
 
 def base_has_no_mode(design: Design, merged: MergedRows) -> InputError:

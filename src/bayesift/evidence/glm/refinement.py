@@ -25,7 +25,14 @@ def plain_average(laplace: Laplace, fits: list[ModelFits], weights: Floats) -> M
     """Of Laplace's normals, over the models that have any weight."""
     noise = sum(weights[each.normals.models] @ each.noise for each in fits)
     effects = Effects.normal(np.asarray(noise))
-    return ModelAverage(laplace, [each.normals for each in fits], weights, effects)
+    return _average(laplace, [each.normals for each in fits], weights, effects)
+
+
+def _average(
+    laplace: Laplace, batches: list[Normals], weights: Floats, effects: Effects
+) -> ModelAverage:
+    reported = [laplace.likelihood.reported(each, len(laplace.data.mass)) for each in batches]
+    return ModelAverage(laplace, reported, weights, effects)
 
 
 def refine(
@@ -57,7 +64,7 @@ def refine(
             described += draw(target, some, count, rng) if count else [some]
     plain = plain_average(laplace, fits, weights)
     effects = target.effects(described, weights) if has_effects else plain.effects
-    return ModelAverage(laplace, described, weights, effects), plain
+    return _average(laplace, described, weights, effects), plain
 
 
 def quick_average(laplace: Laplace, models: ModelList) -> tuple[ModelAverage, Bools]:
@@ -68,7 +75,7 @@ def quick_average(laplace: Laplace, models: ModelList) -> tuple[ModelAverage, Bo
     is_rough = departures > _MOST_DEPARTURE
     batches = [each.select(~is_rough[each.models]) for each in normals]
     batches += [each.normals.select(is_rough[each.normals.models]).at_centres() for each in fits]
-    return ModelAverage(laplace, batches, np.ones(len(models)), Effects.none(groups)), is_rough
+    return _average(laplace, batches, np.ones(len(models)), Effects.none(groups)), is_rough
 
 
 def _refit(target: Target, fits: ModelFits, departures: Floats) -> Normals:

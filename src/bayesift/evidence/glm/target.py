@@ -34,7 +34,7 @@ _THREE = np.array([[-(3**0.5), 0, 3**0.5], [np.exp(1.5), 4, np.exp(1.5)]])  # Ga
 def seconds_per_point(laplace: Laplace, size: float) -> float:
     """The rough cost of drawing and valuing one point, for a model of so many coordinates."""
     data = laplace.data
-    by_row = 2.5 + 0.2 * size + 10 * data.extras + 120 * (len(data.mass) > 0)
+    by_row = 2.5 + 0.2 * size / data.predictors + 10 * data.extras + 120 * (len(data.mass) > 0)
     return 2e-7 + 7e-8 * size + 1e-9 * len(data.offset) * by_row
 
 
@@ -70,9 +70,9 @@ class Target:
         work, base = density.state.work, len(self.data.base)
         points = np.array(np.broadcast_to(points, (len(normals), *points.shape[-2:])), order="C")
         out, size = np.empty((*points.shape[:2], 1 + more)), base + normals.columns.shape[1]
-        memory = (work.parameters, work.gradient), work.basis[base:], self.data.candidates
-        maps = np.ascontiguousarray(normals.maps)
-        log_densities(density, *memory, normals.columns, maps, points, out, size)
+        m, maps = self.data.predictors, np.ascontiguousarray(normals.maps)
+        memory = (work.parameters, work.gradient), work.basis[base // m :], self.data.candidates
+        log_densities(density, *memory, normals.columns[:, ::m] // m, maps, points, out, size)
         return out
 
     @np.errstate(invalid="ignore")

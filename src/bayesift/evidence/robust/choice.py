@@ -87,6 +87,8 @@ def _check_options(classical: Evidence, option: str, is_asked: bool) -> None:
 def _has_independent_rows(classical: Evidence) -> bool:
     """A conditional likelihood, say, is no sum over rows."""
     likelihood = likelihood_of(classical)
+    if classical.design.labels:
+        return False
     return likelihood is None or (likelihood.has_intercept and not likelihood.compiled.coupling)
 
 

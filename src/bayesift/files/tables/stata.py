@@ -101,7 +101,7 @@ def _labelled(
     column: "pd.Series[Any]", labels: Labels, is_text: bool, is_fitted: bool
 ) -> "pd.Series[Any]":
     """The column as a factor, unless a value lacks a label or a fit knows it by its codes."""
-    factor = column.astype("category")
+    factor = column.astype("category").cat.as_ordered()  # by its codes, as Stata's ologit takes it
     codes = factor.cat.categories
     usable = {
         code for code in codes if code in labels and (not is_fitted or is_typed(labels[code]))

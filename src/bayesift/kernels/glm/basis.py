@@ -19,20 +19,22 @@ def _holds(columns: Ints, column: int) -> bool:
 @separate
 def _append(data: Data, work: Work, place: int) -> bool:
     """Gram and Schmidt's step for held[place], repeated if it cancels much. False if dependent."""
-    first, rows, column = len(data.base), len(data.offset), work.held[place]
-    earlier, own = work.basis[first:], work.basis[first + place]
-    factors, entries = work.step[:place], work.triangle[place]
-    for i in range(place):
-        entries[i] = 0.0
+    m, rows, entries = data.predictors, len(data.metric), work.triangle[place]
+    for i in range(place + 1):
+        entries[i] = work.triangle[place - 1, i - 1] if place % m and i else 0.0
+    if place % m:  # It is the last column again, for the next predictor.
+        return True
+    earlier, column = work.basis[len(data.base) // m :], work.held[place] // m
+    own, factors, spare = earlier[place // m], work.step[: place // m], work.spare[:rows]
     source, length = data.candidates[column], 1.0
-    multiply(source, data.metric, work.spare)
+    multiply(source, data.metric, spare)
     for _ in range(3):
-        for i in range(place):
-            factors[i] = -dot(work.spare, earlier[i], 0, rows)
-            entries[i] -= factors[i]
+        for i in range(len(factors)):
+            factors[i] = -dot(spare, earlier[i], 0, rows)
+            entries[m * i] -= factors[i]
         combine(source, earlier, factors, own, 0, rows)
-        multiply(own, data.metric, work.spare)
-        source, before, length = own, length, math.sqrt(dot(work.spare, own, 0, rows))
+        multiply(own, data.metric, spare)
+        source, before, length = own, length, math.sqrt(dot(spare, own, 0, rows))
         if length > 0.3 * before:
             break
     entries[place], inverse = length, 1.0 / length

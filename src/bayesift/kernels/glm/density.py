@@ -20,10 +20,19 @@ def predict(
     data: Data, work: Work, origin: Floats, parameters: Floats, out: Floats, start: int, stop: int
 ) -> None:
     """out = origin + the linear predictor of some parameters, for a range of rows."""
-    groups, group = len(data.mass), data.group
-    combine(origin, work.basis, parameters[groups:], out, start, stop)
+    groups, group, m, rows = len(data.mass), data.group, data.predictors, len(data.metric)
+    for block in range(m):
+        own, first = parameters[groups + block :: m], block * rows
+        combine(origin[first:], work.basis, own, out[first:], start, min(stop, rows))
     for i in range(start, stop if groups else start):
         out[i] += parameters[group[i]]
+
+
+@inlined
+def along(data: Data, work: Work, values: Floats, j: int, start: int, stop: int) -> float:
+    """Σ values·column, for coordinate j and a range of rows."""
+    m, rows = data.predictors, len(data.metric)
+    return dot(values[j % m * rows :], work.basis[j // m], start, min(stop, rows))
 
 
 @separate
@@ -73,7 +82,7 @@ def log_density(data: Data, work: Work, size: int, valued: bool) -> float:
             if j < data.extras:
                 gradient[groups + j] += dot(at.extra_slope[j], work.ones, start, stop)
             else:
-                gradient[groups + j] += dot(at.slope, work.basis[j], start, stop)
+                gradient[groups + j] += along(data, work, at.slope, j, start, stop)
     sum_by_group(data, at.slope, gradient)
     for group in range(groups):
         pull = data.base_precision * data.mass[group] * parameters[group]
@@ -88,6 +97,25 @@ def curve(work: Work, direction: Floats, out: Floats) -> None:
     multiply(work.at.weight, direction, out)
     if work.coupling.code:
         call(work.coupling, direction, out)
+
+
+@inlined
+def _fill_blocks(data: Data, work: Work, first: int, size: int) -> None:
+    """With several predictors. The coupling gives each row's weights for a pair of them."""
+    m, rows, unit = data.predictors, len(data.metric), work.at.value  # which is not needed again
+    for b in range(m):
+        for i in range(len(unit)):
+            unit[i] = b * rows <= i < (b + 1) * rows
+        curve(work, unit, work.spare)
+        for a in range(b, m):
+            weight = work.spare[a * rows : (a + 1) * rows]
+            cross_products(work.basis, weight, 0, size // m, work.products)
+            for i in range(first // m, size // m):
+                for j in range(i + 1):
+                    work.factor[m * i + a, m * j + b] = work.products[i, j]
+                    work.factor[m * i + b, m * j + a] = work.products[i, j]
+    for a in range(first, size):
+        work.factor[a, a] += _precision(data, a)
 
 
 @inlined
@@ -120,7 +148,10 @@ def factorise(data: Data, work: Work, first: int, size: int) -> bool:
 
     The rows before `first` are known.
     """
-    _fill_hessian(data, work, first, size)
+    if data.predictors > 1:
+        _fill_blocks(data, work, first, size)
+    else:
+        _fill_hessian(data, work, first, size)
     h, cross, weight = work.factor, work.group_cross, work.group_weight
     for group in range(len(weight)):
         if not weight[group] > 0:

@@ -5,6 +5,7 @@ import math
 from bayesift.arrays import Ints
 from bayesift.kernels.glm.basis import hold
 from bayesift.kernels.glm.density import (
+    along,
     curve,
     factorise,
     log_density,
@@ -95,7 +96,7 @@ def _carry_over(data: Data, work: Work, known: int, size: int) -> bool:
         if a < data.extras:
             work.gradient[groups + a] += dot(at.cross_weight[a], moved, 0, rows)
         else:
-            work.gradient[groups + a] = dot(working, work.basis[a], 0, rows)
+            work.gradient[groups + a] = along(data, work, working, a, 0, rows)
     _solve(data, work, size)
     share = _safe_share(data, work)
     for i in range(groups + size):

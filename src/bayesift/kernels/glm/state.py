@@ -4,6 +4,9 @@ A model's parameters are one vector: the effects of the absorbed groups, if the 
 of many levels, and then its *coordinates*. Those are the family's extras, the base's other
 columns, and the candidates. The columns are kept orthonormal under `metric`, so that a g-prior is
 a ridge, and no choice of units or near copies can spoil the Hessian.
+
+A row may have m linear predictors. Arrays of predictors and their terms then hold m blocks of rows,
+and each column has m coordinates: coordinate j is the column basis[j // m] in the block j % m.
 """
 
 from typing import NamedTuple, Self
@@ -39,11 +42,14 @@ class Data(NamedTuple):
     start: Floats  # the base model's parameters
     precision: float  # of the candidates' prior; 0 if flat
     base_precision: float
+    predictors: int = 1  # m. Only `base` repeats its columns so often.
 
 
-def new_evaluation(observed: Observed, extras: Floats, gradient: Floats) -> Evaluation:
+def new_evaluation(
+    observed: Observed, extras: Floats, gradient: Floats, predictors: int = 1
+) -> Evaluation:
     """Room to evaluate a likelihood at the extras that an array holds."""
-    count, rows = len(extras), len(observed.counts)
+    count, rows = len(extras), predictors * len(observed.counts)
     predictor, value, slope, weight = aligned_zeros(4, rows)
     slopes, cross = aligned_zeros(2, count, rows)
     by_extra = gradient, np.zeros((count, count)), np.zeros(observed.levels.shape[1])
@@ -64,6 +70,7 @@ class Work(NamedTuple):
     sizes: Ints  # how many columns are held, and whether their fit converged
     peak: Floats  # the log density at the latest mode
     factor: Floats  # Cholesky's, of minus the Hessian with the groups eliminated
+    products: Floats  # room for the Hessian of one pair of predictors
     group_weight: Floats  # minus the Hessian's diagonal, by group
     group_cross: Floats  # [coordinate, group]: minus the Hessian
     parameters: Floats
@@ -76,12 +83,12 @@ class Work(NamedTuple):
     def of(cls, data: Data, compiled: Compiled, max_columns: int) -> Self:
         """Room for models of at most so many candidate columns."""
         size, groups, rows = len(data.base) + max_columns + TILE, len(data.mass), len(data.offset)
-        basis, by_row = aligned_zeros(size, rows), aligned_zeros(2, rows)
-        basis[: len(data.base)], by_row[0] = data.base, 1.0
+        m, by_row = data.predictors, aligned_zeros(2, rows)
+        basis = aligned_zeros((size - TILE) // m + TILE, rows // m)
+        basis[: len(data.base) // m], by_row[0] = data.base[::m], 1.0
         by_parameter = np.zeros((3, groups + size))
-        at = new_evaluation(
-            data.observed, *(each[groups:][: data.extras] for each in by_parameter[:2])
-        )
+        extras, gradient = by_parameter[:2, groups : groups + data.extras]
+        at = new_evaluation(data.observed, extras, gradient, m)
         return cls(
             at,
             *compiled.bind(at),
@@ -92,6 +99,7 @@ class Work(NamedTuple):
             np.zeros(2, np.int64),
             np.zeros(1),
             np.zeros((size, size)),
+            np.zeros((len(basis) * (m > 1), len(basis))),
             np.zeros(groups),
             np.zeros((size, groups)),
             *by_parameter,

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from bayesift.archive import Arrays
 from bayesift.arrays import Floats, Ints
 from bayesift.errors import InputError
+from bayesift.evidence.glm.approximations import Normals
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.sampling.jump_chain import Joint, run_jumps
@@ -60,7 +61,7 @@ class Jumping(Sampler):
         raise InputError("Every listed model has dependent columns, or too many for the rows.")
 
     def state_at(self, model: Ints, rng: np.random.Generator) -> Arrays:
-        latent = np.zeros(self.shared + len(self.evidence.laplace.data.candidates))
+        latent = np.zeros(self.shared + len(self.evidence.design.candidate_names))
         return super().state_at(model, rng) | {"latent": latent, "row": np.zeros(2, np.int64)}
 
     def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
@@ -76,14 +77,18 @@ class Jumping(Sampler):
     def _sums(self, draws: Draws) -> Floats:
         """Of each design column's coefficient in the data's units, and below them of its square."""
         c, data = self.evidence.laplace.coordinates, self.evidence.laplace.data
-        steps, slots = np.nonzero(draws.values)
-        columns = draws.columns[steps, slots]
-        values = draws.values[steps, slots] / c.scale[columns]
-        own = csr_array((values, (steps, columns)), shape=(len(draws.base), len(c.scale)))
+        room, groups = draws.values.shape[1] // data.predictors * data.predictors, len(data.mass)
+        maps = np.hstack([draws.base, draws.values[:, :room]])[:, None]
+        points = Normals(np.arange(len(maps)), draws.columns, maps, maps[..., :0], maps[:, :0])
+        reported = self.evidence.likelihood.reported(points, groups).maps[:, 0]
         effects, dense = (
-            draws.base[:, : len(data.mass)],
-            draws.base[:, len(data.mass) + data.extras :],
+            reported[:, :groups],
+            reported[:, self.shared - c.dense.shape[1] : self.shared],
         )
+        steps, slots = np.nonzero(reported[:, self.shared :])
+        columns = draws.columns[steps, slots]
+        values = reported[steps, self.shared + slots] / c.scale[columns]
+        own = csr_array((values, (steps, columns)), shape=(len(draws.base), len(c.scale)))
         base = effects @ c.groups.T + dense @ c.dense.T - own @ c.slopes.T
         return np.array([np.append((base**k).sum(axis=0), (own**k).sum(axis=0)) for k in (1, 2)])
 

@@ -132,8 +132,11 @@ class _MeanRisk(SquaredLoss):
     @property
     def residual_squares(self) -> float:
         rows, observed = self.rows, self.average.problem.settings.family.observed(self.rows)
-        among_trials = observed * (1 - observed) * (rows.trials > 1)  # as if each had its own row
-        return float(_row_weights(rows) @ ((observed - self.target) ** 2 + among_trials))
+        # As if each trial had its own row. Any labels' squares are summed, as in Brier's score.
+        among_trials = (observed * (1 - observed)).T * (rows.trials > 1)
+        return float(
+            np.sum((((observed - self.target) ** 2).T + among_trials) @ _row_weights(rows))
+        )
 
     def __call__(self, models: ModelList) -> Floats:
         if len(models) != 1:
@@ -144,12 +147,13 @@ class _MeanRisk(SquaredLoss):
 
     def _risks(self, models: ModelList) -> Floats:
         risks = np.full(len(models), np.inf)
-        probabilities, step = self.average.probabilities(models), per_block(len(self.rows))
+        probabilities, step = self.average.probabilities(models), per_block(self.target.size)
         usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
             means = self.evidence.means(models[chosen], probabilities[chosen], self.rows)
             with np.errstate(over="ignore"):  # At a wild row, a model's risk may be infinite.
-                risks[chosen] = (means - self.target) ** 2 @ _row_weights(self.rows)
+                squares = ((means - self.target) ** 2).reshape(len(chosen), len(self.rows), -1)
+                risks[chosen] = squares.sum(axis=2) @ _row_weights(self.rows)
         return risks
 
 

@@ -31,6 +31,10 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     verb = "Fitted" if new is None else "Predicted"
     name = design.response_name + (f" = {design.event}" if design.event else "")
     (name,) = short_names([name])
+    if design.labels:  # Each row counts once for each label.
+        words = f"{verb} probability of a label of {name}", "Observed share of that label"
+        counts = rows.frequencies.repeat(len(design.labels))
+        return CalibrationChart.of(means.ravel(), observed.ravel(), counts, *words)
     labels = f"{verb} {family.mean_in_words(name)}", f"Observed {family.observed_in_words(name)}"
     if design.response.is_numeric or rows.trials.max() > 1:
         return FittedChart(means, observed, *labels)

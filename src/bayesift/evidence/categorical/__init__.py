@@ -1,0 +1,1 @@
+"""Ordered and unordered responses: Laplace's approximation, with a probability for each label."""
