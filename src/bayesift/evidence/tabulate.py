@@ -12,8 +12,8 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.simd import LANES, aligned_zeros
-from bayesift.kernels.table import DEGREE, Table
+from bayesift.kernels.simd import aligned_zeros
+from bayesift.kernels.table import DEGREE, FUNCTIONS, Table
 
 # From numbers of columns and Wald statistics to rows of: log B, then three positive functions.
 Functions = Callable[[Floats, Floats], Floats]
@@ -49,8 +49,11 @@ def interpolate(table: Table, columns: Ints, wald: Floats) -> Floats:
     codes = x.view(np.int64) >> table.shift
     distance = x - ((2 * codes + 1) << (table.shift - 1)).view(float)
     places = rows * cells + codes - (1023 << (52 - table.shift))
-    series = table.coefficients.reshape(-1, DEGREE + 1, LANES).transpose(1, 0, 2).copy()
-    values, distance = series[DEGREE].take(places, axis=0), np.repeat(distance[:, None], LANES, 1)
+    series = table.coefficients.reshape(-1, DEGREE + 1, FUNCTIONS).transpose(1, 0, 2).copy()
+    values, distance = (
+        series[DEGREE].take(places, axis=0),
+        np.repeat(distance[:, None], FUNCTIONS, 1),
+    )
     for power in range(DEGREE - 1, -1, -1):
         values *= distance
         values += series[power].take(places, axis=0)
@@ -80,7 +83,7 @@ class _Panels:
         basis = chebyshev.chebvander(
             (2 * np.log(x) - low - high) / (high - low), len(_PANEL_NODES) - 1
         )
-        values = np.empty((len(x), LANES))
+        values = np.empty((len(x), FUNCTIONS))
         for each in own:
             values[panel == each] = basis[panel == each] @ self.series[each]
         return values
@@ -97,7 +100,7 @@ def _fit_panels(functions: Functions, knee: Floats, reach: float) -> _Panels:
         sizes = np.repeat(columns * 1.0, len(_PANEL_NODES))
         batches = [slice(start, start + _BATCH) for start in range(0, len(wald), _BATCH)]
         values = np.concatenate([functions(sizes[batch], wald[batch]) for batch in batches])
-        values = values.reshape(len(columns), len(_PANEL_NODES), LANES)
+        values = values.reshape(len(columns), len(_PANEL_NODES), FUNCTIONS)
         series = _PANEL_FIT @ values
         good = (np.abs(series[:, -2:]).sum(axis=1) <= _tolerance(values, 11)).all(axis=1)
         good |= 2 * half[:, 0] < _NARROWEST_PANEL
@@ -113,11 +116,11 @@ def _fill_cells(panels: _Panels, rows: int, octaves: int, cells: int) -> tuple[F
     half = octave / (2 * cells)
     centre = octave + half * np.tile(np.arange(1, 2 * cells, 2), octaves)[:, None]
     x = centre + half * np.append(_CELL_NODES, 1.0)
-    coefficients = aligned_zeros(rows + 1, len(x), DEGREE + 1, LANES)
+    coefficients = aligned_zeros(rows + 1, len(x), DEGREE + 1, FUNCTIONS)
     coefficients[rows, :, 0, 0] = -np.inf
     is_accurate = True
     for columns in range(rows):
-        values = panels.evaluate(columns, x.ravel()).reshape(*x.shape, LANES)
+        values = panels.evaluate(columns, x.ravel()).reshape(*x.shape, FUNCTIONS)
         powers = _CELL_FIT @ (values[:, :-1] - values[:, :1])
         powers[:, 0] += values[:, 0]
         error = np.abs(powers.sum(axis=1) - values[:, -1])

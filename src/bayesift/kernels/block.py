@@ -18,7 +18,8 @@ from bayesift.kernels.simd import LANES, aligned_zeros, load, splat, store
 from bayesift.kernels.stack import Stack, Tree, has_room
 from bayesift.kernels.triangle import cross_product
 
-ROOT_TERMS, TILE_TERMS = 2, 6
+ROOT_TERMS = LANES.bit_length() - 1
+TILE_TERMS = 8 - ROOT_TERMS
 MAX_TERMS = TILE_TERMS + MAX_NODES.bit_length() - 1
 
 

@@ -13,22 +13,21 @@ from bayesift.kernels.levels import MASS, A, T, U, V
 from bayesift.kernels.rules import Rules
 from bayesift.kernels.simd import (
     LANES,
-    Vector,
     aligned_zeros,
     exp,
     floor,
     greater_lanes,
     lane,
+    largest,
     load,
     log,
     maximum,
     minimum,
     splat,
     store,
-    transpose,
     where_greater,
 )
-from bayesift.kernels.table import Table, cell_codes, evaluate_cell, locate
+from bayesift.kernels.table import Table, look_up_each
 
 _BITS = ROOT_TERMS + TILE_TERMS
 _LEAVES = 2**_BITS
@@ -77,7 +76,7 @@ def new_leaves() -> Leaves:
 @inlined
 def terms_in_lane(n: int) -> int:
     """How many of a block's terms the leaves hold that entry n of `Leaves.prior` is for."""
-    return (n >> 2) + (n >> 1 & 1) + (n & 1)
+    return int((n >> ROOT_TERMS) + _GROUP[n % LANES * LANES] // LANES)
 
 
 @routine
@@ -93,11 +92,6 @@ def describe(leaves: Leaves, first: Ints, last: Ints, rules: Rules, draws: Float
             leaves.columns[count + n] = leaves.columns[n] + rules.width[term]
             leaves.log_odds[count + n] = leaves.log_odds[n] + log_odds
             leaves.draw[count + n] = leaves.draw[n] + draws[term]
-
-
-@inlined
-def _look_up(table: Table, lanes: Floats, n: int) -> Vector:
-    return evaluate_cell(table, lanes[np.uint64(A + n)], lanes[np.uint64(MASS + n)])
 
 
 @routine
@@ -118,7 +112,7 @@ def score(
         log_weight = load(lanes, MASS + n) + (prior + load(leaves.log_odds, n) + above.log_odds)
         peak = maximum(log_weight, peak)
         store(lanes, MASS + n, log_weight)
-    return float(max(lane(peak, 0), lane(peak, 1), lane(peak, 2), lane(peak, 3)))
+    return float(largest(peak))
 
 
 @inlined
@@ -150,17 +144,8 @@ def _interpolate(
             leaves.knee[n] = table.knee[min(above + int(leaves.columns[n]), last)]
     for n in range(0, count, LANES):
         wald = degrees / load(lanes, A + n) - degrees
-        x, distance = locate(table, wald - load(leaves.knee, n))
         rows = minimum(load(leaves.columns, n) + float(above), float(last))
-        store(lanes, A + n, cell_codes(table, rows, x))
-        store(lanes, MASS + n, distance)
-    for n in range(0, count, LANES):
-        log_b, first, second, variance = transpose(
-            _look_up(table, lanes, n),
-            _look_up(table, lanes, n + 1),
-            _look_up(table, lanes, n + 2),
-            _look_up(table, lanes, n + 3),
-        )
+        log_b, first, second, variance = look_up_each(table, rows, wald - load(leaves.knee, n))
         store(lanes, MASS + n, log_b)
         store(lanes, T + n, first)
         store(lanes, U + n, second)

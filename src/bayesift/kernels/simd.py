@@ -1,10 +1,14 @@
-"""A vector of four doubles for compiled code.
+"""A vector of doubles for compiled code: eight with AVX-512, and otherwise four.
 
 Numba vectorises only long, simple loops, and never a table look-up or `exp`. With this type the
 hot loops say what they mean, and LLVM maps it onto whatever registers the processor has.
 Vectors take + - * / with each other and with floats. No index is checked.
+
+A job or a checkpoint may go to a processor of the other width. So what they hold is padded to
+MOST_LANES, and never depends on LANES.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -12,15 +16,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
+from numba import config, types
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined
 
 Vector = Any
-LANES = 4
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+MOST_LANES = 8
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 4
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _WORDS = ir.VectorType(ir.IntType(64), LANES)
@@ -98,13 +104,20 @@ def _bitwise(instruction: str) -> Any:
     return _lanewise(emit)
 
 
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 # Each takes a vector and an integer, and works on the lanes' bits.
 bits_and, bits_or = _bitwise("and_"), _bitwise("or_")
 bits_left, bits_right = _bitwise("shl"), _bitwise("lshr")
 
 # Where `a` is NaN these give `b`, so they also clean lanes that hold no value.
-maximum = _lanewise(lambda ops, a, b: ops.select(ops.fcmp_ordered(">", a, b), a, b))
-minimum = _lanewise(lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a, b))
+maximum, minimum = _lanewise(_greater), _lanewise(_lesser)
 
 # Bit i of the result says whether lane i of `a` is the greater.
 greater_lanes = _lanewise(
@@ -115,9 +128,9 @@ greater_lanes = _lanewise(
 )
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any = _DOUBLES) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _DOUBLES.as_pointer())
+    return builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -125,6 +138,17 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8)
+
+    return _vector(array, types.intp), generate
+
+
+def _load_four(_: Any, array: Any, index: Any) -> Any:
+    """array[index : index + 4], in the first lanes. Any others are 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(ir.DoubleType(), 4)
+        four = builder.load(_address(context, builder, signature, values, kind), align=8)
+        return _shuffle(builder, four, ir.Constant(kind, None), list(range(LANES)))
 
     return _vector(array, types.intp), generate
 
@@ -176,19 +200,19 @@ def _where_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _vector(a, b, then, otherwise), generate
 
 
-def _transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The columns of the matrix whose rows are four vectors."""
+def _reduction(combine: Callable[..., Any]) -> Any:
+    """A function of all lanes, from the instructions that combine two vectors."""
 
-    def generate(context: Any, builder: Any, signature: Any, rows: Any) -> Any:
-        pairs = [
-            [_shuffle(builder, rows[first], rows[first + 1], lanes) for first in (0, 2)]
-            for lanes in ([0, 4, 2, 6], [1, 5, 3, 7])
-        ]
-        halves = ([0, 1, 4, 5], [2, 3, 6, 7])
-        columns = [_shuffle(builder, a, b, half) for half in halves for a, b in pairs]
-        return context.make_tuple(builder, signature.return_type, columns)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        x = values[0]
+        for bit in reversed(range(LANES.bit_length() - 1)):
+            x = combine(builder, x, _shuffle(builder, x, x, [i ^ 1 << bit for i in range(LANES)]))
+        return builder.extract_element(x, _INDEX(0))
 
-    return types.UniTuple(_vector, LANES)(a, b, c, d), generate
+    def typer(_: Any, vector: Any) -> Any:
+        return types.float64(_vector), generate
+
+    return intrinsic(typer)
 
 
 def _float_bits(_: Any, value: Any) -> Any:
@@ -202,14 +226,102 @@ def _float_bits(_: Any, value: Any) -> Any:
 
 load, store, splat, lane = map(intrinsic, (_load, _store, _splat, _lane))
 floor, root, where_greater = _unary("floor"), _unary("sqrt"), intrinsic(_where_greater)
-transpose, float_bits = intrinsic(_transpose), intrinsic(_float_bits)
+load_four, float_bits = intrinsic(_load_four), intrinsic(_float_bits)
+total, largest, smallest = map(_reduction, (ir.IRBuilder.fadd, _greater, _lesser))
 
 
-@inlined
-def total(x: Vector) -> float:
-    """The sum of the lanes."""
-    result: float = (lane(x, 0) + lane(x, 1)) + (lane(x, 2) + lane(x, 3))
-    return result
+class Traced:
+    """A vector in an `unrolled` function. Arithmetic on it emits instructions."""
+
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.value = builder, _spread(builder, value)
+
+    def _apply(self, instruction: str, other: "Traced | float", order: int = 1) -> "Traced":
+        if not isinstance(other, Traced):
+            other = Traced(self.builder, ir.DoubleType()(other))
+        operands = (self.value, other.value)[::order]
+        return Traced(self.builder, getattr(self.builder, instruction)(*operands, flags=_FUSABLE))
+
+    __add__ = __radd__ = functools.partialmethod(_apply, "fadd")
+    __mul__ = __rmul__ = functools.partialmethod(_apply, "fmul")
+    __sub__ = functools.partialmethod(_apply, "fsub")
+    __rtruediv__ = functools.partialmethod(_apply, "fdiv", order=-1)
+
+    def __neg__(self) -> "Traced":
+        return Traced(self.builder, self.builder.fneg(self.value, flags=_FUSABLE))
+
+
+class _TracedArray:
+    """An array in an `unrolled` function: its item i is the vector at i * LANES."""
+
+    def __init__(self, builder: Any, data: Any) -> None:
+        self.builder, self.data = builder, builder.bitcast(data, _DOUBLES.as_pointer())
+
+    def __getitem__(self, i: int) -> Traced:
+        address = self.builder.gep(self.data, [_INDEX(i)])
+        return Traced(self.builder, self.builder.load(address, align=8))
+
+    def __setitem__(self, i: int, vector: Traced) -> None:
+        self.builder.store(vector.value, self.builder.gep(self.data, [_INDEX(i)]), align=8)
+
+
+def unrolled(function: Callable[..., None]) -> Any:
+    """Run a function of arrays while its caller compiles, and keep only what it does to vectors.
+
+    It may use all of Python, such as recursion and lists. What is left has no loop or branch, so
+    that its values stay in registers, and Numba has next to nothing to compile.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        given = zip(signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True)
+        arrays = (context.make_array(kind)(context, builder, value) for kind, value in given)
+        function(*(_TracedArray(builder, array.data) for array in arrays))
+
+    def typer(_: Any, *given: Any) -> Any:
+        given = tuple(given[0]) if isinstance(given[0], types.BaseTuple) else given
+        return types.none(types.StarArgTuple.from_types(given)), generate
+
+    return intrinsic(typer)
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    for bit in (1 << each for each in range(LANES.bit_length() - 1)):
+        lanes = [i + (LANES - bit) * bool(i & bit) for i in range(LANES)]
+        rows = [
+            _shuffle(builder, rows[r & ~bit], rows[r | bit], [i + (r & bit) for i in lanes])
+            for r in range(LANES)
+        ]
+    return rows
+
+
+def polynomials(degree: int) -> Any:
+    """A function of (array, starts, x) that gives four vectors: four polynomials at each lane's x.
+
+    A lane's coefficients are those of array[start:], as [power, polynomial]. Loading them whole and
+    transposing the sums is several times as quick as gathering each.
+    """
+    powers = LANES // 4  # that one vector holds
+
+    def horner(coefficients: list[Traced], x: Traced) -> Any:
+        return functools.reduce(lambda value, own: value * x + own, coefficients[::-1]).value
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        starts = builder.fptosi(values[1], ir.VectorType(_INDEX, LANES))
+        x, rows = Traced(builder, values[2]), []
+        step = functools.reduce(operator.mul, [x] * powers).value
+        for i in map(_INDEX, range(LANES)):
+            cell = _TracedArray(builder, builder.gep(data, [builder.extract_element(starts, i)]))
+            own = Traced(builder, builder.extract_element(step, i))
+            rows.append(horner([cell[j] for j in range((degree + 1) // powers)], own))
+        columns = [Traced(builder, each) for each in _transposed(builder, rows)]
+        results = [horner(columns[function::4], x) for function in range(4)]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    def typer(_: Any, array: Any, starts: Any, x: Any) -> Any:
+        return types.UniTuple(_vector, 4)(array, _vector, _vector), generate
+
+    return intrinsic(typer)
 
 
 _LEAST_EXPONENT = -600.0

@@ -1,4 +1,4 @@
-"""Look up four functions of a model's size and fit at once, as the lanes of one vector.
+"""Look up four functions of a model's size and fit at once.
 
 The argument is x = 1 + max(Q - knee, 0), with Q the model's Wald statistic. The exponent and the
 first bits of x number a cell directly, so no logarithm is taken. Each cell holds a polynomial in
@@ -10,23 +10,24 @@ from typing import NamedTuple
 from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined
 from bayesift.kernels.simd import (
-    LANES,
     Vector,
     bits_and,
     bits_or,
     bits_right,
     float_bits,
     lane,
-    load,
+    load_four,
     maximum,
     minimum,
+    polynomials,
     splat,
 )
 
-DEGREE = 7
-_CELL = (DEGREE + 1) * LANES
+DEGREE, FUNCTIONS = 7, 4
+_CELL = (DEGREE + 1) * FUNCTIONS
 _BITS_OF_ONE = 1023 << 52
 _WHOLE = 2.0**52  # From here up, the low bits of a float count in ones.
+_evaluate = polynomials(DEGREE)
 
 
 class Table(NamedTuple):
@@ -40,44 +41,31 @@ class Table(NamedTuple):
 
 
 @inlined
-def locate(table: Table, excess: Vector) -> tuple[Vector, Vector]:
+def _locate(table: Table, excess: Vector) -> tuple[Vector, Vector]:
     """x, and its distance from the centre of its cell, from Q - knee."""
     x = minimum(maximum(excess, 0.0) + 1.0, table.reach)
     return x, x - bits_or(bits_and(x, -1 << table.shift), 1 << (table.shift - 1))
 
 
 @inlined
-def _polynomial(table: Table, at: int, distance: float) -> Vector:
-    value = load(table.coefficients, at + DEGREE * LANES)
-    for power in range(DEGREE - 1, -1, -1):
-        value = value * distance + load(table.coefficients, at + power * LANES)
-    return value
-
-
-@inlined
-def evaluate(table: Table, columns: int, x: float, distance: float) -> Vector:
-    """The functions at one located point. `columns` must be a row of the table."""
-    cell = columns * table.coefficients.shape[1] + ((float_bits(x) - _BITS_OF_ONE) >> table.shift)
-    return _polynomial(table, cell * _CELL, distance)
-
-
-@inlined
-def cell_codes(table: Table, columns: Vector, x: Vector) -> Vector:
-    """For four located points at once, 2⁵² plus the offset of the cell: its low bits hold that."""
+def look_up_each(table: Table, rows: Vector, excess: Vector) -> tuple[Vector, ...]:
+    """Each function for a model in each lane, from its row of the table and its Q - knee."""
+    x, distance = _locate(table, excess)
     first = _WHOLE + (_BITS_OF_ONE >> table.shift)
     cells = bits_or(bits_right(x, table.shift), float_bits(_WHOLE)) - first
-    return (columns * float(table.coefficients.shape[1]) + cells) * float(_CELL) + _WHOLE
-
-
-@inlined
-def evaluate_cell(table: Table, code: float, distance: float) -> Vector:
-    """`evaluate`, from one of `cell_codes`."""
-    return _polynomial(table, float_bits(code) & 0xFFFFFFFF, distance)
+    starts = (rows * float(table.coefficients.shape[1]) + cells) * float(_CELL)
+    values: tuple[Vector, ...] = _evaluate(table.coefficients, starts, distance)
+    return values
 
 
 @inlined
 def look_up(table: Table, columns: int, wald: float) -> Vector:
-    """The functions for one model."""
+    """The functions for one model, as the first lanes of a vector."""
     row = min(columns, len(table.knee) - 1)
-    x, distance = locate(table, splat(wald - table.knee[row]))
-    return evaluate(table, row, lane(x, 0), lane(distance, 0))
+    x, distance = _locate(table, splat(wald - table.knee[row]))
+    cell = (float_bits(lane(x, 0)) - _BITS_OF_ONE) >> table.shift
+    at = (row * table.coefficients.shape[1] + cell) * _CELL
+    value = load_four(table.coefficients, at + DEGREE * FUNCTIONS)
+    for power in range(DEGREE - 1, -1, -1):
+        value = value * distance + load_four(table.coefficients, at + power * FUNCTIONS)
+    return value

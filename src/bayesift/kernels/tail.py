@@ -88,7 +88,7 @@ def _above(
 def _add_to_node(
     stack: Stack, size: int, block: Block, terms: int, columns: int, leaves: Leaves, sums: Sums
 ) -> None:
-    for n in range(max(terms - 1, 1) * LANES):
+    for n in range(max(terms + 1 - ROOT_TERMS, 1) * LANES):
         sums.sizes[size + terms_in_lane(n)] += leaves.mass[n]
         leaves.mass[n] = 0.0
     stack.node[size].mass += block.lanes[MASS]
@@ -115,7 +115,7 @@ def _set_priors(
     for level in range(len(eligible)):
         if level != own:
             shared += level_prior(prior, eligible[level], stack.chosen[level])
-    for n in range(max(terms - 1, 1) * LANES):
+    for n in range(max(terms + 1 - ROOT_TERMS, 1) * LANES):
         more = terms_in_lane(n)
         if n >= 1 << terms or size + more > rules.max_terms:
             leaves.prior[n] = -math.inf

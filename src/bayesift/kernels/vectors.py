@@ -13,7 +13,9 @@ def dot(a: Floats, b: Floats) -> float:
     for i in range(0, whole, 2 * LANES):
         even = even + load(a, i) * load(b, i)
         odd = odd + load(a, i + LANES) * load(b, i + LANES)
-    product = total(even + odd)
+    if length & LANES:
+        even, whole = even + load(a, whole) * load(b, whole), whole + LANES
+    product: float = total(even + odd)
     for i in range(whole, length):
         product += a[i] * b[i]
     return product

@@ -23,12 +23,23 @@ from bayesift.kernels.certify.relaxation import (
 )
 from bayesift.kernels.jit import inlined, routine
 from bayesift.kernels.rules import Rules, is_eligible, level_prior
-from bayesift.kernels.simd import LANES, Vector, exp, lane, load, maximum, minimum, splat, store
+from bayesift.kernels.simd import (
+    LANES,
+    Vector,
+    exp,
+    lane,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+)
 from bayesift.kernels.stack import Stack, Tree, node_rss
 from bayesift.kernels.table import Table, look_up
 
 _TINY = 1e-150  # Added to sums of products, it covers whatever underflows.
-_SLOPES = np.array([0.0, 0.7, 0.9, 1.1])  # as multiples of the slope at a typical model
+_SLOPES = np.resize([0.0, 0.7, 0.9, 1.1], LANES)  # as multiples of the slope at a typical model
 
 
 class Bound(NamedTuple):
@@ -145,7 +156,7 @@ def _sum_sizes(
                 line = maximum(slopes * rss + height, line)
         logs = line + scale + rules.prior.by_size[size + t]
         masses = load(bound.product, t * LANES) * exp(minimum(logs, 700.0))
-        bound.mass[t] = min(lane(masses, 0), lane(masses, 1), lane(masses, 2), lane(masses, 3))
+        bound.mass[t] = smallest(masses)
         low, high = low - bound.gain[t], high - bound.gain[max(terms - 1 - t, 0)]
 
 

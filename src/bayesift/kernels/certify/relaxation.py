@@ -120,7 +120,7 @@ def _product(work: Relaxation, j: int, other: Floats, offset: int, count: int) -
     sums = splat(0.0)
     for n in range(j - j % LANES, count, LANES):
         sums = sums + load(work.columns, j * len(work.columns) + n) * load(other, offset + n)
-    return total(sums)
+    return float(total(sums))
 
 
 @routine

@@ -20,13 +20,12 @@ from bayesift.kernels.cuda.arithmetic import (
     to_bits,
 )
 from bayesift.kernels.cuda.jit import on_device
-from bayesift.kernels.simd import LANES
-from bayesift.kernels.table import DEGREE, Table
+from bayesift.kernels.table import DEGREE, FUNCTIONS, Table
 
 SIZES = 64
 _LOG_WEIGHT = len(LOG_TABLE)
 _VARIANCE, _CONSTANTS = _LOG_WEIGHT + SIZES, _LOG_WEIGHT + 2 * SIZES
-_CELL = (DEGREE + 1) * LANES * SIZES
+_CELL = (DEGREE + 1) * FUNCTIONS * SIZES
 
 Scores = tuple[float, float, float, float]
 Scorer = Callable[[Floats, int, float], Scores]
@@ -102,7 +101,7 @@ def _tabulated(packed: Floats, size: int, rss: float) -> Scores:
 
 @on_device
 def _polynomial(packed: Floats, at: np.int64, distance: float) -> float:
-    value = packed[np.uint64(at + DEGREE * LANES * SIZES)]
+    value = packed[np.uint64(at + DEGREE * FUNCTIONS * SIZES)]
     for power in range(DEGREE - 1, -1, -1):
-        value = value * distance + packed[np.uint64(at + power * LANES * SIZES)]
+        value = value * distance + packed[np.uint64(at + power * FUNCTIONS * SIZES)]
     return value

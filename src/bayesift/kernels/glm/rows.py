@@ -2,26 +2,32 @@
 
 from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined, separate
-from bayesift.kernels.simd import LANES, Vector, load, splat, store, total
+from bayesift.kernels.simd import LANES, MOST_LANES, Vector, load, splat, store, total
 
-STRIDE = 4 * LANES  # Four sums at once hide the latency of each.
+STRIDE = 4 * MOST_LANES
+_STEP = 4 * LANES  # Four sums at once hide the latency of each.
 CHUNK = 1024  # rows that stay in the cache from one loop to the next
 TILE = 3
 
 
 @inlined
-def _load_four(array: Floats, at: int) -> tuple[Vector, Vector, Vector, Vector]:
-    return load(array, at), load(array, at + 4), load(array, at + 8), load(array, at + 12)
+def _four_vectors(array: Floats, at: int) -> tuple[Vector, Vector, Vector, Vector]:
+    return (
+        load(array, at),
+        load(array, at + LANES),
+        load(array, at + 2 * LANES),
+        load(array, at + 3 * LANES),
+    )
 
 
 @separate
 def dot(a: Floats, b: Floats, start: int, stop: int) -> float:
     """Σ a·b."""
     s0 = s1 = s2 = s3 = splat(0.0)
-    for i in range(start, stop, STRIDE):
-        x, y = _load_four(a, i), _load_four(b, i)
+    for i in range(start, stop, _STEP):
+        x, y = _four_vectors(a, i), _four_vectors(b, i)
         s0, s1, s2, s3 = s0 + x[0] * y[0], s1 + x[1] * y[1], s2 + x[2] * y[2], s3 + x[3] * y[3]
-    return total((s0 + s1) + (s2 + s3))
+    return float(total((s0 + s1) + (s2 + s3)))
 
 
 @separate
@@ -44,15 +50,15 @@ def combine(
 ) -> None:
     """out = origin + Σ factors[j]·columns[j]."""
     length = columns.shape[1]
-    for i in range(start, stop, STRIDE):
-        s0, s1, s2, s3 = _load_four(origin, i)
+    for i in range(start, stop, _STEP):
+        s0, s1, s2, s3 = _four_vectors(origin, i)
         for j in range(len(factors)):
-            f, x = splat(factors[j]), _load_four(columns, j * length + i)
+            f, x = splat(factors[j]), _four_vectors(columns, j * length + i)
             s0, s1, s2, s3 = s0 + f * x[0], s1 + f * x[1], s2 + f * x[2], s3 + f * x[3]
         store(out, i, s0)
-        store(out, i + 4, s1)
-        store(out, i + 8, s2)
-        store(out, i + 12, s3)
+        store(out, i + LANES, s1)
+        store(out, i + 2 * LANES, s2)
+        store(out, i + 3 * LANES, s3)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""The posterior odds of every one-flip neighbour of a Gaussian model, four at a time.
+"""The posterior odds of every one-flip neighbour of a Gaussian model, a vector at a time.
 
 Arrays run over columns, and a term is represented by its first. Answers that the sweep's rounding
 errors could spoil are left in doubt, for the caller to get from a scorer that works by orthogonal
@@ -15,17 +15,15 @@ from bayesift.kernels.rules import level_prior
 from bayesift.kernels.sampling.sweep import Sweep, flipped_rss, rss_of
 from bayesift.kernels.simd import (
     LANES,
-    Vector,
     lane,
     load,
     minimum,
     splat,
     store,
     total,
-    transpose,
     where_greater,
 )
-from bayesift.kernels.table import Table, evaluate, locate, look_up
+from bayesift.kernels.table import Table, look_up, look_up_each
 
 _FOUR_DIGITS = 1e-12  # A quantity above this multiple of the wear has at least four right digits.
 
@@ -63,17 +61,6 @@ def plain_priors(chain: Chain) -> tuple[float, float]:
 
 
 @inlined
-def _look_up_four(table: Table, rows: Vector, excess: Vector) -> Vector:
-    """log B in each lane, from its row of the table and its Wald statistic less the knee."""
-    x, distance = locate(table, excess)
-    a = evaluate(table, int(lane(rows, 0)), lane(x, 0), lane(distance, 0))
-    b = evaluate(table, int(lane(rows, 1)), lane(x, 1), lane(distance, 1))
-    c = evaluate(table, int(lane(rows, 2)), lane(x, 2), lane(distance, 2))
-    d = evaluate(table, int(lane(rows, 3)), lane(x, 3), lane(distance, 3))
-    return transpose(a, b, c, d)[0]
-
-
-@inlined
 def survey(near: Neighbours, sweep: Sweep, entering: float, leaving: float) -> tuple[float, bool]:
     """Treat every column as a plain term. Returns the model's log B, and whether there is doubt."""
     table, nu, k, rss = near.table, near.degrees, sweep.size[0], rss_of(sweep)
@@ -87,10 +74,8 @@ def survey(near: Neighbours, sweep: Sweep, entering: float, leaving: float) -> t
         sign, pivot, cross = load(sweep.signs, j), load(sweep.diagonal, j), load(sweep.response, j)
         scaled = rss * pivot - cross * cross  # the neighbour's RSS, times the pivot
         excess = nu * pivot / scaled - where_greater(sign, 0.0, more_knee, fewer_knee)
-        gain = (
-            _look_up_four(table, where_greater(sign, 0.0, float(more), float(fewer)), excess)
-            - level
-        )
+        rows = where_greater(sign, 0.0, float(more), float(fewer))
+        gain = look_up_each(table, rows, excess)[0] - level
         size = minimum(rss, sign * scaled)
         store(near.gains, j, where_greater(size, floor, gain, math.nan))
         doubts = doubts + where_greater(size, floor, 0.0, load(near.is_single, j))

@@ -16,7 +16,7 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.jit import inlined, routine
-from bayesift.kernels.simd import LANES, load, store
+from bayesift.kernels.simd import LANES, MOST_LANES, load, store
 from bayesift.kernels.vectors import dot
 
 _MOST_WEAR = 1e7  # as a multiple of the RSS
@@ -37,7 +37,7 @@ class Products(NamedTuple):
         """From a reduction's factor, which is shared."""
         data = np.ascontiguousarray(factor.T)
         columns = np.append(likely, len(data) - 1)
-        rows = np.zeros((len(columns), -(-len(data) // LANES) * LANES))
+        rows = np.zeros((len(columns), -(-len(data) // MOST_LANES) * MOST_LANES))
         np.matmul(data[columns], factor, out=rows[:, : len(data)])
         row_of = np.full(len(data), -1)
         row_of[columns] = np.arange(len(columns))

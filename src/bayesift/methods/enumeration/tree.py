@@ -91,7 +91,7 @@ class TreePlan(EnumerationPlan[Bools]):
         if not hasattr(_by_thread, "block"):
             _by_thread.block = new_block()
         p, most = len(self.tree.order), self.rules.max_terms
-        sums = Sums(np.zeros(p), np.zeros(p + 3), np.array([-math.inf]), least_log_mass)
+        sums = Sums(np.zeros(p), np.zeros(p + 4), np.array([-math.inf]), least_log_mass)
         top = new_heap(self.keeping.top, most, top_floor)
         sample = new_heap(SAMPLE_SIZE + 1, most, sample_floor)
         kept = Kept(top, sample, np.zeros(p, np.int64))
