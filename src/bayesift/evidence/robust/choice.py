@@ -1,17 +1,18 @@
 """Settle which errors a fit uses, and what its summary says of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
-from bayesift.evidence.gaussian.independent import IndependentEvidence
-from bayesift.evidence.gaussian.smooth import SmoothEvidence
-from bayesift.evidence.robust.hints import ask, label_columns
-from bayesift.evidence.robust.reference import Reference, has_variance, likelihood_of
-from bayesift.evidence.robust.sandwich import LEAST_CLUSTERS, Correction, correct
+from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
+from bayesift.evidence.robust.correction import Correction, correct
+from bayesift.evidence.robust.hints import LEAST_CLUSTERS, ask, label_columns
+from bayesift.evidence.robust.linearisation import Linearisable
+from bayesift.evidence.robust.reference import Reference, can_be_overdispersed, likelihood_of
 from bayesift.evidence.robust.screening import Cause, find_cause, large_factors, sample_rows
 from bayesift.model_list import ModelList
 
@@ -28,43 +29,45 @@ class Errors:
         """Either "classical" or "robust"."""
         return "classical" if self.correction is None else "robust"
 
+    def about(self, classical: Evidence, terms: tuple[int, ...]) -> Self:
+        """The same kind, with another model as the reference. That model has its own estimates."""
+        if (old := self.correction) is None:
+            return self
+        reference = Reference.at(classical, terms)
+        return replace(
+            self, correction=correct(reference, old.clusters, never_smaller=old.never_smaller)
+        )
 
-def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame) -> Errors:
+
+def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) -> Errors:
     """For the option `errors`, and the design's clusters. The frame is the caller's whole table."""
     design = classical.design
-    is_asked = option == "robust" or design.structure.cluster is not None
-    _check_options(classical, option, is_asked)
-    if option == "classical" or design.structure.forms or not _has_independent_rows(classical):
+    if option == "robust" or design.structure.cluster is not None:
+        _check_options(classical, option)
+        return _as_asked(_usable_reference(classical), frame)
+    if option == "classical" or design.structure.forms or not _has_scores(classical):
         return Errors()
-    if design.structure.cluster is not None:
-        return _clustered(_usable_reference(classical))
-    is_binary, labels = _is_binary(classical), label_columns(design, frame)
-    if is_binary and not (is_asked or labels or large_factors(design)):
-        return Errors()  # The mean of one trial fixes its variance.
-    reference = _usable_reference(classical) if is_asked else Reference.of(classical)
-    if not is_asked and (_is_saturated(reference) or reference.is_exact):
+    labels, has_rows = label_columns(design, frame), not isinstance(classical, Linearisable)
+    if not (labels or can_be_overdispersed(classical) or (has_rows and large_factors(design))):
         return Errors()
+    reference = Reference.of(classical)
+    if _is_saturated(reference) or reference.is_exact:
+        return Errors()
+    if not has_rows:
+        return Errors(None, ask(reference.linearisation.leading, design.rows(), labels, False))
     sample = sample_rows(design)
     residuals = reference.residuals(design.rows().take(sample))
-    cause = find_cause(
-        reference, residuals, sample, is_binary or not has_variance(reference.likelihood)
-    )
+    cause = find_cause(reference, residuals, sample)
+    errors = _cured(reference, cause) if cause else Errors()
     if cause and cause.factor:
-        return _cured(reference, cause)
+        return errors
     labels = {name: codes[sample] for name, codes in labels.items()}
-    asked = ask(residuals, labels, reference.likelihood is None)
-    if is_asked:
-        correction = correct(reference, None, never_smaller=False)
-        said = f"Errors are robust to unequal variances (HC3), as asked.{_on_width(reference)}"
-        return Errors(correction, (said, *asked))
-    cured = _cured(reference, cause) if cause else Errors()
-    return Errors(cured.correction, (*cured.remarks, *asked))
+    asked = ask(residuals.pearson, residuals.rows, labels, reference.likelihood is None)
+    return replace(errors, remarks=errors.remarks + asked)
 
 
-def _check_options(classical: Evidence, option: str, is_asked: bool) -> None:
+def _check_options(classical: Evidence, option: str) -> None:
     structure = classical.design.structure
-    if not is_asked:
-        return
     given = "errors='robust'" if structure.cluster is None else f"cluster={structure.cluster!r}"
     if option == "classical":
         raise InputError(
@@ -75,33 +78,22 @@ def _check_options(classical: Evidence, option: str, is_asked: bool) -> None:
             f"{given} cannot go with {structure.forms[0]}, which already says how the rows depend "
             "on each other. Use one or the other."
         )
-    if not _has_independent_rows(classical):
+    if not _has_scores(classical):
         raise InputError(f"{given} is not available for this family, whose rows are not separate.")
-    if not _takes_correction(classical):
+    if isinstance(classical, IntrinsicEvidence):
         raise InputError(
             f"{given} cannot go with IntrinsicBayesFactor, whose training samples are independent "
             "rows. Use the default prior."
         )
 
 
-def _has_independent_rows(classical: Evidence) -> bool:
-    """A conditional likelihood, say, is no sum over rows."""
+def _has_scores(classical: Evidence) -> bool:
+    """A likelihood that is no sum over rows must give its own."""
     likelihood = likelihood_of(classical)
-    if classical.design.labels:
-        return False
-    return likelihood is None or (likelihood.has_intercept and not likelihood.compiled.coupling)
-
-
-def _takes_correction(classical: Evidence) -> bool:
-    is_glm = likelihood_of(classical) is not None
-    return is_glm or isinstance(classical, SmoothEvidence | IndependentEvidence)
-
-
-def _is_binary(classical: Evidence) -> bool:
-    likelihood = likelihood_of(classical)
-    return bool(
-        likelihood and likelihood.is_proportion and classical.design.rows().trials.max() == 1
-    )
+    if likelihood is None or isinstance(classical, Linearisable):
+        return True
+    is_plain = likelihood.has_intercept and not classical.design.labels
+    return is_plain and not likelihood.compiled.coupling
 
 
 def _is_saturated(reference: Reference) -> bool:
@@ -121,31 +113,43 @@ def _usable_reference(classical: Evidence) -> Reference:
     return reference
 
 
-def _clustered(reference: Reference) -> Errors:
+def _as_asked(reference: Reference, frame: pd.DataFrame | None) -> Errors:
     design = reference.design
     name, codes = design.structure.cluster, design.cluster_codes
-    assert codes is not None
-    levels, codes = np.unique(codes, return_inverse=True)
-    if len(levels) < LEAST_CLUSTERS:
+    if codes is None:
+        return _by_rows(reference, frame)
+    if (count := len(np.unique(codes))) < LEAST_CLUSTERS:
         raise InputError(
-            f"There are too few clusters: {name!r} has {len(levels)}, and robust errors need at "
+            f"There are too few clusters: {name!r} has {count}, and robust errors need at "
             f"least {LEAST_CLUSTERS}. Give each its own intercept instead, with always='C({name})'."
         )
     said = (
-        f"Errors are robust to dependence within the {len(levels):,} clusters of {name!r}, "
+        f"Errors are robust to dependence within the {count:,} clusters of {name!r}, "
         f"as asked.{_on_width(reference)}"
     )
     return Errors(correct(reference, codes, never_smaller=False), (said,))
 
 
+def _by_rows(reference: Reference, frame: pd.DataFrame | None) -> Errors:
+    """Dependence that "auto" would cure or ask about is no less a fault here."""
+    rows, labels = reference.design.rows(), label_columns(reference.design, frame)
+    if isinstance(reference.evidence, Linearisable):
+        pearson = reference.linearisation.leading
+    else:
+        pearson = (residuals := reference.residuals(rows)).pearson
+        if (cause := find_cause(reference, residuals, slice(None))) and cause.factor:
+            return _cured(reference, cause)
+    said = f"Errors are robust to unequal variances (HC3), as asked.{_on_width(reference)}"
+    asked = ask(pearson, rows, labels, reference.likelihood is None)
+    return Errors(correct(reference, None, never_smaller=False), (said, *asked))
+
+
 def _cured(reference: Reference, cause: Cause) -> Errors:
     why = _reason(reference, cause)
-    if not _takes_correction(reference.evidence):
+    if isinstance(reference.evidence, IntrinsicEvidence):
         said = f"Errors are too small, because {why}. This prior has no robust ones: use another."
         return Errors(None, (said,))
-    codes = None
-    if cause.factor:
-        codes = np.unique(large_factors(reference.design)[cause.factor], return_inverse=True)[1]
+    codes = large_factors(reference.design)[cause.factor] if cause.factor else None
     said = f"Errors are robust, because {why}.{_on_width(reference)}"
     said += " errors='classical' gives the textbook model."
     if reference.likelihood and not cause.factor:

@@ -7,11 +7,13 @@ from bayesift.design import Rows
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.independent import IndependentEvidence
+from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.evidence.glm.cautions import on_small_groups
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.mixture import RobustGlmMixture, RobustMixture
-from bayesift.evidence.robust.sandwich import Correction
+from bayesift.evidence.robust.correction import Correction
 from bayesift.model_list import ModelList
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, GFamily
@@ -20,6 +22,8 @@ from bayesift.priors.base import Criterion, GFamily
 def robust_evidence(classical: Evidence, correction: Correction) -> Evidence:
     """The same family and prior under robust errors."""
     if isinstance(classical, LaplaceEvidence):
+        if isinstance(classical, Linearisable):
+            return LinearisedEvidence(classical, correction)
         return RobustGlmEvidence(classical, correction)
     if isinstance(classical, IndependentEvidence):
         return RobustIndependentEvidence(classical, correction)
@@ -61,29 +65,43 @@ class RobustIndependentEvidence(_Robust, IndependentEvidence):
         self.band = classical.band * units[:-1, None]
 
 
-class RobustGlmEvidence(RobustEvidence):
-    """The same on the scale of the linear predictor."""
+class _NonlinearEvidence(RobustEvidence):
+    """The coefficients' posterior is Gaussian, and the classical evidence predicts from it."""
 
     is_linear = False
 
     def __init__(self, classical: LaplaceEvidence, correction: Correction) -> None:
-        prior, likelihood, size = (
-            classical.laplace.prior,
-            classical.likelihood,
-            classical.dimensions,
-        )
+        self._classical, self.default_interval = classical, classical.default_interval
+        prior = classical.laplace.prior
         assert isinstance(prior, GFamily | Criterion)
-        if isinstance(prior, GPrior):  # as Laplace's evidence counts the information
-            g = prior.value(size, likelihood.effective_observations(correction.information))
-            each = correction.information / correction.dispersion / size.observations
-            prior = GPrior(g * max(each / likelihood.most_information, 1))
+        if isinstance(prior, GPrior):
+            prior = GPrior(self._g(prior, correction))
         super().__init__(classical, prior, correction)
-        self._classical, self._extras = classical, correction.extras
-        self.default_interval = classical.default_interval
+
+    def _g(self, prior: GPrior, correction: Correction) -> float:
+        return prior.value(self._classical.dimensions)
 
     @property
     def least_squares(self) -> None:  # type: ignore[override]
         return None
+
+    def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
+        return self._classical.bounded_ratios(ratios, log_unit)
+
+
+class RobustGlmEvidence(_NonlinearEvidence):
+    """For one linear predictor in each of separate rows."""
+
+    def __init__(self, classical: LaplaceEvidence, correction: Correction) -> None:
+        super().__init__(classical, correction)
+        self._extras = correction.extras
+
+    def _g(self, prior: GPrior, correction: Correction) -> float:
+        """As Laplace's evidence counts the information."""
+        likelihood, size = self._classical.likelihood, self._classical.dimensions
+        g = prior.value(size, likelihood.effective_observations(correction.information))
+        each = correction.information / correction.dispersion / size.observations
+        return g * max(each / likelihood.most_information, 1)
 
     def mixture(self, models: ModelList, probabilities: Floats) -> RobustGlmMixture:  # type: ignore[override]
         linear = self._linear(models, probabilities)
@@ -93,8 +111,32 @@ class RobustGlmEvidence(RobustEvidence):
         predictors = super().means(models, probabilities, rows)
         return np.asarray(self._classical.likelihood.link_function.inverse(predictors))
 
-    def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
-        return self._classical.bounded_ratios(ratios, log_unit)
-
     def notes(self, posterior: Mixture) -> list[str]:
         return on_small_groups(self.dimensions, self._classical.likelihood)
+
+
+class LinearisedEvidence(_NonlinearEvidence):
+    """For a family that is `Linearisable`."""
+
+    @property
+    def _family(self) -> Linearisable:
+        assert isinstance(self._classical, Linearisable)
+        return self._classical
+
+    def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:  # type: ignore[override]
+        total = float(probabilities.sum())
+        own = GaussianMixture(self.design, list(self.groups(models)), probabilities / total)
+        return self._family.predicting(own, min(total, 1.0))
+
+    def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
+        reduction = self.design.reduction
+        own = np.zeros((len(models), len(self.design.candidate_names)))
+        for places, fits, conditionals in self.groups(models):
+            shrunk = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
+            own[places[:, None], fits.columns] = shrunk
+        own *= reduction.scale[-1] / reduction.scale[:-1]
+        base = reduction.base_fit[:, -1] - own @ reduction.base_fit[:, :-1].T
+        return self._family.means_at(np.hstack([base, own]), rows)
+
+    def notes(self, posterior: Mixture) -> list[str]:
+        return self._classical.notes(posterior)

@@ -8,17 +8,18 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from bayesift.arrays import Floats, Ints
-from bayesift.design import Design
-from bayesift.evidence.robust.reference import Residuals
-from bayesift.evidence.robust.sandwich import LEAST_CLUSTERS
+from bayesift.design import Design, Rows
 
+LEAST_CLUSTERS = 5
 _MOST_LABELS = 20  # columns that are looked at
 _STRONG, _LEAST_CORRELATION = 1.5, 0.05  # the factor on the variance of a mean, and its cause
 _DECISIVE, _SCORE = 1e-4, 4.0
 
 
-def label_columns(design: Design, frame: pd.DataFrame) -> dict[str, Ints]:
+def label_columns(design: Design, frame: pd.DataFrame | None) -> dict[str, Ints]:
     """The fitted rows' levels, or -1, in the caller's columns that could mark clusters."""
+    if frame is None:
+        return {}
     positions: Ints | slice = slice(None)
     if len(frame) != len(design.rows()):
         if not frame.index.is_unique:
@@ -48,9 +49,9 @@ def _possible_labels(design: Design, frame: pd.DataFrame) -> Iterator[tuple[str,
             yield name, values
 
 
-def ask(residuals: Residuals, labels: dict[str, Ints], is_gaussian: bool) -> list[str]:
+def ask(pearson: Floats, rows: Rows, labels: dict[str, Ints], is_gaussian: bool) -> tuple[str, ...]:
     """On the label with the strongest correlation within its levels, and on the rows' order."""
-    pearson, said = residuals.pearson - residuals.pearson.mean(), []
+    pearson, said = pearson - pearson.mean(), []
     found = [(*_within(pearson, codes), name) for name, codes in labels.items()]
     effect, correlation, name = max(found, default=(1.0, 0.0, ""))
     if effect >= _STRONG:
@@ -64,8 +65,8 @@ def ask(residuals: Residuals, labels: dict[str, Ints], is_gaussian: bool) -> lis
     lagged = float(pearson[1:] @ pearson[:-1] / (pearson @ pearson + 1e-300))
     if (1 + lagged) >= _STRONG * (1 - lagged) and lagged * np.sqrt(len(pearson)) > _SCORE:
         # Rows that were sorted by their response are correlated too, and tell nothing by it.
-        steps = np.diff(residuals.rows.response)
-        if steps.min() < 0 < steps.max():
+        steps = np.diff(rows.response.reshape(len(rows), -1), axis=0)
+        if not ((steps.min(axis=0) < 0) ^ (steps.max(axis=0) > 0)).any():
             form = f"ar1(time | {_quoted(name)})" if said else "ar1(time)"
             remedy = f"add {form} to the formula, with your column of times"
             remedy = remedy if is_gaussian else "give cluster= a column that marks long periods"
@@ -74,7 +75,7 @@ def ask(residuals: Residuals, labels: dict[str, Ints], is_gaussian: bool) -> lis
                 "takes rows as independent, so noise terms may look important. If the rows are in "
                 f"order of time, {remedy}."
             )
-    return said
+    return tuple(said)
 
 
 def _quoted(name: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.independence import independent_terms, new_directions
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import least_squares
 from bayesift.evidence.glm.evidence import LaplaceEvidence
@@ -16,6 +17,7 @@ from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.linear import ModelAverage, NormalMixtures
 from bayesift.evidence.glm.refinement import plain_average
 from bayesift.evidence.glm.responses import NewResponses
+from bayesift.evidence.robust.linearisation import Linearisable, Linearisation
 from bayesift.model_list import ModelList
 from bayesift.priors import GPrior, UnitInformation
 
@@ -50,19 +52,25 @@ class Reference:
     def of(cls, evidence: Evidence) -> Self:
         """A variance that the family knows needs fewer rows to spare than an estimated one."""
         design, likelihood = evidence.design, likelihood_of(evidence)
-        spare, reduction = spare_rows(design), design.reduction
-        most = spare - 1 if likelihood and not likelihood.extra_count else spare / 2
+        spare = min(spare_rows(design), evidence.dimensions.degrees)
+        is_known = likelihood and can_be_overdispersed(evidence) and not likelihood.extra_count
+        most = spare - 1 if is_known else spare / 2
         if len(design.candidate_names) <= min(most, MOST_COLUMNS):
-            is_triangle = reduction.factor.shape[0] == reduction.factor.shape[1]
-            if is_triangle and (abs(reduction.factor.diagonal()) > reduction.tolerance)[:-1].all():
-                return cls(evidence, tuple(range(len(design.terms))), True)
-            terms = _independent_terms(design)
-            rank = np.linalg.matrix_rank(reduction.factor[:, :-1], reduction.tolerance[:-1].max())
-            return cls(evidence, terms, len(_columns(design, terms)) >= rank)
+            return cls.at(evidence, tuple(range(len(design.terms))))
         terms, fitted = (), _with_reference_prior(evidence)
         for _ in range(_ROUNDS if likelihood else 1):
             terms = _forward(design, fitted.expansion(terms), min(spare / 2, _MOST_SELECTED))
         return cls(fitted, terms, False)
+
+    @classmethod
+    def at(cls, evidence: Evidence, terms: tuple[int, ...]) -> Self:
+        """Of these terms, less any that the others span."""
+        design = evidence.design
+        terms, reduction = independent_terms(design, terms), design.reduction
+        rank = len(design.candidate_names)
+        if not reduction.has_full_rank and rank <= MOST_COLUMNS:
+            rank = np.linalg.matrix_rank(reduction.factor[:, :-1], reduction.tolerance[:-1].max())
+        return cls(evidence, terms, len(_columns(design, terms)) >= rank)
 
     @property
     def design(self) -> Design:
@@ -97,6 +105,20 @@ class Reference:
         tolerance = self.design.reduction.tolerance[-1]
         return self.likelihood is None and self._least_squares[1] < tolerance**2
 
+    def dispersion(self, residuals: Floats) -> float:
+        """σ², from the working regression's residuals. In a GLM it is at least 1."""
+        if not can_be_overdispersed(self.evidence):
+            return 1.0
+        found = float(residuals @ residuals / self.degrees)
+        return found if self.likelihood is None else max(found, 1.0)
+
+    @cached_property
+    def linearisation(self) -> Linearisation:
+        """Of a family that gives one."""
+        evidence = _with_reference_prior(self.evidence)
+        assert isinstance(evidence, Linearisable)
+        return evidence.linearise(self.terms)
+
     @cached_property
     def _mode(self) -> ModelAverage:
         evidence = _with_reference_prior(self.evidence)
@@ -107,7 +129,8 @@ class Reference:
     @cached_property
     def extras(self) -> Floats:
         """The family's. The mode of a log shape is too high by the degrees of freedom used."""
-        if self.likelihood is None or not self.likelihood.extra_count:
+        is_apart = self.likelihood is None or isinstance(self.evidence, Linearisable)
+        if is_apart or not (self.likelihood and self.likelihood.extra_count):
             return np.empty(0)
         kept = max(self.degrees, 1) / self.evidence.dimensions.observations
         bias = math.log(kept) * has_variance(self.likelihood)
@@ -161,6 +184,14 @@ def has_variance(likelihood: Likelihood | None) -> bool:
     return likelihood.variance(np.full(1, 0.5), np.zeros(likelihood.extra_count)) is not None
 
 
+def can_be_overdispersed(evidence: Evidence) -> bool:
+    """Whether the rows' variances can be other than the family's. One trial's mean fixes its own."""
+    if (likelihood := likelihood_of(evidence)) is None:
+        return True
+    is_binary = likelihood.is_proportion and evidence.design.rows().trials.max() == 1
+    return not (isinstance(evidence, Linearisable) or is_binary) and has_variance(likelihood)
+
+
 def spare_rows(design: Design) -> float:
     """Those that the base leaves. A row's trials give only one residual."""
     count = (
@@ -188,31 +219,11 @@ def _with_reference_prior(evidence: Evidence) -> Evidence:
     ):
         return evidence
     own = evidence.design, evidence.dimensions, evidence.likelihood
-    return LaplaceEvidence(*own, _PRIOR, evidence.seed)
+    return type(evidence)(*own, _PRIOR, evidence.seed)
 
 
 def _columns(design: Design, terms: tuple[int, ...]) -> Ints:
     return np.array([column for term in terms for column in design.terms[term].columns], np.int64)
-
-
-def _new_directions(basis: Floats, columns: Floats, tolerance: Floats) -> Floats | None:
-    """What some columns add to an orthonormal basis, unless one of them adds nothing."""
-    for _ in range(2):  # The second pass removes the first's rounding error.
-        columns = columns - basis @ (basis.T @ columns)
-    own, triangle = np.linalg.qr(columns)
-    is_new = len(triangle) == len(tolerance) and (np.abs(triangle.diagonal()) > tolerance).all()
-    return own if is_new else None
-
-
-def _independent_terms(design: Design) -> tuple[int, ...]:
-    """The widest come first, as a narrow term is the likelier to lie within others."""
-    factor, tolerance = design.reduction.factor, design.reduction.tolerance
-    basis, kept = factor[:, :0], []
-    for term in np.argsort(-np.diff(design.starts), kind="stable").tolist():
-        span = design.terms[term].columns
-        if (own := _new_directions(basis, factor[:, span], tolerance[span])) is not None:
-            basis, kept = np.hstack([basis, own]), [*kept, term]
-    return tuple(sorted(kept))
 
 
 def _forward(design: Design, factor: Floats, most: float) -> tuple[int, ...]:
@@ -226,7 +237,7 @@ def _forward(design: Design, factor: Floats, most: float) -> tuple[int, ...]:
         if gains[best] * (degrees - basis.shape[1]) <= bar * max(left @ left - gains[best], 1e-20):
             break
         span = design.terms[term := int(design.candidates.owners(np.array([best]))[0])].columns
-        own = _new_directions(basis, x[:, span], tolerance[span])
+        own = new_directions(basis, x[:, span], tolerance[span])
         if own is not None and basis.shape[1] + len(span) <= most:
             basis, left, kept = np.hstack([basis, own]), left - own @ (left @ own), [*kept, term]
             squares -= ((own.T @ x) ** 2).sum(axis=0)

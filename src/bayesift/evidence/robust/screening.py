@@ -10,8 +10,10 @@ from scipy import sparse
 from scipy.special import gammaincc
 
 from bayesift.arrays import Floats, Ints
-from bayesift.design import Design
-from bayesift.evidence.robust.reference import MOST_COLUMNS, Reference, Residuals
+from bayesift.design import Design, Rows
+from bayesift.design.rank import lengths
+from bayesift.evidence.gaussian.fits import least_squares
+from bayesift.evidence.robust.reference import MOST_COLUMNS, Reference, Residuals, can_be_overdispersed
 
 _MATTERS = 1.25  # a ratio of variances
 _DECISIVE = 0.003  # the chance of each test's verdict under the classical model
@@ -34,7 +36,7 @@ def large_factors(design: Design) -> dict[str, Ints]:
     return {
         name: np.asarray(only.value(design.table))
         for name, only in singles
-        if len(only.levels) >= _LARGE_FACTOR and design.table is not None
+        if len(only.levels) >= _LARGE_FACTOR and name != design.treatment and design.table is not None
     }
 
 
@@ -52,11 +54,10 @@ def sample_rows(design: Design) -> Ints | slice:
     return np.flatnonzero((units % step == 0) & is_shared[groups])
 
 
-def find_cause(
-    reference: Reference, residuals: Residuals, sample: Ints | slice, only_dependence: bool
-) -> Cause | None:
+def find_cause(reference: Reference, residuals: Residuals, sample: Ints | slice) -> Cause | None:
     """Dependence comes first, as its cure covers the others."""
     design, rows = reference.design, residuals.rows
+    only_dependence = not can_be_overdispersed(reference.evidence)
     repeats, (left, pearson) = rows.frequencies, _beside_absorbed(reference, residuals, sample)
     dense = len(design.base.dense) + len(reference.columns) + (design.base.absorbed is None)
     kept = float(repeats @ left / repeats.sum()) * reference.degrees / (reference.degrees + dense)
@@ -73,21 +74,44 @@ def find_cause(
             excess = np.maximum(excess, np.average(squares**2, weights=repeats) / dispersion**2 - 3)
     if not dispersion > 0:
         return None
-    count = len(design.candidate_names)
-    columns = np.arange(0, count, -(-count // MOST_COLUMNS))
-    x = rows.candidates(columns) - rows.base() @ design.reduction.base_fit[:, columns]
+    (x, names), pearson = _influences(reference, rows), pearson / np.sqrt(dispersion)
     x *= np.sqrt(residuals.weights / residuals.weights.max())[:, None]
-    x /= design.reduction.scale[columns]
-    names, pearson = design.candidate_names, pearson / np.sqrt(dispersion)
     for factor, levels in large_factors(design).items():
         if found := _dependence(x, pearson, excess, repeats, levels[sample]):
-            return Cause("dependence", found[1], names[columns[found[0]]], factor)
+            return Cause("dependence", found[1], names[found[0]], factor)
     if only_dependence or overdispersion:
         return overdispersion
     squares = pearson**2 / left.clip(0.5)
     if found := _inflated(x**2 * residuals.events[:, None], squares, excess, repeats, 1.0):
-        return Cause("unequal variances", found[1], names[columns[found[0]]])
+        return Cause("unequal variances", found[1], names[found[0]])
     return None
+
+
+def _influences(reference: Reference, rows: Rows) -> tuple[Floats, list[str]]:
+    """The rows' weights in some estimates, with the names of those.
+
+    Each candidate is taken alone. An `always` term that is no grouping is in the reference model.
+    """
+    design, reduction, base = reference.design, reference.design.reduction, rows.base()
+
+    def candidates(columns: Ints) -> Floats:
+        own = rows.candidates(columns) - base @ reduction.base_fit[:, columns]
+        return np.asarray(own / reduction.scale[columns])
+
+    count = len(design.candidate_names)
+    columns = np.arange(0, count, -(-count // MOST_COLUMNS))
+    x, names = candidates(columns), [design.candidate_names[each] for each in columns]
+    fixed = [each for t in design.always if not design.is_grouping(t.name) for each in t.columns]
+    if not (fixed := fixed[-MOST_COLUMNS:]):
+        return x, names
+    own = base @ (reduction.dense_root @ reduction.dense_root[fixed].T)
+    own += base @ (reduction.group_root @ reduction.group_root[fixed].T).toarray()
+    held = reference.columns
+    root = least_squares(reduction, held[None]).root[0]
+    slopes = reduction.base_fit[np.ix_(fixed, held)] / reduction.scale[held]
+    own -= candidates(held) @ (root @ (slopes @ root).T)
+    own /= lengths(own).clip(1e-300)
+    return np.hstack([x, own]), names + [design.base_names[each] for each in fixed]
 
 
 def _beside_absorbed(

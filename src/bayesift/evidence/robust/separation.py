@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.reference import Reference
 
 _QUADRATIC = 1.0  # A term that moves no linear predictor by more has a good Wald statistic.
@@ -24,7 +25,7 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
     `level` is how much the correction has inflated variances.
     """
     design, added = reference.design, [values[:0]]
-    if reference.likelihood is None or not reference.terms:
+    if reference.likelihood is None or isinstance(reference.evidence, Linearisable) or not reference.terms:
         return added[0]
     root = np.linalg.inv(np.linalg.qr(values[:, reference.columns], mode="r"))
     estimates = root @ (root.T @ (values[:, -1] @ values[:, reference.columns]))

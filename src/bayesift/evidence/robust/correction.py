@@ -1,0 +1,109 @@
+"""The least-squares problem whose classical posterior is the one under robust errors.
+
+In the working regression's basis, the estimates have the classical covariance σ²I and the sandwich
+σ²M. Whitening by M gives the problem.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag, solve_triangular
+
+from bayesift.arrays import Floats, Ints
+from bayesift.design import Design, Reduction
+from bayesift.design.rank import lengths, triangle_of
+from bayesift.evidence.glm.coordinates import Coordinates
+from bayesift.evidence.robust.reference import Reference
+from bayesift.evidence.robust.sandwich import Sandwich
+from bayesift.evidence.robust.separation import restoring_rows
+from bayesift.evidence.robust.working import Working
+
+_MOST_INFLATED = 0.9  # the quantile of the columns' inflations that serves for all
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """That problem, as the parts of a `Reduction`. Saved results hold these fields by name."""
+
+    factor: Floats
+    scale: Floats
+    base_fit: Floats
+    dense_root: Floats
+    group_sd: Floats  # of each absorbed effect
+    extras: Floats  # the family's, in the reference model
+    information: float  # the sum of its working weights
+    dispersion: float  # σ²
+    never_smaller: bool  # than σ² times the classical errors
+    clusters: Ints | None = None  # by row
+
+    def applied(self, design: Design) -> Design:
+        """The design with this reduction in place of its own."""
+        base, width = len(design.base_names), len(design.reduction.scale)
+        shapes = self.factor.shape[1:], self.scale.shape, self.base_fit.shape, len(self.dense_root)
+        has_all_rows = self.clusters is None or self.clusters.shape == (len(design.rows()),)
+        if shapes != ((width,), (width,), (base, width), base) or not has_all_rows:
+            raise ValueError("its robust errors do not match its design")
+        root = sparse.csr_array((base, 0))
+        if len(self.group_sd):
+            groups = Coordinates.of(design, True).groups
+            root = sparse.csr_array(groups @ sparse.diags_array(self.group_sd))
+        own = np.asfortranarray(self.factor), self.scale, design.reduction.tolerance
+        return replace(design, reduction=Reduction(*own, self.base_fit, root, self.dense_root))
+
+
+def correct(reference: Reference, clusters: Ints | None, *, never_smaller: bool) -> Correction:
+    """Directions that the reference lacks are all widened by one cautious factor."""
+    working, design = Working.of(reference), reference.design
+    coordinates, dense = working.coordinates, working.coordinates.dense.shape[1]
+    variance = reference.dispersion(working.residuals)
+    sandwich = Sandwich.of(working, clusters, variance, never_smaller)
+    inflation, level = _inflation(sandwich, reference.is_full)
+    if design.treatment is not None:
+        directions = working.directions(np.array(design.always[-1].columns), reference.columns)
+        inflation = _rescaled(inflation, directions, sandwich.along(directions))
+
+    values, own = working.values * coordinates.scale, working.basis[:, dense:]
+    root, within = np.linalg.cholesky(inflation[dense:, dense:]), own.T @ values
+    beyond = values[:0] if reference.is_full else (values - own @ within) / np.sqrt(level)
+    within = solve_triangular(root, within, lower=True)
+    # The base's estimates are correlated with the candidates', so they move with these.
+    link = solve_triangular(root, inflation[dense:, :dense], lower=True).T
+    values = np.vstack([within, beyond])
+    values = np.vstack([values, restoring_rows(reference, values, variance, level)])
+    # One more row makes the reference model's residual variance σ² again.
+    count, degrees = values.shape[1], reference.evidence.dimensions.degrees - len(reference.columns)
+    rest = np.zeros((max(count - len(values), 1) if reference.is_full else 1, count))
+    rest[0, -1] = np.sqrt(max(variance * degrees - beyond[:, -1] @ beyond[:, -1], 0.0))
+    scale = lengths(values := np.vstack([values, rest]))
+    return Correction(
+        (triangle_of(values) if len(values) >= count else values) / scale,
+        scale,
+        coordinates.slopes - coordinates.dense @ link @ within,
+        coordinates.dense @ np.linalg.cholesky(inflation[:dense, :dense] - link @ link.T),
+        np.sqrt(level / working.mass),
+        reference.extras,
+        working.information,
+        variance,
+        never_smaller,
+        clusters,
+    )
+
+
+def _inflation(sandwich: Sandwich, is_full: bool) -> tuple[Floats, float]:
+    """M, and the one factor for all that lies outside its basis."""
+    inflation, dense = sandwich.steadied(), sandwich.working.coordinates.dense.shape[1]
+    own = inflation.diagonal()[dense:]
+    if is_full:
+        return inflation, max(float(own.mean()), 1.0)
+    level = max(float(np.quantile([*own, *sandwich.beyond_basis()], _MOST_INFLATED)), 1.0)
+    # Selection favours the columns whose errors look small.
+    return block_diag(inflation[:dense, :dense], np.diag(own.clip(level))), level
+
+
+def _rescaled(inflation: Floats, directions: Floats, wanted: Floats) -> Floats:
+    """Stretched along some orthonormal directions, so that in those it is as wanted."""
+    roots = map(np.linalg.cholesky, (wanted, directions.T @ inflation @ directions))
+    change = next(roots) @ np.linalg.inv(next(roots)) - np.eye(len(wanted))
+    stretch = np.eye(len(inflation)) + directions @ change @ directions.T
+    return np.asarray(stretch @ inflation @ stretch.T)

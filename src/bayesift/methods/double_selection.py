@@ -1,0 +1,87 @@
+"""Choose a treatment's controls: those that predict the outcome, and those that predict it.
+
+This is Belloni, Chernozhukov and Hansen's double selection (2014), on posteriors. One model is
+drawn from each regression's posterior, and their union is adjusted for.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+
+from bayesift.arrays import Ints
+from bayesift.design import Design
+from bayesift.design.independence import independent_terms
+from bayesift.design.treatment import determined, outcome_design, treatment_designs
+from bayesift.errors import ExactFitError, InputError
+from bayesift.evidence.gaussian.fits import least_squares
+from bayesift.evidence.robust.choice import choose_errors
+from bayesift.evidence.robust.hints import LEAST_CLUSTERS
+from bayesift.families import Gaussian
+from bayesift.model_list import ModelList
+from bayesift.problem import Problem
+from bayesift.tally import Adjustment, Outcome, Weighted
+
+_DRAWS = 2048
+
+Explore = Callable[[Problem, str], Outcome]  # given a name for that part of the work
+
+
+def select_controls(problem: Problem, outcome: Outcome, errors: str, explore: Explore) -> Outcome:
+    """Add the adjustment to the outcome of a problem that has a treatment."""
+    design, settings = problem.design, problem.settings
+    assert design.treatment is not None
+    own = Problem.of(outcome_design(design), settings)
+    runs = [explore(_with_errors(own, errors), f"the outcome without {design.treatment}")]
+    linear = replace(settings, family=Gaussian(), prior=Gaussian().default_prior)
+    for number, each in enumerate(treatment_designs(design)):
+        try:
+            own = _with_errors(Problem.of(each, linear), errors)
+            runs.append(explore(own, f"column {number} of {design.treatment}"))
+        except ExactFitError as error:
+            raise determined(design.treatment, f"is determined by {error.columns}") from None
+    rng = np.random.default_rng(settings.seed)
+    members = np.hstack([_draw(run.tally.sample, rng) for run in runs])
+    absent = np.prod([1 - run.tally.inclusion for run in runs[1:]], axis=0)
+    adjustment = Adjustment(runs[0].tally.inclusion, 1 - absent, _unions(design, members))
+    if late := next((run for run in runs if not run.converged), None):
+        account = f"{outcome.account} In selecting the controls: {late.account}"
+        outcome = replace(outcome, converged=False, account=account)
+    return replace(outcome, adjustment=adjustment)
+
+
+def _with_errors(problem: Problem, errors: str) -> Problem:
+    """Groups of a random intercept may be too few to cluster by. More controls then get in."""
+    codes = problem.design.cluster_codes
+    if codes is not None and (errors == "classical" or len(np.unique(codes)) < LEAST_CLUSTERS):
+        return problem
+    return problem.with_errors(choose_errors(problem.evidence, errors, None))
+
+
+def _draw(sample: Weighted, rng: np.random.Generator) -> Ints:
+    """A systematic sample of the models' terms, in random order."""
+    levels = (rng.permutation(_DRAWS) + rng.random()) / _DRAWS
+    drawn = np.searchsorted(softmax(sample.log_weights).cumsum(), levels)
+    return sample.models.members[drawn.clip(max=len(sample) - 1)]
+
+
+def _unions(design: Design, members: Ints) -> Weighted:
+    """Of the terms in each row, less any that the others span."""
+    members = np.sort(members, axis=1)
+    members[:, 1:][members[:, 1:] == members[:, :-1]] = -1
+    models, reduction = ModelList.from_unsorted(members), design.reduction
+    if not reduction.has_full_rank:
+        for rows, columns in models.by_columns(design.starts):
+            pivots = least_squares(reduction, columns).pivots
+            for row in rows[(pivots <= reduction.tolerance[columns]).any(axis=1)]:
+                terms = independent_terms(design, next(iter(models[row : row + 1])))
+                models.members[row] = [*terms, *[-1] * (models.members.shape[1] - len(terms))]
+    widths = np.append(np.diff(design.starts), 0)[models.members].sum(axis=1)
+    if (is_usable := widths <= design.most_fitted_columns).mean() < 0.5:
+        raise InputError(
+            f"The controls that predict the outcome or {design.treatment!r} are too many for the "
+            "rows to adjust for. Use fewer candidates, or Subsets(max_size=...)."
+        )
+    distinct, counts = np.unique(models.members[is_usable], axis=0, return_counts=True)
+    return Weighted(ModelList(distinct), np.log(counts / counts.sum()))
