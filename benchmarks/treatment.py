@@ -116,7 +116,12 @@ def main():
     options = parser.parse_args()
     for name in options.designs or DESIGNS:
         found = score(DESIGNS[name], options.count)
-        print(f"{name:14}", *(f"{key} {value:.3f}" for key, value in found.items()), sep="  ", flush=True)
+        print(
+            f"{name:14}",
+            *(f"{key} {value:.3f}" for key, value in found.items()),
+            sep="  ",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -85,7 +85,9 @@ def test_sandwich_variances_match_r(monkeypatch, response, options, cluster, exp
     monkeypatch.setattr(reference, "_PRIOR", bs.priors.GPrior(1e12))  # R maximises the likelihood.
     evidence = build_problem(formula, data, errors="classical", **options).evidence
     working = Working.of(reference.Reference.of(evidence))
-    sandwich = Sandwich.of(working, data.g.to_numpy(int) if cluster else None, 1, False).plain[1:, 1:]
+    sandwich = Sandwich.of(working, data.g.to_numpy(int) if cluster else None, 1, False).plain[
+        1:, 1:
+    ]
     columns = (working.values * working.coordinates.scale)[:, :-1]
     to_columns = np.linalg.inv(working.basis[:, 1:].T @ columns)
     # For a GLM's clusters, R takes the root of a hat matrix that is not symmetric.

@@ -53,7 +53,7 @@ def test_it_covers_where_forcing_the_treatment_in_does_not():
     design = treatment.DESIGNS["one strong"]
     covered = []
     for seed in range(40):
-        data = design(np.random.default_rng(seed))[0].drop(columns=["x7", "x8", "x9"])
+        data = design(np.random.default_rng(seed))[0].drop(columns=["x6", "x7", "x8", "x9"])
         forced = bs.fit("y ~ .", data, always="d").coefficients.loc["d"]
         effect = bs.fit("y ~ .", data, treatment="d").effect.loc["d"]
         covered.append([each.lower < treatment.EFFECT < each.upper for each in (forced, effect)])
@@ -91,7 +91,8 @@ def test_the_summary_leads_with_the_effect_and_its_comparisons(options):
 def test_the_report_and_the_command(tmp_path, capsys):
     data, page = confounded(), tmp_path / "fit.html"
     data.to_csv(path := tmp_path / "data.csv", index=False)
-    main(["fit", str(path), "y ~ .", "--treatment", "d", "--json", "--report", str(page)])
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", str(path), "y ~ .", "--treatment", "d", "--json", "--report", str(page)])
     found = json.loads(capsys.readouterr().out)
     assert found["effect"]["d"] == pytest.approx(
         bs.fit("y ~ .", data, treatment="d").effect.loc["d"].to_dict()
@@ -207,7 +208,7 @@ GROUP = np.arange(120) // 10
         ({"d": "a"}, {}, "'d' is constant"),
         ({"d": lambda d: 2 * d.x1}, {}, "determined by 'x1',"),
         ({"d": lambda d: d.x0 - d.x2}, {}, "determined by 'x0', 'x2',"),
-        ({"d": GROUP % 2, "g": GROUP.astype(str)}, {}, "determined by 'g',"),
+        ({"d": GROUP % 2, "g": [f"g{each}" for each in GROUP]}, {}, "determined by 'g',"),
         ({"d": np.where(GROUP % 2, "a", "b"), "g": GROUP % 2}, {"always": "g"}, "in always"),
         ({"d": GROUP % 2, "g": GROUP}, {"always": "C(g)"}, "in always"),
         ({}, {"always": "d:x0"}, "'d:x0' changes with the treatment"),

@@ -22,7 +22,7 @@ def independent_terms(design: Design, terms: Iterable[int]) -> tuple[int, ...]:
     if design.reduction.has_full_rank:
         return tuple(sorted(terms))
     factor, tolerance = design.reduction.factor, design.reduction.tolerance
-    basis, kept = factor[:, :0], []
+    basis, kept = factor[:, :0], list[int]()
     for term in sorted(terms, key=lambda term: -len(design.terms[term].columns)):
         span = design.terms[term].columns
         if (own := new_directions(basis, factor[:, span], tolerance[span])) is not None:

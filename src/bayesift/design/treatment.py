@@ -135,6 +135,9 @@ def _structure(design: Design, response: Response) -> ErrorStructure:
 
 
 def _without_treatment(design: Design, response: Response, structure: ErrorStructure) -> Design:
-    table, base = design._fitted(), Base(Columns(design.base.always.terms[:-1]), design.base.absorbed)
+    table, base = (
+        design._fitted(),
+        Base(Columns(design.base.always.terms[:-1]), design.base.absorbed),
+    )
     schema = replace(design, response=response, base=base, structure=structure, treatment=None)
     return replace(schema, reduction=reduce(project(table, schema)[0], table, schema)[0])

@@ -14,6 +14,7 @@ from bayesift.model_list import ModelList
 from bayesift.posterior.average import HALF, Average
 from bayesift.posterior.coefficients import column_index
 from bayesift.priors import BIC
+from bayesift.priors.base import Prior
 from bayesift.problem import Problem
 from bayesift.tally import Adjustment, Moments
 
@@ -30,15 +31,15 @@ def unshrunk(problem: Problem, models: ModelList, shares: Floats) -> Mixture:
     held = shares @ models.incidence(len(problem.design.terms))
     likely = tuple(np.flatnonzero(held >= HALF).tolist())
 
-    def mixture_under(**prior: object) -> Mixture:
-        own = Problem.of(problem.design, replace(settings, **prior), size)
+    def mixture_under(prior: Prior) -> Mixture:
+        own = Problem.of(problem.design, replace(settings, prior=prior), size)
         errors = problem.errors.about(own.evidence, likely)
         return own.with_errors(errors).evidence.mixture(models, shares)
 
     try:
-        return mixture_under(prior=BIC())  # A criterion's posterior is the one of flat priors.
+        return mixture_under(BIC())  # A criterion's posterior is the one of flat priors.
     except InputError:
-        return mixture_under(prior=settings.family.default_prior)
+        return mixture_under(settings.family.default_prior)
 
 
 def full_model(problem: Problem) -> tuple[int, ...] | None:

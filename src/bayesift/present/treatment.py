@@ -79,7 +79,9 @@ def control_blocks(post: Fit) -> list[Block]:
         table = table.nlargest(_MOST_CONTROLS, "adjusted")
     cells = table.map(probability_text).reset_index(drop=True)
     cells.insert(0, "term", list(labels(post._problem.design, table.index)))
-    heading = "Controls (the probability that each predicts the outcome or the treatment, or either)"
+    heading = (
+        "Controls (the probability that each predicts the outcome or the treatment, or either)"
+    )
     return [Heading(heading), TextTable(cells, left=("term",)), *cut]
 
 

@@ -132,11 +132,8 @@ class Integrands:
         is_moving, jumps = np.isfinite(self._heights), np.zeros((len(self._models), 2), np.int64)
         while is_moving.any():
             asked: dict[Node, list[int]] = defaultdict(list)
-            start, before, has_jumped = (
-                np.array(self.peaks),
-                self._heights.copy(),
-                jumps.any(axis=1),
-            )
+            start, before = np.array(self.peaks), self._heights.copy()
+            has_jumped = np.asarray(jumps.any(axis=1))
             targets = (start + jumps).tolist()
             for row in np.flatnonzero(is_moving).tolist():
                 i, j = targets[row]

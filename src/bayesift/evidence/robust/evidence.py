@@ -11,9 +11,9 @@ from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.evidence.glm.cautions import on_small_groups
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.robust.correction import Correction
 from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.mixture import RobustGlmMixture, RobustMixture
-from bayesift.evidence.robust.correction import Correction
 from bayesift.model_list import ModelList
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, GFamily
@@ -57,11 +57,10 @@ class RobustEvidence(_Robust, SmoothEvidence):
 class RobustIndependentEvidence(_Robust, IndependentEvidence):
     """The prior is the classical one, in the corrected columns' units."""
 
-    method = "normal"
-
     def __init__(self, classical: IndependentEvidence, correction: Correction) -> None:
         self.design, self.dimensions = correction.applied(classical.design), classical.dimensions
         units = classical.design.reduction.scale / correction.scale
+        self.method = "normal"  # type: ignore[assignment]
         self.band = classical.band * units[:-1, None]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.design.independence import independent_terms, new_directions
+from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import least_squares
 from bayesift.evidence.glm.evidence import LaplaceEvidence
@@ -57,7 +58,7 @@ class Reference:
         most = spare - 1 if is_known else spare / 2
         if len(design.candidate_names) <= min(most, MOST_COLUMNS):
             return cls.at(evidence, tuple(range(len(design.terms))))
-        terms, fitted = (), _with_reference_prior(evidence)
+        terms, fitted = tuple[int, ...](), _with_reference_prior(evidence)
         for _ in range(_ROUNDS if likelihood else 1):
             terms = _forward(design, fitted.expansion(terms), min(spare / 2, _MOST_SELECTED))
         return cls(fitted, terms, False)
@@ -101,9 +102,14 @@ class Reference:
 
     @property
     def is_exact(self) -> bool:
-        """Whether it leaves no Gaussian errors to look at."""
-        tolerance = self.design.reduction.tolerance[-1]
-        return self.likelihood is None and self._least_squares[1] < tolerance**2
+        """Whether it leaves no errors to look at, so that its likelihood has no maximum."""
+        if self.likelihood is None:
+            return bool(self._least_squares[1] < self.design.reduction.tolerance[-1] ** 2)
+        try:
+            _ = self.linearisation if isinstance(self.evidence, Linearisable) else self._mode
+        except InputError:
+            return True
+        return False
 
     def dispersion(self, residuals: Floats) -> float:
         """σ², from the working regression's residuals. In a GLM it is at least 1."""
@@ -185,7 +191,7 @@ def has_variance(likelihood: Likelihood | None) -> bool:
 
 
 def can_be_overdispersed(evidence: Evidence) -> bool:
-    """Whether the rows' variances can be other than the family's. One trial's mean fixes its own."""
+    """Whether the rows' variances can differ from the family's, which one trial's cannot."""
     if (likelihood := likelihood_of(evidence)) is None:
         return True
     is_binary = likelihood.is_proportion and evidence.design.rows().trials.max() == 1

@@ -39,11 +39,11 @@ class Sandwich:
         owners = working.owners if clusters is None else clusters[working.owners]
         _, first, units = np.unique(owners, return_index=True, return_inverse=True)
         members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
-        repeats = free = np.ones(len(first))
+        repeats, free = np.ones((2, len(first)))
         if clusters is None:
             # Under HC3 proper an absorbed effect of two rows would double every variance.
-            repeats, free = working.repeats[first], (1 - working.absorbed[first]).clip(1 - _WHOLE)
-        scale = np.sqrt(repeats * free)[:, None]
+            repeats, free = working.repeats[first], np.asarray(1 - working.absorbed[first])
+        scale = np.sqrt(repeats * free.clip(1 - _WHOLE))[:, None]
         scores, power = members @ working.scores / scale, 1.0 if clusters is None else 0.5
         alone, used = _undo_leverage(scores, working.basis / scale[units], members, power)
         degrees = max(len(first) - used, _LEAST_DEGREES)
@@ -84,7 +84,11 @@ class Sandwich:
     def beyond_basis(self) -> Floats:
         """M for each candidate that the basis does not span, if it alone joined the reference."""
         working, found = self.working, [np.empty(0)]
-        basis, candidates, step = working.basis, working.values[:, :-1], per_block(len(working.basis))
+        basis, candidates, step = (
+            working.basis,
+            working.values[:, :-1],
+            per_block(len(working.basis)),
+        )
         for x in np.split(candidates, range(step, candidates.shape[1], step), axis=1):
             x = x - basis @ (basis.T @ x)
             x = x[:, lengths(x) > 1e-6]

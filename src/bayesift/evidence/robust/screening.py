@@ -13,7 +13,12 @@ from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.design.rank import lengths
 from bayesift.evidence.gaussian.fits import least_squares
-from bayesift.evidence.robust.reference import MOST_COLUMNS, Reference, Residuals, can_be_overdispersed
+from bayesift.evidence.robust.reference import (
+    MOST_COLUMNS,
+    Reference,
+    Residuals,
+    can_be_overdispersed,
+)
 
 _MATTERS = 1.25  # a ratio of variances
 _DECISIVE = 0.003  # the chance of each test's verdict under the classical model
@@ -36,7 +41,9 @@ def large_factors(design: Design) -> dict[str, Ints]:
     return {
         name: np.asarray(only.value(design.table))
         for name, only in singles
-        if len(only.levels) >= _LARGE_FACTOR and name != design.treatment and design.table is not None
+        if len(only.levels) >= _LARGE_FACTOR
+        and name != design.treatment
+        and design.table is not None
     }
 
 
@@ -108,7 +115,7 @@ def _influences(reference: Reference, rows: Rows) -> tuple[Floats, list[str]]:
     own += base @ (reduction.group_root @ reduction.group_root[fixed].T).toarray()
     held = reference.columns
     root = least_squares(reduction, held[None]).root[0]
-    slopes = reduction.base_fit[np.ix_(fixed, held)] / reduction.scale[held]
+    slopes = reduction.base_fit[fixed][:, held] / reduction.scale[held]
     own -= candidates(held) @ (root @ (slopes @ root).T)
     own /= lengths(own).clip(1e-300)
     return np.hstack([x, own]), names + [design.base_names[each] for each in fixed]
@@ -136,10 +143,10 @@ def _dependence(
 ) -> tuple[int, float] | None:
     """By the squares of the levels' scores, beyond what unequal variances would make them."""
     members, square = sparse.csr_array((repeats, (levels, np.arange(len(levels))))), x**2
-    mass = members @ square + 1e-300
+    mass = np.asarray(members @ square) + 1e-300
     alone = np.maximum((repeats * pearson**2) @ square / mass.sum(axis=0), 1)
-    scores = (members @ (x * pearson[:, None])) ** 2 / (mass * alone)
-    kurtosis = members @ (square**2 * excess[:, None]) / mass / mass
+    scores = np.asarray(members @ (x * pearson[:, None])) ** 2 / (mass * alone)
+    kurtosis = np.asarray(members @ (square**2 * excess[:, None])) / mass / mass
     return _inflated(mass, scores, kurtosis, np.ones(len(mass)), 1.0)
 
 

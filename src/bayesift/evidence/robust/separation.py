@@ -25,7 +25,11 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
     `level` is how much the correction has inflated variances.
     """
     design, added = reference.design, [values[:0]]
-    if reference.likelihood is None or isinstance(reference.evidence, Linearisable) or not reference.terms:
+    if (
+        reference.likelihood is None
+        or isinstance(reference.evidence, Linearisable)
+        or not reference.terms
+    ):
         return added[0]
     root = np.linalg.inv(np.linalg.qr(values[:, reference.columns], mode="r"))
     estimates = root @ (root.T @ (values[:, -1] @ values[:, reference.columns]))
@@ -34,13 +38,13 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
         span = design.terms[term].columns
         places = np.searchsorted(reference.columns, span)
         own, ample = estimates[places], _AMPLE + cost * len(span)
-        wald = own @ np.linalg.solve(root[places] @ root[places].T, own) / variance
+        wald = float(own @ np.linalg.solve(root[places] @ root[places].T, own)) / variance
         if wald >= ample or np.ptp((x := rows.candidates(span)) @ own) < 2 * _QUADRATIC:
             continue
         without = replace(reference, terms=tuple(t for t in reference.terms if t != term))
         fits = [each.residuals(rows) for each in (reference, without)]
         logs = [reference.log_densities(rows, fit.predictor + rows.offset) for fit in fits]
-        ratio = 2 * rows.frequencies @ (logs[0] - logs[1]) / (variance * level)
+        ratio = 2 * float(rows.frequencies @ (logs[0] - logs[1])) / (variance * level)
         # The slope of the likelihood at the smaller model points at the levels that differ.
         slope = (rows.frequencies * np.sqrt(fits[1].weights) * fits[1].pearson) @ x
         if ratio > _FAILED * wald and slope @ own > 0:

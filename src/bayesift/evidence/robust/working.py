@@ -44,9 +44,10 @@ class Working:
         values *= (root := np.sqrt(metric)[:, None])
         basis = np.hstack([(base @ coordinates.dense) * root, _polar(values[:, reference.columns])])
         residuals = (values[:, -1] - basis @ (values[:, -1] @ basis)) * coordinates.scale[-1]
-        mass, absorbed = np.empty(0), np.zeros(len(rows))
+        mass: Floats = np.empty(0)
+        absorbed = np.zeros(len(rows))
         if coordinates.groups.shape[1]:
-            mass = np.bincount(group := coordinates.group_of(base), metric)
+            mass = np.bincount(group := coordinates.group_of(base), metric).astype(float)
             absorbed = fit.weights / mass[group]
         by_row = residuals, basis * residuals[:, None], np.arange(len(rows)), rows.frequencies
         return cls(coordinates, values, basis, *by_row, mass, absorbed, float(metric.sum()))
