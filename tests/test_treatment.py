@@ -236,3 +236,15 @@ def test_what_has_no_effect_says_so():
         bs.search("y ~ .", confounded(), treatment="d")
     with pytest.raises(bs.InputError, match="Only a fit with treatment="):
         _ = bs.fit("y ~ .", confounded()).effect
+
+
+@pytest.mark.parametrize(("family", "columns"), [("ordinal", 1), ("multinomial", 2)])
+def test_an_outcome_of_several_labels(family, columns):
+    data = confounded(n=300, p=3)
+    data["y"] = pd.qcut(data.y + np.random.default_rng(1).logistic(size=300), 3, labels=False)
+    post = bs.fit("y ~ .", data, family=family, treatment="d")
+    expected = bs.fit("y ~ x1", data, family=family, always=["d", "x0"], prior=bs.priors.BIC())
+    expected = expected.model("x1").coefficients.loc[post.effect.index]
+    assert len(expected) == columns
+    np.testing.assert_allclose(post.effect, expected[post.effect.columns], atol=0.02)
+    assert text(post).startswith("The effect of d on y")

@@ -13,6 +13,10 @@ class InputError(ValueError):
 class ExactFitError(InputError):
     """Some terms give a Gaussian response exactly, so that their Bayes factor is not defined."""
 
+    def __init__(self, message: str, columns: str = "") -> None:
+        super().__init__(message)
+        self.columns = columns  # those that give it, as a listing
+
 
 class RunError(InputError):
     """A checkpoint or the workers failed, which says nothing of the data or the priors."""

@@ -159,6 +159,15 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The controls of a treatment: each term's inclusion in two regressions, and sets of them."""
+
+    outcome: Floats
+    treatment: Floats
+    unions: Weighted  # of a model from each, with log probabilities
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """A method's answer: the tally of the whole space, and how far it can be trusted.
 
@@ -172,3 +181,4 @@ class Outcome:
     converged: bool = True
     diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # such as a sampler's R-hat
     has_final_moments: bool = False  # whether `Mixture.corrected` has nothing to add to them
+    adjustment: Adjustment | None = None  # if the design has a treatment

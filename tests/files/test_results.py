@@ -130,9 +130,10 @@ def test_unusual_row_labels_do_not_keep_a_file_from_opening(hald, index, path):
 
 def test_a_new_field_of_a_result_needs_a_place_in_the_file():
     stored = {
-        Outcome: "tally exactness inclusion_error account converged diagnostics has_final_moments",
+        Outcome: "tally exactness inclusion_error account converged diagnostics "
+        "has_final_moments adjustment",
         Settings: "family prior model_prior space seed",
-        Problem: "design settings space evidence tuned",
+        Problem: "design settings space evidence tuned errors",
         bs.Posterior: "_problem _outcome _threads _is_quiet",  # The last two are of one run only.
     }
     for kind, names in stored.items():

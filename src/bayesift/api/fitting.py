@@ -10,11 +10,15 @@ from bayesift.errors import InputError
 from bayesift.families.base import Family
 from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
+from bayesift.methods.double_selection import select_controls
 from bayesift.methods.tuning import run_tuned
 from bayesift.model_priors import ModelPrior
 from bayesift.options import check_kind, open_runner, problem_of
 from bayesift.priors.base import Prior
+from bayesift.problem import Problem
+from bayesift.running import Runner
 from bayesift.spaces import Space
+from bayesift.tally import Outcome
 
 
 def fit(
@@ -34,6 +38,7 @@ def fit(
     missing: str = "raise",
     errors: str = "auto",
     cluster: str | None = None,
+    treatment: str | None = None,
     method: Method | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -80,6 +85,10 @@ def fit(
         overdispersion, unequal variances or dependence within the levels of an `always` factor.
     cluster : str, optional
         A column: rows within one of its levels may depend on each other. Errors are then robust.
+    treatment : str, optional
+        A term whose effect is the question. It is in every model, and the candidates are its
+        controls. The result then has `effect` and `confounders`, and its coefficients and
+        predictions adjust for the controls that predict the response or the treatment.
     method : object from `bayesift.methods`, optional
         How to explore the models. The default is `Enumerate()` where that takes under about half a
         minute on one core, and else `Sample()`.
@@ -120,14 +129,27 @@ def fit(
             "ReversibleJump samples the family's own likelihood, so it has no robust errors. Leave "
             f"out method, or use errors='classical' with no cluster. {problem.errors.remarks[0]}"
         )
-    method = default_method(problem) if method is None else method
+    if isinstance(method, methods.ReversibleJump) and treatment is not None:
+        raise InputError("ReversibleJump cannot go with treatment. Use Sample(), or leave it out.")
     if isinstance(method, methods.Certify) and (forms := problem.design.structure.forms):
         raise InputError(f"Certify has no bounds for {forms[0]}. Use Enumerate() or Sample().")
-    with open_runner("fit", problem, method, arguments) as runner:
-        if problem.tuned is None:
-            outcome = method.run(problem, runner)
-        else:
-            problem, outcome = run_tuned(method, problem, runner)
-        while problem.evidence.widen(outcome):
-            outcome = method.run(problem, runner.stage(f"{len(problem.parts)} parts"))
+    chosen = method or default_method(problem)
+    with open_runner("fit", problem, chosen, arguments) as runner:
+
+        def explore(own: Problem, part: str) -> Outcome:
+            return _explore(method or default_method(own), own, runner.stage(part))[1]
+
+        problem, outcome = _explore(chosen, problem, runner)
+        if treatment is not None:
+            outcome = select_controls(problem, outcome, errors, explore)
     return Posterior(problem, outcome, threads if executor is None else None, progress is False)
+
+
+def _explore(method: Method, problem: Problem, runner: Runner) -> tuple[Problem, Outcome]:
+    if problem.tuned is None:
+        outcome = method.run(problem, runner)
+    else:
+        problem, outcome = run_tuned(method, problem, runner)
+    while problem.evidence.widen(outcome):
+        outcome = method.run(problem, runner.stage(f"{len(problem.parts)} parts"))
+    return problem, outcome

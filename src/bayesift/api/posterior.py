@@ -94,7 +94,8 @@ class Posterior(Result[Model], Printable):
         Parameters
         ----------
         table : {"inclusion", "models", "coefficients", "size_distribution", "credible_sets"}
-            "inclusion" comes with its prior, its Bayes factor, its error and any copies.
+            "inclusion" comes with its prior, its Bayes factor, its error and any copies. A fit with
+            `treatment` also has "effect" and "confounders".
         path : str or path
             A name that ends in ".csv" or ".tex".
 

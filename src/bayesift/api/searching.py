@@ -6,6 +6,7 @@ from typing import Any
 from bayesift import methods
 from bayesift.api.search_result import Effort, SearchResult
 from bayesift.archive import FilePath
+from bayesift.errors import InputError
 from bayesift.families.base import Family
 from bayesift.methods.search import SearchMethod, is_scored_in_turn, run_search, tuned_by_search
 from bayesift.model_priors import ModelPrior
@@ -32,6 +33,7 @@ def search(
     missing: str = "raise",
     errors: str = "auto",
     cluster: str | None = None,
+    treatment: str | None = None,
     method: SearchMethod | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -52,6 +54,8 @@ def search(
         As for `fit`.
     trials, event, missing, errors, cluster, seed, threads, progress, executor, checkpoint
         As for `fit`.
+    treatment
+        Refused, since an effect needs probabilities.
 
     Returns
     -------
@@ -69,6 +73,8 @@ def search(
     ('x1', 'x2')
     """
     arguments = dict(locals())
+    if treatment is not None:
+        raise InputError("treatment needs probabilities, which a search does not give. Use fit.")
     method = methods.Hybrid() if method is None else method
     check_kind("method", method, SearchMethod, methods)
     problem = problem_of(arguments)

@@ -72,7 +72,9 @@ def _record(post: "bs.Posterior") -> dict[str, object]:
     from bayesift.present.remarks import on_untested
     from bayesift.present.summary import notes
 
+    on_treatment = ("effect", "confounders") if post._problem.design.treatment else ()
     return {
+        **{name: getattr(post, name).to_dict("index") for name in on_treatment},
         "exactness": post.exactness,
         "evidence_method": post.evidence_method,
         "errors": post.errors,

@@ -12,7 +12,7 @@ from bayesift.cli.objects import build
 from bayesift.errors import InputError
 
 _ON_DATA = ("always", "weights", "frequencies", "offset", "trials", "event", "missing")
-_ON_ERRORS = ("errors", "cluster")
+_ON_INFERENCE = ("errors", "cluster", "treatment")
 _ON_RUNNING = ("seed", "threads", "progress", "checkpoint")
 
 
@@ -84,6 +84,10 @@ class ProblemOptions:
         str | None,
         Option(metavar="COLUMN", help="Rows within one of its levels may depend on each other."),
     ] = None
+    treatment: Annotated[
+        str | None,
+        Option(metavar="TERM", help="The term whose effect is the question. Others are controls."),
+    ] = None
     seed: Annotated[int, Option(metavar="N", help="The seed of all random numbers.")] = 0
     threads: Annotated[
         int | None, Option(metavar="N", help="How many cores to use. By default, all.")
@@ -104,7 +108,7 @@ class ProblemOptions:
     @property
     def formulas(self) -> tuple[str, ...]:
         """All the text that names terms."""
-        return self.formula, *(self.always or ())
+        return self.formula, *(self.always or ()), *filter(None, [self.treatment])
 
     def keywords(self) -> dict[str, Any]:
         """The keywords for `bayesift.fit` and its relatives."""
@@ -113,7 +117,7 @@ class ProblemOptions:
             "requires": _requirements(self.requires or []) or None,
             "max_size": self.max_size,
         }
-        keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_ERRORS + _ON_RUNNING}
+        keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_INFERENCE + _ON_RUNNING}
         keywords["family"] = build("--family", self.family, bs.families)
         keywords["space"] = build("--space", self.space, bs.spaces, **rules)
         if self.prior is not None:

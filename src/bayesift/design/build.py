@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesift.design import notes
 from bayesift.design.coding import code_response, code_terms
-from bayesift.design.columns import Base
 from bayesift.design.design import Design
 from bayesift.design.frames import as_frame
 from bayesift.design.overlaps import Overlaps
@@ -22,6 +21,7 @@ from bayesift.design.schema import Schema
 from bayesift.design.screening import screen, unspanned
 from bayesift.design.specification import DataOptions, check_distinct, specify
 from bayesift.design.table import DataTable, find_incomplete, read_like, read_table, shrink
+from bayesift.design.treatment import base_with, check_beside_base, check_beside_controls
 from bayesift.errors import InputError, listing
 
 # A posterior variance exists only with more than two degrees of freedom.
@@ -59,16 +59,19 @@ def build_design(
     restore_decimals(table, ((each, []) for each in asked.variables()))
     response = code_response(asked, table, reader, options.event)
     fixed, offered = code_terms(asked, table)
-    whole = Schema(formula, options.missing, table.header(), response, Base.of(fixed), offered)
-    whole = replace(whole, structure=asked.structure)
+    base = base_with(fixed, asked.treatment)
+    whole = Schema(formula, options.missing, table.header(), response, base, offered)
+    whole = replace(whole, structure=asked.structure, treatment=asked.treatment)
 
     projection, in_base = project(table, whole)
+    check_beside_base(whole, in_base)
     schema = replace(whole, base=whole.base.select(in_base))
     _check_rows(count, len(schema.base), said)
     noise = projection.residual_noise()
     _check_response(projection, noise[-1], schema)
     own = projection.residuals[:, :-1], noise[:-1], offered
     screened = screen(*own, asked.parents())
+    check_beside_controls(schema, projection, screened, len(table))
     parents = screened.parents
     if any_subset:
         parents = Overlaps(*own, screened.keep, parents).parents(requires, hereditary)

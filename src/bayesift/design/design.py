@@ -23,6 +23,8 @@ from bayesift.design.structure import codes_in, labels_in
 from bayesift.design.table import DataTable, find_incomplete, read_like, shrink
 from bayesift.errors import InputError
 
+_FEW_LEVELS = 5
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Design(Schema):
@@ -67,10 +69,19 @@ class Design(Schema):
         """Those whose probabilities are the last axis of a mean response, if it has one."""
         return ()
 
+    @property
+    def most_fitted_columns(self) -> int:
+        """The most candidate columns that leave the coefficients a variance under flat priors."""
+        return int(self.degrees) - 3
+
     @cached_property
     def fixed_effects(self) -> dict[str, int]:
         """The `always` terms that are a factor of 3 levels or more, or its dummies, with those."""
         return find_fixed_effects(self.base.always, self.table or self.header)
+
+    def is_grouping(self, term: str) -> bool:
+        """Whether an `always` term is a fixed effect of too many levels to be a treatment."""
+        return self.fixed_effects.get(term, 0) > _FEW_LEVELS and term != self.treatment
 
     @property
     def fixed_effect_columns(self) -> int:

@@ -62,6 +62,12 @@ class Reduction:
         return replace(centred, base_fit=centred.base_fit + np.asarray(means))
 
     @cached_property
+    def has_full_rank(self) -> bool:
+        """Whether no candidate column depends on others."""
+        is_triangle = self.factor.shape[0] == self.factor.shape[1]
+        return is_triangle and bool((abs(self.factor.diagonal()) > self.tolerance)[:-1].all())
+
+    @cached_property
     def base_variance(self) -> Floats:
         """The diagonal of (X₀'WX₀)⁻¹."""
         return _row_squares(self.group_root, self.dense_root)

@@ -43,6 +43,7 @@ class Schema:
     dropped_always: tuple[str, ...] = ()  # the same for `always` terms
     copies: dict[str, str] = field(default_factory=dict)  # the kept term for each dropped copy
     structure: ErrorStructure = field(default_factory=ErrorStructure)
+    treatment: str | None = None  # the last of the `always` terms, if its effect is the question
 
     @staticmethod
     def of_columns(response: str, names: Sequence[str]) -> "Schema":

@@ -1,5 +1,6 @@
 """What the formula and the options ask for, before any value is looked at."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ class DataOptions:
     event: object = None
     missing: str = "raise"
     cluster: str | None = None
+    treatment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Specification:
     candidates: Terms
     swept: frozenset[str]
     structure: ErrorStructure
+    treatment: str | None  # the name of one of the `always` terms
 
     def expressions(self) -> list[Expression]:
         """Every distinct expression in the terms."""
@@ -113,6 +116,8 @@ def specify(
     always = options.always if options.always is not None else ()
     always = always if isinstance(always, Iterable) and not isinstance(always, str) else [always]
     names = [_text("always", entry) for entry in always]
+    treated = _read_treatment(options.treatment, vocabulary)
+    names += [] if treated is None else [str(options.treatment)]
     for product in _read_always(names, vocabulary).values():
         # Under heredity the columns of an interaction stay in '.', to join the base as parents.
         left_in = hereditary and len(product) > 1
@@ -130,7 +135,9 @@ def specify(
     fixed = dict(sorted(fixed.items(), key=lambda item: len(item[0])))
     candidates = {key: product for key, product in written.items() if key not in fixed}
     _check_terms(responses, fixed, candidates)
-    return Specification(responses, shift, given, fixed, candidates, frozenset(swept), structure)
+    treatment = None if treated is None else _check_treatment(treated, fixed | candidates)
+    terms = fixed, candidates, frozenset(swept)
+    return Specification(responses, shift, given, *terms, structure, treatment)
 
 
 def _text(option: str, value: object) -> str:
@@ -142,7 +149,7 @@ def _text(option: str, value: object) -> str:
     return str(value)
 
 
-def _read_always(always: list[str], vocabulary: Vocabulary) -> Terms:
+def _read_always(always: list[str], vocabulary: Vocabulary, option: str = "always") -> Terms:
     terms: Terms = {}
     for name in always:
         # A term's reported name has no backticks, and must be accepted as it is.
@@ -154,11 +161,32 @@ def _read_always(always: list[str], vocabulary: Vocabulary) -> Terms:
         try:
             found, swept = expand(name, vocabulary, ())
         except InputError as error:
-            raise InputError(f"Cannot use {name!r} in always. {error}") from error
+            raise InputError(f"Cannot use {name!r} in {option}. {error}") from error
         if swept:
-            raise InputError("always cannot hold '.'. Name its terms.")
+            raise InputError(f"{option} cannot hold '.'. Name its terms.")
         terms |= found
     return terms
+
+
+def _read_treatment(name: object, vocabulary: Vocabulary) -> frozenset[Expression] | None:
+    if name is None:
+        return None
+    terms = _read_always([name], vocabulary, "treatment") if isinstance(name, str) else {}
+    if len(terms) != 1:
+        raise InputError(f"treatment must be the name of one term, not {reprlib.repr(name)}.")
+    return next(iter(terms))
+
+
+def _check_treatment(treated: frozenset[Expression], terms: Terms) -> str:
+    """Its name. No other term may be built on it, as its coefficient would not be its effect."""
+    name, inputs = term_name(terms[treated]), {name for each in treated for name in each.inputs}
+    for key, product in terms.items():
+        if key != treated and inputs <= {name for each in key for name in each.inputs}:
+            raise InputError(
+                f"The term {term_name(product)!r} changes with the treatment {name!r}, which so "
+                "has no one effect. Leave it out, or put the treatment in always and use contrast."
+            )
+    return name
 
 
 def _check_terms(responses: Collection[Expression], always: Terms, candidates: Terms) -> None:

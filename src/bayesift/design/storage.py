@@ -58,6 +58,7 @@ def store(schema: Schema, reduction: Reduction, table: DataTable) -> tuple[dict[
         "counts": response.counts,
         "classes": response.classes,
         "structure": asdict(schema.structure),
+        "treatment": schema.treatment,
     }
     return meta, arrays
 
@@ -80,7 +81,9 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
     described = meta["formula"], meta["missing"], table.header()
     structure = ErrorStructure(**layout.get("structure", {}))
     _expect({*structure.columns} <= {*table.positions, *table.labels}, "table")
-    schema = Schema(*described, response, base, candidates, parents, *lost, structure)
+    treatment = layout.get("treatment")
+    _expect(treatment is None or treatment == always.terms[-1].name, "terms")
+    schema = Schema(*described, response, base, candidates, parents, *lost, structure, treatment)
 
     names = [term.name for term in schema.coded_terms]
     _expect(len({*names}) == len(names) and len(candidates) > 0, "terms")

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.archive import Arrays
+from bayesift.codec import to_arrays
 from bayesift.errors import check_choice
+from bayesift.model_list import ModelList
 from bayesift.model_space import ModelSpace
 from bayesift.problem import Problem
-from bayesift.tally import Outcome, Tally, Weighted
+from bayesift.tally import Adjustment, Outcome, Tally, Weighted
 
 _ROUNDING = 1e-6
 
@@ -30,7 +32,7 @@ def store_outcome(outcome: Outcome) -> tuple[dict[str, Any], Arrays]:
     arrays = outcome.tally.to_arrays() | {"inclusion_error": outcome.inclusion_error}
     for position, values in enumerate(outcome.diagnostics.values()):
         arrays[f"diagnostic_{position}"] = np.asarray(values)
-    return meta, arrays
+    return meta, arrays | to_arrays(outcome.adjustment, "adjustment.")
 
 
 def load_outcome(meta: Mapping[str, Any], arrays: Arrays, problem: Problem) -> Outcome:
@@ -42,7 +44,19 @@ def load_outcome(meta: Mapping[str, Any], arrays: Arrays, problem: Problem) -> O
     error = _floats(arrays, "inclusion_error", len(problem.design.terms))
     tally = _load_tally(arrays, problem)
     is_final = bool(meta["has_final_moments"])
-    return Outcome(tally, meta["exactness"], error, account, converged, diagnostics, is_final)
+    rest = diagnostics, is_final, _load_adjustment(arrays, problem)
+    return Outcome(tally, meta["exactness"], error, account, converged, *rest)
+
+
+def _load_adjustment(arrays: Arrays, problem: Problem) -> Adjustment | None:
+    if problem.design.treatment is None:
+        return None
+    terms = len(problem.design.terms)
+    shares = (_floats(arrays, f"adjustment.{name}", terms) for name in ("outcome", "treatment"))
+    members = _members(arrays["adjustment.unions.models.members"], terms)
+    logs = _floats(arrays, "adjustment.unions.log_weights", len(members))
+    _expect(np.isclose(np.exp(logs.clip(max=1)).sum(), 1), "controls' weights")
+    return Adjustment(next(shares), next(shares), Weighted(ModelList(members), logs))
 
 
 def _load_tally(arrays: Arrays, problem: Problem) -> Tally:

@@ -10,7 +10,7 @@ from bayesift.codec import from_arrays, to_arrays
 from bayesift.design import Design
 from bayesift.errors import InputError, check_number
 from bayesift.evidence.robust.choice import Errors
-from bayesift.evidence.robust.sandwich import Correction
+from bayesift.evidence.robust.correction import Correction
 from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings

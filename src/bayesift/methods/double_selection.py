@@ -32,10 +32,10 @@ def select_controls(problem: Problem, outcome: Outcome, errors: str, explore: Ex
     """Add the adjustment to the outcome of a problem that has a treatment."""
     design, settings = problem.design, problem.settings
     assert design.treatment is not None
-    own = Problem.of(outcome_design(design), settings)
+    own = Problem.of(settings.family.lay_out(outcome_design(design.plain)), settings)
     runs = [explore(_with_errors(own, errors), f"the outcome without {design.treatment}")]
     linear = replace(settings, family=Gaussian(), prior=Gaussian().default_prior)
-    for number, each in enumerate(treatment_designs(design)):
+    for number, each in enumerate(treatment_designs(design.plain)):
         try:
             own = _with_errors(Problem.of(each, linear), errors)
             runs.append(explore(own, f"column {number} of {design.treatment}"))

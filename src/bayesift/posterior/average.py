@@ -78,6 +78,11 @@ class Average(JointPosterior):
         )
 
     @property
+    def term_shares(self) -> Floats:
+        """The probability that each term's coefficients are not 0."""
+        return self.outcome.tally.inclusion
+
+    @property
     def median_terms(self) -> tuple[int, ...]:
         """The terms whose inclusion is at least ½."""
         return tuple(np.flatnonzero(self.outcome.tally.inclusion >= HALF).tolist())
@@ -146,7 +151,7 @@ class Average(JointPosterior):
         A term that the sums ruled out, or that a sampler never took, has none. It gets those
         from joining the most probable model.
         """
-        design, inclusion = self.problem.design, self.outcome.tally.inclusion
+        design, inclusion = self.problem.design, self.term_shares
         base = len(design.base_names)
         moments = if_included(self.moments, by_column(design, inclusion))
         unseen = (inclusion < NEGLIGIBLE) | (self.moments.variance[base + design.starts[:-1]] == 0)

@@ -42,6 +42,7 @@ from bayesift.posterior.jointness import (
 )
 from bayesift.posterior.model import ModelResult
 from bayesift.posterior.predictor import Predictor, check_weights
+from bayesift.posterior.treatment import AdjustedAverage
 from bayesift.running import Runner
 from bayesift.spaces import term_names
 from bayesift.tally import Outcome
@@ -170,6 +171,37 @@ class Result(Predictor, Generic[M]):
         `sd_if_included` are over the other models, whose probability is `inclusion`.
         """
         return self._coefficients.copy()
+
+    @property
+    def effect(self) -> pd.DataFrame:
+        """For a fit with `treatment`: the `mean`, `sd` and 95% limits of each of its columns.
+
+        It is adjusted for the controls that predict the outcome or the treatment. In a GLM it is
+        on the scale of the linear predictor: a log odds ratio, say.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> post = bs.fit("y ~ .", bs.datasets.load("hald"), treatment="x1")
+        >>> post.effect.index.tolist(), post.effect.columns.tolist()
+        (['x1'], ['mean', 'sd', 'lower', 'upper'])
+        """
+        return self._adjusted("effect").effect.copy()
+
+    @property
+    def confounders(self) -> pd.DataFrame:
+        """For a fit with `treatment`: how probable it is that each candidate is needed.
+
+        The columns are for the model of the `outcome` without the treatment, for the model of the
+        `treatment`, and for either, which is the probability of being `adjusted` for.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> bs.fit("y ~ .", bs.datasets.load("hald"), treatment="x1").confounders.columns.tolist()
+        ['outcome', 'treatment', 'adjusted']
+        """
+        return self._adjusted("confounders").confounders
 
     @cached_property
     def highest_model(self) -> M:
@@ -310,7 +342,7 @@ class Result(Predictor, Generic[M]):
 
     def _table(self, name: str) -> pd.DataFrame:
         tables = ("inclusion", "models", "coefficients", "size_distribution", "credible_sets")
-        check_choice("table", name, tables)
+        check_choice("table", name, (*tables, "effect", "confounders"))
         if name == "credible_sets":
             table = self.credible_sets()
             return table.assign(terms=table["terms"].map(", ".join))  # A sum would be a model.
@@ -355,7 +387,14 @@ class Result(Predictor, Generic[M]):
 
     @cached_property
     def _distribution(self) -> Average:
+        if (adjustment := self._outcome.adjustment) is not None:
+            return AdjustedAverage(self._problem, self._outcome, adjustment)
         return Average(self._problem, self._outcome)
+
+    def _adjusted(self, wanted: str) -> AdjustedAverage:
+        if not isinstance(self._distribution, AdjustedAverage):
+            raise InputError(f"Only a fit with treatment= has `{wanted}`.")
+        return self._distribution
 
     @cached_property
     def _factors(self) -> Floats:
@@ -387,7 +426,7 @@ class Result(Predictor, Generic[M]):
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
         design, distribution = self._problem.design, self._distribution
-        inclusion = by_column(design, self.inclusion.to_numpy())
+        inclusion = by_column(design, distribution.term_shares.clip(0, 1))
         return coefficient_table(
             design,
             distribution.mixture,

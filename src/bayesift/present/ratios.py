@@ -13,7 +13,7 @@ from bayesift.present.document import Block, Heading, TextTable, number_text
 _LEAST_EFFECT = 1e-10
 
 
-def _ratio_text(log: float) -> str:
+def ratio_text(log: float) -> str:
     """Near 1 it takes more digits, since a column in dollars may have a sure ratio of 1.0002."""
     if _LEAST_EFFECT < abs(log) < 0.01:
         return f"{math.exp(log):.{1 - math.floor(math.log10(abs(log)))}f}"
@@ -48,6 +48,6 @@ def ratios(distribution: JointPosterior, coefficients: pd.DataFrame) -> list[Blo
             table["mean_if_included"].to_numpy(),
             *_limits_if_included(distribution, table.index),
         ]
-    cells = pd.DataFrame(np.column_stack(columns), columns=headers).map(_ratio_text)
+    cells = pd.DataFrame(np.column_stack(columns), columns=headers).map(ratio_text)
     cells.insert(0, "column", table.index)
     return [Heading(title), TextTable(cells, left=("column",))]

@@ -28,11 +28,11 @@ from bayesift.present.remarks import (
     on_omissions,
     on_terms,
 )
+from bayesift.present.treatment import control_blocks, effect_blocks, on_moved_terms
 from bayesift.present.verdicts import factor_text, verdicts
 from bayesift.problem import Problem
 
 _MOST_ROWS = 50
-_FEW_LEVELS = 5  # A factor this small may be the treatment, so it is never folded away.
 _EVIDENCE = {
     "analytic": "Bayes factors are analytic.",
     "laplace": "The models' Bayes factors are Laplace approximations.",
@@ -47,19 +47,21 @@ def summarise(post: Fit) -> Document:
     problem = post._problem
     blocks: list[Block] = [
         *not_converged(post),
+        *effect_blocks(post),
         Heading(f"Bayesian model averaging: {problem.design.formula}"),
         *problem.errors.remarks,
         *describe(problem),
         result(post),
-        *set_blocks(post),
-        Heading("Recommended model"),
-        recommendation(post),
-        *term_blocks(post),
-        *model_blocks(post),
+        *(control_blocks(post) or _selection_blocks(post)),
         *coefficient_blocks(post),
     ]
     closing = notes(post)
     return Document([*blocks, Heading("Notes"), *closing] if closing else blocks)
+
+
+def _selection_blocks(post: Fit) -> list[Block]:
+    recommended = Heading("Recommended model"), recommendation(post)
+    return [*set_blocks(post), *recommended, *term_blocks(post), *model_blocks(post)]
 
 
 def not_converged(post: Fit) -> list[Block]:
@@ -83,6 +85,7 @@ def notes(post: Fit) -> list[str]:
     return [
         *problem.design.notes,
         *on_cap(post),
+        *on_moved_terms(post),
         *problem.evidence.notes(post._distribution.mixture),
     ]
 
@@ -192,7 +195,7 @@ def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataF
     """Many fixed effects would crowd out the other terms, so they are folded away."""
     design, base = problem.design, len(problem.design.base_names)
     own, cut = _leading(table.iloc[base:], "columns")
-    folded = [t for t in design.always if design.fixed_effects.get(t.name, 0) > _FEW_LEVELS]
+    folded = [t for t in design.always if design.is_grouping(t.name)]
     columns, is_shown = [column for term in folded for column in term.columns], np.ones(base, bool)
     if len(columns) >= _MOST_ROWS // 2:
         is_shown[columns] = False

@@ -51,7 +51,7 @@ def effect_blocks(post: Fit) -> list[Block]:
 
 def _on_overlap(post: Fit, average: AdjustedAverage) -> list[str]:
     """Whether a treatment of two values is a threshold of one likely control."""
-    design = post._problem.design
+    design = post._problem.design.plain
     rows, (first, *others) = design.rows(), design.always[-1].columns
     values = rows.base()[:, [first]].toarray()[:, 0]
     if others or len(np.unique(values)) != 2:

@@ -45,6 +45,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
     missing: str = "raise"
     errors: str = "auto"
     cluster: str | None = None
+    treatment: str | None = None
     method: Method | None = None
     random_state: Any = 0
     threads: int | None = None

@@ -48,7 +48,7 @@ class BMAClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         or is an ordered pandas categorical.
     terms, prior, model_prior, space, always, frequencies, offset, missing, method, threads
         As for `BMARegressor`.
-    errors, cluster
+    errors, cluster, treatment
         As for `BMARegressor`.
     random_state : int, RandomState or None
         The seed of the fit.

@@ -22,7 +22,7 @@ class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         The default is "gaussian".
     prior, model_prior, space, always, missing, errors, method, threads
         As for `bayesift.fit`.
-    weights, frequencies, offset, cluster : str, optional
+    weights, frequencies, offset, cluster, treatment : str, optional
         As for `bayesift.fit`. They name columns of X, so they follow its rows into every split.
     random_state : int, RandomState or None
         The seed of the fit.

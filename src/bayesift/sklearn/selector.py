@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bayesift.arrays import Bools
-from bayesift.errors import check_choice, check_number
+from bayesift.errors import InputError, check_choice, check_number
 from bayesift.families import Binomial
 from bayesift.sklearn.base import AveragingEstimator
 from bayesift.tally import NEGLIGIBLE
@@ -31,7 +31,7 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
         The default is "binomial" if y has two values, and otherwise "gaussian".
     terms, prior, model_prior, space, always, weights, frequencies, offset, missing, method, threads
         As for `BMARegressor`.
-    errors, cluster
+    errors, cluster, treatment
         As for `BMARegressor`.
     random_state : int, RandomState or None
         The seed of the fit.
@@ -63,6 +63,8 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
         """Weigh the models, and choose. `options` are further keywords of `bayesift.fit`."""
         check_choice("rule", self.rule, ("inclusion", "highest", "best", "recommended"))
         check_number("threshold", self.threshold, below=1)
+        if self.treatment is not None and self.rule != "inclusion":
+            raise InputError("With treatment, only rule='inclusion' keeps the confounders.")
         frame, y = self._read(X, y)
         codes, values = pd.factorize(y, sort=True)
         family = self.family or ("binomial" if len(values) == 2 else "gaussian")
@@ -82,7 +84,8 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
     def _chosen(self) -> tuple[str, ...]:
         post = self.posterior_
         if self.rule == "inclusion":
-            return tuple(post.inclusion.index[post.inclusion >= self.threshold - NEGLIGIBLE])
+            shares = post.inclusion if self.treatment is None else post.confounders["adjusted"]
+            return tuple(shares.index[shares >= self.threshold - NEGLIGIBLE])
         return getattr(post, f"{self.rule}_model").terms
 
     def _inputs(self) -> dict[str, tuple[str, ...]]:

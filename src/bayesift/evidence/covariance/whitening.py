@@ -77,7 +77,7 @@ class Columns:
                 f"Every group of {form} has one row, so its effect cannot be told from the error."
             )
         effects = self.members @ np.random.default_rng(0).standard_normal(count)
-        explained = reduction.base_leverage(sparse.csr_array(np.atleast_2d(base.T @ effects)))[0]
+        explained = reduction.base_leverage(sparse.csr_array(np.asarray(base.T @ effects)[None]))[0]
         if explained > (1 - 1e-9) * (effects @ effects):
             cause = "There is only one group" if count == 1 else "always gives each group an effect"
             raise InputError(f"{cause}, so nothing is left for {form}. Take it out.")

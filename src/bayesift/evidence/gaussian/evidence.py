@@ -110,7 +110,8 @@ class GaussianEvidence(Evidence):
         return ExactFitError(
             f"The response {self.design.response_name!r} is an exact linear function of {names}, "
             "so no error is left to model. This usually means that a column was computed from "
-            "the response: leave it out of the formula."
+            "the response: leave it out of the formula.",
+            names,
         )
 
 

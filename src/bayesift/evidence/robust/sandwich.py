@@ -42,7 +42,7 @@ class Sandwich:
         repeats, free = np.ones((2, len(first)))
         if clusters is None:
             # Under HC3 proper an absorbed effect of two rows would double every variance.
-            repeats, free = working.repeats[first], np.asarray(1 - working.absorbed[first])
+            repeats, free = working.repeats[first], np.asarray(1 - working.absorbed[first], float)
         scale = np.sqrt(repeats * free.clip(1 - _WHOLE))[:, None]
         scores, power = members @ working.scores / scale, 1.0 if clusters is None else 0.5
         alone, used = _undo_leverage(scores, working.basis / scale[units], members, power)

@@ -28,6 +28,7 @@ from bayesift.present.export import csv_bytes
 from bayesift.present.labels import labels
 from bayesift.present.report.conclusions import MODEL_TERMS, conclusions, verdicts
 from bayesift.present.report.figures import pictures
+from bayesift.present.treatment import control_blocks, effect_blocks
 from bayesift.version import __version__
 
 _MODELS = 10
@@ -67,14 +68,18 @@ def render(post: Fit) -> str:
     problem, said = post._problem, conclusions(post)
     data, priors = summary.describe(problem)
     tables = [
+        *control_blocks(post),
         *summary.term_blocks(post),
         *summary.model_blocks(post, MODEL_TERMS),
         *_leading_models(post),
         *summary.coefficient_blocks(post),
     ]
+    downloads = ["effect", "confounders"] * (problem.design.treatment is not None)
+    downloads += _DOWNLOADS
     return _template().render(
         design=problem.design,
         warning=summary.not_converged(post),
+        effect=effect_blocks(post),
         errors=problem.errors.remarks,
         data=data,
         sets=set_blocks(post, MODEL_TERMS),
@@ -82,7 +87,7 @@ def render(post: Fit) -> str:
         verdicts=verdicts(post),
         conclusions=said,
         tables=[block for block in tables if not (isinstance(block, str) and block in said)],
-        downloads={name: csv_bytes(post._table(name)) for name in _DOWNLOADS},
+        downloads={name: csv_bytes(post._table(name)) for name in downloads},
         pictures=pictures(post),
         priors=[priors, *_on_options(post), _on_size(post)],
         exactness=[summary.result(post), *_on_error(post), _on_evidence(post)],
