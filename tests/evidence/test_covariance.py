@@ -274,7 +274,6 @@ def test_the_residual_sd_of_a_plain_fit_has_its_textbook_interval():
         ("(1 | g)", {"g": "a"}, {}, "only one group"),
         ("(1 | g)", {}, {"always": "C(g)"}, "always gives each group an effect"),
         ("(1 | g)", {"y": lambda d: d.g**2}, {}, "constant or fitted exactly"),
-        ("(1 | g)", {"y": lambda d: 1 * (d.y > 0)}, {"family": "binomial"}, "cluster='g'"),
         ("ar1(day)", {"y": lambda d: d.t}, {"family": "poisson"}, "cluster="),
         ("(1 | g)", {}, {"prior": bs.priors.IntrinsicBayesFactor()}, "independent rows"),
         ("(1 | g)", {}, {"method": bs.methods.Certify()}, r"no bounds for \(1 \| g\)"),

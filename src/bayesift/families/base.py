@@ -20,7 +20,7 @@ class Family(ABC):
     usual_priors: ClassVar[tuple[Prior, ...]]  # the default, and those that `sensitivity` adds
     reader: ClassVar[type[Response]] = Response  # how the formula's left-hand side is read
     options: ClassVar[tuple[str, ...]] = ()  # which of weights, trials and event it takes
-    takes_forms: ClassVar[bool] = False  # whether a formula may have (1 | group) and ar1()
+    forms: ClassVar[tuple[str, ...]] = ()  # which of "random intercept" and "ar1" it takes
 
     @property
     @abstractmethod
@@ -51,12 +51,17 @@ class Family(ABC):
 
     def check_structure(self, structure: ErrorStructure) -> None:
         """Refuse a random intercept or autocorrelation that it cannot fit."""
-        if structure.forms and not self.takes_forms:
-            column = structure.group or structure.series
+        if structure.time is not None and "ar1" not in self.forms:
             blocks = "cluster= with a column that cuts the time into long blocks"
+            remedy = f"cluster={structure.series!r}" if structure.series else blocks
             raise InputError(
-                f"{structure.forms[0]} is only for the gaussian family, not {self.name!r}. Take "
-                f"it out, and pass {f'cluster={column!r}' if column else blocks}."
+                f"{structure.forms[-1]} is only for the gaussian family, not {self.name!r}. Take "
+                f"it out, and pass {remedy}."
+            )
+        if structure.group is not None and "random intercept" not in self.forms:
+            raise InputError(
+                f"{structure.forms[0]} is not available for the {self.name} family. Take it out, "
+                f"and pass cluster={structure.group!r}."
             )
 
     def check_design(self, design: Design) -> None:

@@ -91,6 +91,7 @@ class Binomial(Generalised):
     name = "binomial"
     reader = BinaryResponse
     options = ("trials", "event")
+    forms = ("random intercept",)
     is_proportion = True
     range_in_words = "a number of successes."
     remedy_for_overdispersion = "Look for a missing term, or for trials that are not independent."

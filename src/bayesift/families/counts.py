@@ -25,6 +25,7 @@ class Counts(Generalised):
     ℓ is measured from the fit with μ = y, so that huge counts lose no digits.
     """
 
+    forms = ("random intercept",)
     link_function = Log()
     range_in_words = (
         "counts: whole numbers from 0 up. For a rate, give the count as the response and the "

@@ -63,6 +63,7 @@ class Gamma(Shaped):
 
     name = "gamma"
     options = ("weights",)
+    forms = ("random intercept",)
     link_function = Log()
     compiled = Compiled(_objective, _normaliser)
     variance_in_words = "mean²/shape"

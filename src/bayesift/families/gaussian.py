@@ -30,7 +30,7 @@ class Gaussian(Family):
     name = "gaussian"
     usual_priors = (Robust(), GPrior(), ZellnerSiow(), HyperG())
     options = ("weights",)
-    takes_forms = True
+    forms = ("random intercept", "ar1")
 
     @property
     def description(self) -> str:

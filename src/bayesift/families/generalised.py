@@ -6,8 +6,10 @@ from bayesift.design import Design
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.glm.grouped import GroupedEvidence
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.links import Log
+from bayesift.evidence.glm.random_intercept import RandomIntercept
 from bayesift.families.base import Family
 from bayesift.priors import GPrior, HyperG, HyperGN, Robust
 from bayesift.priors.base import Dimensions, Prior
@@ -31,9 +33,14 @@ class Generalised(Family, Likelihood):
 
     def dimensions(self, design: Design) -> Dimensions:
         """Rows that the base fits exactly come off n, and their parameters off k₀."""
-        whole, rows, cells = super().dimensions(design), design.rows(), self.exact_cells(design)
+        whole, rows = super().dimensions(design), design.rows()
+        if design.structure.group is not None:  # Such rows still tell of their groups' effects.
+            return whole
+        cells = self.exact_cells(design)
         observations = whole.observations - float((rows.frequencies * rows.trials) @ (cells >= 0))
         return Dimensions(observations, whole.base - int(cells.max() + 1), whole.candidates)
 
     def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
-        return LaplaceEvidence(design, dimensions, self, prior, seed)
+        if design.structure.group is None:
+            return LaplaceEvidence(design, dimensions, self, prior, seed)
+        return GroupedEvidence(design, dimensions, RandomIntercept(self, design), prior, seed)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.design import Design
+from bayesift.evidence.component import Component
 from bayesift.families.generalised import Generalised
 from bayesift.kernels.glm.objective import Evaluation
 from bayesift.kernels.jit import inlined
@@ -19,6 +20,9 @@ class Shaped(Generalised):
 
     def extra_centres(self, usual_size: float) -> Floats:
         return -np.log([usual_size])
+
+    def components(self, extras: list[Component]) -> dict[str, Component]:
+        return {"shape": Component(np.exp(extras[0].values), extras[0].weights)}
 
     def on_extras(self, design: Design, medians: Floats, limits: Floats | None) -> list[str]:
         text = f"The shape is about {np.exp(medians[0]):.3g}"

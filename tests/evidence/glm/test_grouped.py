@@ -41,7 +41,7 @@ GLMER = [
 
 @pytest.mark.parametrize(("data", "family", "estimates", "errors", "sd", "gain"), GLMER)
 def test_one_model_agrees_with_adaptive_quadrature(data, family, estimates, errors, sd, gain):
-    """For the pairs, glmer's default, Laplace's method, gives an sd of 1.94 and a slope of 0.43."""
+    """For the pairs, glmer's Laplace approximation gives an sd of 1.94 and a slope of 0.43."""
     model = bs.fit(FORMULA, simulate(*data), family=family, prior=bs.priors.AIC()).model(["a", "b"])
     assert model.log_bayes_factor == pytest.approx(gain - 2, abs=2e-4)
     assert model.variance_components.loc["group sd", "mean"] == pytest.approx(sd, abs=1e-4)

@@ -21,6 +21,7 @@ from bayesift.design.rank import lengths, triangle_of
 from bayesift.errors import InputError
 from bayesift.evidence.covariance.axes import Axis, binned
 from bayesift.evidence.covariance.effects import GroupEffects, WhitenedDesign
+from bayesift.evidence.covariance.groups import check_not_absorbed
 from bayesift.evidence.covariance.series import Series
 
 _MOST_CROSSED_GROUPS = 1000
@@ -50,7 +51,7 @@ class Columns:
         self.mean_weight = float(root @ root / design.observations)
         self.members = sparse.csr_array((root, codes, np.arange(len(rows) + 1)))
         if self.is_random:
-            self._check_groups(sparse.csr_array(base.multiply(root[:, None])))
+            self._check_groups()
         own = np.column_stack([rows.candidates(), rows.response - rows.offset])
         own -= base @ design.reduction.base_fit
         dense = base if self.is_random else base[:, self.base.dense_positions]
@@ -69,18 +70,14 @@ class Columns:
         what, remedy = "groups that cut across the series", "Give ar1() the same groups."
         check_limit(groups * self.is_crossed, _MOST_CROSSED_GROUPS, what, remedy)
 
-    def _check_groups(self, base: sparse.csr_array) -> None:
+    def _check_groups(self) -> None:
         design, count = self.design, self.members.shape[1]
-        form, reduction = design.structure.forms[0], design.reduction
+        form = design.structure.forms[0]
         if count == design.observations:
             raise InputError(
                 f"Every group of {form} has one row, so its effect cannot be told from the error."
             )
-        effects = self.members @ np.random.default_rng(0).standard_normal(count)
-        explained = reduction.base_leverage(sparse.csr_array(np.asarray(base.T @ effects)[None]))[0]
-        if explained > (1 - 1e-9) * (effects @ effects):
-            cause = "There is only one group" if count == 1 else "always gives each group an effect"
-            raise InputError(f"{cause}, so nothing is left for {form}. Take it out.")
+        check_not_absorbed(design)
 
 
 class Whitened:

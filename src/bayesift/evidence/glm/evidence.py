@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Bools, Floats
 from bayesift.design import Design, Rows
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
@@ -18,6 +18,7 @@ from bayesift.evidence.glm.linear import Functions
 from bayesift.evidence.glm.links import Log, Logit
 from bayesift.evidence.glm.mixture import LaplaceMixture, by_distinct_rows
 from bayesift.evidence.glm.refinement import plain_average, quick_average, refine
+from bayesift.kernels.glm.objective import Evaluation
 from bayesift.kernels.glm.scorer import TermSolver, score_terms
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
@@ -65,7 +66,7 @@ class LaplaceEvidence(Evidence):
         by_row = 12 + (1.5 + 0.04 * (m + 1) * size) * size
         by_row *= 1 if isinstance(self.likelihood.link_function, Logit) else 2
         by_row += (20 + 6 * size) * (groups > 0)
-        return 4e-6 + 1e-9 * (rows * by_row + 3 * groups * size**2)
+        return 4e-6 + 1e-9 * (rows * by_row * self.likelihood.cost + 3 * groups * size**2)
 
     def scorer(self, max_columns: int) -> Scorer:
         finder, starts = self.laplace.finder(max_columns), np.array(self.design.starts, np.int64)
@@ -97,7 +98,13 @@ class LaplaceEvidence(Evidence):
         )
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        """A light model that no normal fits, or that has absorbed effects, is taken at its mode."""
+        result, is_rough = self._rough_means(models, rows)
+        heavy = np.flatnonzero(is_rough & (probabilities >= _LIGHT))
+        result[heavy] = super().means(models[heavy], _EFFORT * probabilities[heavy], rows)
+        return result
+
+    def _rough_means(self, models: ModelList, rows: Rows) -> tuple[Floats, Bools]:
+        """With no draws; and which models are at their modes, as no normal serves for them."""
         average, is_rough = quick_average(self.laplace, models)
         ceilings, link = self._ceilings, self.likelihood.link_function
 
@@ -105,10 +112,7 @@ class LaplaceEvidence(Evidence):
             limited = partial(ceilings.normal_means, offset=predictors.offset) if ceilings else None
             return average.mean_responses(predictors, limited or link.expected)
 
-        result = by_distinct_rows(average, rows, means)
-        heavy = np.flatnonzero(is_rough & (probabilities >= _LIGHT))
-        result[heavy] = super().means(models[heavy], _EFFORT * probabilities[heavy], rows)
-        return result
+        return by_distinct_rows(average, rows, means), is_rough
 
     def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
         if self._ceilings is None:
@@ -124,13 +128,18 @@ class LaplaceEvidence(Evidence):
         weight = np.maximum(at.weight, 1e-12 * data.metric + 1e-300)
         working = at.predictor - data.offset + at.slope / weight
         values = np.vstack([data.base[data.extras :], data.candidates, working]).T
-        if len(data.mass):
-            groups = sparse.csr_array((weight, (data.group, np.arange(len(weight)))))
-            values -= (groups @ values / groups.sum(axis=1)[:, None])[data.group]
+        values = self._within_groups(values, weight, at)
         base, own = np.split(values * np.sqrt(weight)[:, None], [len(data.base) - data.extras], 1)
         basis = np.linalg.qr(base).Q
         own = np.asarray(np.linalg.qr(own - basis @ (basis.T @ own), mode="r"))
         return np.asarray(own / np.maximum(np.linalg.norm(own, axis=0), 1e-300))
+
+    def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:
+        """Take what the groups' effects explain out of [columns | working response], in place."""
+        if len((data := self.laplace.data).mass):
+            groups = sparse.csr_array((weight, (data.group, np.arange(len(weight)))))
+            values -= (groups @ values / groups.sum(axis=1)[:, None])[data.group]
+        return values
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LaplaceMixture)

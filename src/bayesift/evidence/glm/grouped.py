@@ -84,7 +84,7 @@ class JointDraws:
         self.scores = scores / scores.std()
 
     @cached_property
-    def _posteriors(self) -> tuple[Floats, Floats, Floats]:
+    def _posteriors(self) -> tuple[Ints, Floats, Floats]:
         """Each draw's run; [group, run, score] of the quantiles; the draws less the runs' means."""
         runs = self.values.reshape(self._runs, -1, self.values.shape[1])
         points = runs.mean(axis=1)
@@ -240,7 +240,7 @@ class GroupedEvidence(LaplaceEvidence):
         group, variance = at.observed.responses[-1].astype(np.int64), np.exp(2 * at.extras[-1])
         values[:, -1] += variance * np.bincount(group, at.slope)[group]
         members = sparse.csr_array((weight, (group, np.arange(len(weight)))))
-        totals = members.sum(axis=1)[:, None]
+        totals = np.bincount(group, weight)[:, None]
         taken = (1 - 1 / np.sqrt(1 + variance * totals)) / totals
         return np.asarray(values - (taken * (members @ values))[group])
 
@@ -248,7 +248,7 @@ class GroupedEvidence(LaplaceEvidence):
         """With each model's coordinates at their mode."""
         fits = list(self.laplace.fits(models, principal=False))
         average = plain_average(self.laplace, fits, np.ones(len(models)))
-        points, link = average.model_centres(), self.likelihood.link_function
+        points, link = average.coordinate_modes()[1], self.likelihood.link_function
         functions, (label, groups, _) = average.predictors(rows), _places(self.laplace, rows)
         means = points @ functions.values.T + functions.offset
         step = per_block(len(_SCORES) * (len(rows) + len(self.design.group_levels)))

@@ -9,6 +9,7 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
 from bayesift.design.phrases import first_row
 from bayesift.errors import InputError
+from bayesift.evidence.component import Component
 from bayesift.evidence.glm.approximations import Normals
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.links import Link
@@ -33,14 +34,15 @@ class Likelihood(ABC):
     `extras` is a vector of those parameters.
     """
 
-    range_in_words: ClassVar[str] = "finite numbers."
+    range_in_words: str = "finite numbers."
     extra_count: int = 0
     predictor_count: int = 1  # for each row. Several need a coupling, and have no extras.
     separated_in_words: ClassVar[str] = ""  # what a response does in the rows that separate
     has_intercept: ClassVar[bool] = True  # If not, ℓ is blind to a constant in the predictors.
-    is_discrete: ClassVar[bool] = True
-    is_proportion: ClassVar[bool] = False  # whether the mean is a share of the row's size
-    most_information: ClassVar[float] = np.inf  # that a g-prior may count for each observation
+    is_discrete = True
+    is_proportion = False  # whether the mean is a share of the row's size
+    most_information = np.inf  # that a g-prior may count for each observation
+    cost = 1.0  # of a pass over the rows, in those of a usual family
     remedy_for_overdispersion: ClassVar[str] = "Look for outliers, or for a missing term."
 
     @property
@@ -76,6 +78,10 @@ class Likelihood(ABC):
     def extra_centres(self, usual_size: float) -> Floats:
         """Where the extras start, and what their prior refers to."""
         return np.zeros(self.extra_count)
+
+    def components(self, extras: list[Component]) -> dict[str, Component]:
+        """The rows of `variance_components`, from the extras' posteriors."""
+        return {}
 
     def on_extras(self, design: Design, medians: Floats, limits: Floats | None) -> list[str]:
         """The summary's sentences on them. Each has two 95% limits, unless it was maximised."""

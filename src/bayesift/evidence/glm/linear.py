@@ -138,11 +138,12 @@ class ModelAverage:
 
     def centres(self, functions: Functions) -> Floats:
         """The functions' means, with the absorbed effects at their modes."""
-        effects, values = self._centre
+        effects, values = self.centre
         return np.asarray(functions.groups @ effects + functions.values @ values + functions.offset)
 
     @cached_property
-    def _centre(self) -> tuple[Floats, Floats]:
+    def centre(self) -> tuple[Floats, Floats]:
+        """The means of the absorbed effects, and of the other coordinates."""
         effects, values = np.zeros(self.groups), np.zeros(self.first + len(self.held))
         for batch in self.batches:
             weighted = self.weights[batch.models, None] * batch.matched.maps[:, 0]
@@ -177,7 +178,7 @@ class ModelAverage:
             weight = self.weights[batch.models, None, None]
             if isinstance(batch, WeightedDraws):
                 own, points = self._own(batch), batch.resampled(batch.count)
-                share, mean, variance = _histograms((own[:, :1] + points @ own[:, 1:]).mT)
+                share, mean, variance = histograms((own[:, :1] + points @ own[:, 1:]).mT)
             else:
                 share, (mean, variance) = np.ones(1), _moments(self._own(batch.matched))[..., None]
             parts.append((batch.columns[..., None], weight * share, mean, variance))
@@ -217,7 +218,7 @@ class ModelAverage:
                 for batch, own in zip(self.drawn, self._resampled, strict=True)
                 for maps, points in zip(self._project(batch, functions), own, strict=True)
             ]
-            bins = _histograms(np.hstack(values), _FEW_BINS if has_effects else _MANY_BINS)
+            bins = histograms(np.hstack(values), _FEW_BINS if has_effects else _MANY_BINS)
             total = sum(self.weights[batch.models].sum() for batch in self.drawn)
             parts.append(bins._replace(weight=total * bins.weight))
         mixtures = NormalMixtures(*map(np.hstack, zip(*parts, strict=True)))
@@ -256,8 +257,8 @@ class ModelAverage:
                     result[batch.models] += (batch.shares[:, None, part] @ means)[:, 0]
         return result
 
-    def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
-        """Of the base's and the held coefficients, one for each draw of the effects' noise."""
+    def coordinate_draws(self, noise: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Of what `Functions` multiply: the absorbed effects, given their noise, and the rest."""
         count = len(noise)
         # Stratified, so that an improbable model with a vast effect gets just its share.
         levels, ends = (rng.permutation(count) + rng.random(count)) / count, self.weights.cumsum()
@@ -270,10 +271,14 @@ class ModelAverage:
             drawn = batch.sample(chosen, levels[which], rng)
             effects[which] += drawn[:, : self.groups]
             values[which[:, None], self._places(batch)[chosen]] = drawn[:, self.groups :]
-        return self._coefficients(effects, values)
+        return effects, values
 
-    def modes(self) -> Floats:
-        """The same at the centre of each model's normal."""
+    def draws(self, noise: Floats, rng: np.random.Generator) -> Floats:
+        """Of the base's and the held coefficients, one for each draw of the effects' noise."""
+        return self._coefficients(*self.coordinate_draws(noise, rng))
+
+    def coordinate_modes(self) -> tuple[Floats, Floats]:
+        """The same as `coordinate_draws`, at the centre of each model's normal."""
         count = len(self.weights)
         effects, values = (
             np.zeros((count, self.groups)),
@@ -282,7 +287,11 @@ class ModelAverage:
         for batch in self.batches:
             effects[batch.models], own = np.split(batch.maps[:, 0], [self.groups], axis=1)
             values[batch.models[:, None], self._places(batch)] = own
-        return self._coefficients(effects, values)
+        return effects, values
+
+    def modes(self) -> Floats:
+        """The coefficients there."""
+        return self._coefficients(*self.coordinate_modes())
 
     def _coefficients(self, effects: Floats, values: Floats) -> Floats:
         c = self.coordinates
@@ -302,7 +311,7 @@ def _flat(parts: Sequence[Sequence[Floats | Ints]]) -> list[NDArray[Any]]:
     return [np.concatenate(field, axis=None) for field in fields]
 
 
-def _histograms(draws: Floats, bins: int = _FEW_BINS) -> NormalMixtures:
+def histograms(draws: Floats, bins: int = _FEW_BINS) -> NormalMixtures:
     """Pool the draws along the last axis in bins, which are finest in the tails."""
     count, draws = draws.shape[-1], np.sort(draws)
     starts = np.unique(np.append(0, count * ndtr(np.linspace(-3.3, 3.3, bins - 1))).astype(int))

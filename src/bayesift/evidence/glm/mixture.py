@@ -10,9 +10,10 @@ from scipy.special import ndtr
 from bayesift.arrays import Bools, Floats, per_block
 from bayesift.design import Rows
 from bayesift.evidence.base import Distributions, Mixture
+from bayesift.evidence.component import LEVELS, SHARES, Component
 from bayesift.evidence.glm.ceilings import SLACK, UPPER, Ceilings, cut_means
 from bayesift.evidence.glm.likelihood import sizes
-from bayesift.evidence.glm.linear import Functions, ModelAverage
+from bayesift.evidence.glm.linear import Functions, ModelAverage, NormalMixtures
 from bayesift.evidence.glm.merged import distinct_rows
 from bayesift.evidence.glm.responses import MeanResponses, NewResponses
 from bayesift.evidence.student import Joined
@@ -131,12 +132,19 @@ class LaplaceMixture(Mixture):
             means[some] = np.clip(SLACK * found, least[some], means[some])
         return np.asarray(means)
 
+    def components(self) -> dict[str, Component]:
+        if not self.average.extras:
+            return {}
+        quantiles = self.average.mixtures(self.average.extra_functions()).quantiles(LEVELS)
+        return self.laplace.likelihood.components([Component(each, SHARES) for each in quantiles])
+
     @cached_property
     def _extras(self) -> tuple[Floats, Floats]:
         """The product of Gauss's rules for the extras: points by extras, and their weights."""
         points, shares = [], np.ones(1)
-        if self.average.extras:
-            weight, mean, variance = self.average.mixtures(self.average.extra_functions())
+        if count := self.likelihood.extra_count:
+            own = self.average.extra_functions().take(slice(count))
+            weight, mean, variance = self.average.mixtures(own)
             scores, each = normal_rule(5)
             values = (mean[..., None] + np.sqrt(variance)[..., None] * scores).reshape(
                 len(mean), -1
@@ -145,9 +153,11 @@ class LaplaceMixture(Mixture):
             points, shares = list(rules[0]), np.prod(list(itertools.product(*rules[1])), axis=1)
         return np.array(list(itertools.product(*points))), shares / shares.sum()
 
+    def _predictors(self, rows: Rows) -> NormalMixtures:
+        return self.average.mixtures(self.average.predictors(rows))
+
     def _responses(self, rows: Rows) -> NewResponses:
-        predictors = self.average.mixtures(self.average.predictors(rows))
-        return NewResponses(self.likelihood, predictors, *self._extras, sizes(rows))
+        return NewResponses(self.likelihood, self._predictors(rows), *self._extras, sizes(rows))
 
     def _blocks(self, rows: Rows) -> Iterator[NewResponses]:
         return map(self._responses, rows.blocks(self.block_size))

@@ -35,7 +35,7 @@ def seconds_per_point(laplace: Laplace, size: float) -> float:
     """The rough cost of drawing and valuing one point, for a model of so many coordinates."""
     data = laplace.data
     by_row = 2.5 + 0.2 * size / data.predictors + 10 * data.extras + 120 * (len(data.mass) > 0)
-    return 2e-7 + 7e-8 * size + 1e-9 * len(data.offset) * by_row
+    return 2e-7 + 7e-8 * size + 1e-9 * len(data.offset) * by_row * laplace.likelihood.cost
 
 
 class Target:

@@ -58,7 +58,8 @@ def evaluate(data: Data, work: Work, start: int, stop: int, valued: bool) -> Non
 
 @inlined
 def _precision(data: Data, coordinate: int) -> float:
-    return data.base_precision if coordinate < len(data.base) else data.precision
+    own = data.base_precision if coordinate < len(data.base) else data.precision
+    return own if coordinate >= data.extras else 0.0
 
 
 @separate

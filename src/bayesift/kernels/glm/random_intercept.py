@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.kernels.closure import call
 from bayesift.kernels.glm.groups import EFFECT, EXTRAS, MASS, SLOPE, WEIGHT, Groups, integrate
 from bayesift.kernels.glm.objective import Compiled, Coupling, Evaluation, Normaliser, Objective
 from bayesift.kernels.jit import inlined, separate
@@ -135,15 +136,28 @@ def _put_rows(state: Marginal, g: int, mass: float, weight: float, drift: float)
             at.cross_weight[e, groups.order[row]] = total(cross) - state.shares[row] * whole
 
 
+class Priors(NamedTuple):
+    """The state of the normaliser."""
+
+    at: Evaluation
+    family: Normaliser
+
+
+def _normaliser(state: Priors) -> float:
+    at = state.at
+    t, power, sd = len(at.extras) - 1, at.observed.prior_power, math.exp(at.extras[-1])
+    at.extra_gradient[t] += power * (1 - sd)
+    at.extra_weight[t, t] += power * sd
+    own: float = call(state.family) if state.family.code else 0.0
+    return own + power * float(at.extras[t] - sd)
+
+
 def _objective(state: Marginal, start: int, stop: int, valued: bool) -> None:
     """For all rows. The first gets the whole value."""
     groups, at = state.groups, state.groups.at
-    t, power = len(at.extras) - 1, at.observed.prior_power
-    log_sd = at.extras[t]
+    log_sd = at.extras[-1]
     sd, change, state.last[-1] = math.exp(log_sd), log_sd - state.last[-1], log_sd
-    value, precision = power * (log_sd - sd), 1 / (sd * sd)
-    at.extra_gradient[t] += power * (1 - sd)
-    at.extra_weight[t, t] += power * sd
+    value, precision = 0.0, 1 / (sd * sd)
     for g in range(len(groups.modes)):
         _follow(state, g, change)
         peak, mass = integrate(groups, g, precision)
@@ -183,11 +197,11 @@ class Integrated(Compiled):
     @classmethod
     def of(cls, family: Compiled, groups: int) -> Self:
         """The family's objective must be concave in the predictor, with no coupling."""
-        compiled = cls(_objective, family.normaliser, _coupling)
+        compiled = cls(_objective, _normaliser, _coupling)
         compiled.family, compiled.groups = family, groups
         return compiled
 
     def bind(self, at: Evaluation) -> tuple[Objective, Normaliser, Coupling]:
         state = Marginal.of(Groups.of(at, self.family, self.groups))
-        normaliser = self.family.bind(at)[1]
+        normaliser = Normaliser.bind(_normaliser, Priors(at, self.family.bind(at)[1]))
         return Objective.bind(_objective, state), normaliser, Coupling.bind(_coupling, state)

@@ -29,11 +29,9 @@ class Site(NamedTuple):
     probe: Work  # It shares the fit's basis, and leaves the rest of the fit as it is.
 
     @classmethod
-    def of(cls, scorer: Scorer) -> Self:
+    def of(cls, scorer: Scorer, compiled: Compiled) -> Self:
         """Around a new scorer, for a prior that has a density."""
         data, work = scorer.state.solver.state[:2]
-        closures = work.objective, work.normaliser, work.coupling
-        compiled = Compiled._make(each.function if each.code else None for each in closures)
         probe = Work.of(data, compiled, len(work.held))._replace(basis=work.basis)
         return cls(scorer.state, data, work, probe)
 

@@ -65,7 +65,8 @@ class Jumping(Sampler):
         return super().state_at(model, rng) | {"latent": latent, "row": np.zeros(2, np.int64)}
 
     def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
-        first, second = (Site.of(self.evidence.scorer(chain.budget.room)) for _ in range(2))
+        room, compiled = chain.budget.room, self.evidence.likelihood.compiled
+        first, second = (Site.of(self.evidence.scorer(room), compiled) for _ in range(2))
         slots = (int(visits.lengths.sum()), len(first.scorer.columns))
         draws = Draws(np.zeros((slots[0], self.shared)), np.zeros(slots, np.int64), np.zeros(slots))
         latent, listed = state["latent"], (self.listed, self.listed_prior, state["row"])

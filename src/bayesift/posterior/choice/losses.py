@@ -124,7 +124,7 @@ class _MeanRisk(SquaredLoss):
     def __init__(self, average: Average, rows: Rows | None) -> None:
         self.average, self.evidence = average, average.problem.evidence
         self.at_fitted_rows, self._known = rows is None, dict[tuple[int, ...], Floats]()
-        self.rows = rows = average.problem.design.rows() if rows is None else rows
+        self.rows = rows = self.evidence.compared_rows() if rows is None else rows
         self.target = average.means(rows)
         fit = max(self.evidence.seconds_per_model, seconds_per_model(average.problem))
         self.seconds_per_model = 3 * fit + 2e-7 * len(rows)
@@ -167,7 +167,7 @@ class LogLoss(Loss):
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
         problem, self.at_fitted_rows = average.problem, rows is None
-        rows = problem.design.rows() if rows is None else rows
+        rows = problem.evidence.compared_rows() if rows is None else rows
         self.is_sampled = len(rows) > _MOST_LOG_LOSS_ROWS
         if self.is_sampled:
             rng = np.random.default_rng(problem.settings.seed)
