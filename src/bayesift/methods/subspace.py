@@ -1,7 +1,7 @@
 """Set up the compiled chain that searches and samplers share, over some or all of the terms."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NoReturn, TypeVar
 
@@ -32,18 +32,26 @@ _MANY_TERMS = 100
 class Subspace:
     """The models of some terms and their ancestors. A chain's work does not grow with the rest.
 
-    Its prior is exact unless a term that it lacks has a parent in it.
+    Its prior is exact unless a term that it lacks has a parent in it. Any `tilts`, one for
+    each of its terms, are added to their log prior odds.
     """
 
     def __init__(
-        self, evidence: Evidence, space: ModelSpace, terms: Iterable[int] | None = None
+        self,
+        evidence: Evidence,
+        space: ModelSpace,
+        terms: Sequence[int] | Ints | None = None,
+        tilts: Floats | float = 0.0,
     ) -> None:
         assert isinstance(space, SubsetSpace)
         self.evidence, self.whole, count = evidence, space.rules, len(space.names)
         self.rules, self.numbers = self.whole, np.arange(count)
         if terms is not None:
-            self.numbers = np.unique([j for t in terms for j in ancestry(self.whole, t, count)])
-            self.rules = _restricted(self.whole, self.numbers)
+            own = np.asarray(terms, np.int64)
+            children = own[self.whole.level[own] > 0].tolist()
+            needed = [j for child in children for j in ancestry(self.whole, child, count)]
+            self.numbers = np.union1d(own, np.array(needed, np.int64))
+            self.rules = _restricted(self.whole, self.numbers, tilts)
         self.count, rules = len(self.numbers), self.rules
         self.sizes = np.flatnonzero(np.isfinite(rules.prior.by_size[: rules.max_terms + 1]))
         # A large model is yet quick to fit, and far from fitting exactly.
@@ -60,10 +68,17 @@ class Subspace:
     @cached_property
     def directions(self) -> Floats:
         """For each term, the unit vector of its first column, less the base's part."""
-        design = self.evidence.design
-        columns = design.reduction.factor.T[:-1]  # Wide data are too large to copy needlessly.
-        is_plain = len(columns) == self.count
-        return np.ascontiguousarray(columns if is_plain else columns[design.starts[self.numbers]])
+        factor, starts = self.evidence.design.reduction.factor, self.evidence.design.starts
+        is_all = starts[-1] == self.count  # Wide data are too large to copy needlessly.
+        return np.ascontiguousarray(
+            np.asarray(factor[:, :-1] if is_all else factor[:, starts[self.numbers]]).T
+        )
+
+    @property
+    def columns(self) -> Ints:
+        """Its terms' candidate columns."""
+        starts, widths = self.evidence.design.starts[self.numbers], self.rules.width
+        return np.repeat(starts - np.cumsum(widths) + widths, widths) + np.arange(widths.sum())
 
     def run(
         self,
@@ -91,7 +106,7 @@ class Subspace:
                 int(np.diff(self.sizes).max(initial=1)),
                 self.numbers,
                 term_keys(len(self.whole.width))[self.numbers],
-                self.evidence.scorer(room),
+                self.evidence.scorer_among(self.numbers, room),
                 cache(),
                 new_heap(max(keep, 1), room, -math.inf if keep else math.inf),
                 Budget(room, is_strict, *limits, stop),
@@ -129,12 +144,16 @@ def best_scored(chain: Chain) -> Weighted:
     return Weighted(best, chain.best.log_weights[filled]).heaviest(len(best))
 
 
-def _restricted(rules: Rules, terms: Ints) -> Rules:
+def _restricted(rules: Rules, terms: Ints, tilts: Floats | float) -> Rules:
     def among(lists: Links) -> Links:
+        if not len(lists.terms):
+            return Links(np.zeros(len(terms) + 1, np.int64), lists.terms)
         matrix = as_matrix(lists)[terms][:, terms]
         return Links(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
 
     links = among(rules.needs_all), among(rules.needs_one), among(rules.children)
-    prior = rules.prior._replace(if_in=rules.prior.if_in[terms], if_out=rules.prior.if_out[terms])
+    prior = rules.prior._replace(
+        if_in=rules.prior.if_in[terms] + tilts, if_out=rules.prior.if_out[terms]
+    )
     caps = min(rules.max_terms, len(terms)), rules.max_columns
     return Rules(rules.width[terms], rules.level[terms], *links, *caps, prior)

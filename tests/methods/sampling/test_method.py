@@ -145,7 +145,7 @@ def test_models_may_outgrow_the_first_scorer(monkeypatch):
 
 def test_cross_products_need_not_be_kept(monkeypatch):
     monkeypatch.setattr(birth_death, "_ALL_PRODUCTS", 0)
-    monkeypatch.setattr(birth_death, "_MOST_PRODUCT_ROWS", 3)
+    monkeypatch.setattr(birth_death, "_FEWEST_PRODUCT_ROWS", 3)
     data = naive.correlated(6, 60, 9).assign(f=list("abc") * 20)
     assert_agrees(*both(data))
 

@@ -50,7 +50,7 @@ class Rates(NamedTuple):
 def run_birth_death(
     whole: Chain, record: Visits, jumps: Jumps, swept: Sweep, neighbours: Neighbours, rates: Rates
 ) -> None:
-    """Fill the record, whose `inclusion` runs over columns here."""
+    """Fill the record, whose `inclusion` and `drift` run over columns here."""
     chain, visits = reference(whole), reference(record)
     sweep, near, now = reference(swept), reference(neighbours), whole.now
     for batch in range(len(visits.lengths)):
@@ -65,6 +65,7 @@ def run_birth_death(
 
             rate = _set_rates(reference(rates), near.gains, near.priors, sweep.signs)
             add_multiple(visits.inclusion[batch], 1 / rate, rates.conditional)
+            _add_drift(visits.drift[batch], 1 / rate, rates.rates, sweep.signs)
             note(visits, batch, 1 / rate, chain)
             column = _choose(rates.rates, uniform(chain.stream) * rate)
             if column >= 0:
@@ -97,6 +98,13 @@ def _set_rates(rates: Rates, gains: Floats, priors: Floats, signs: Floats) -> fl
         store(rates.rates, j, rate)
         rate_sum = rate_sum + rate
     return total(rate_sum) + rates.jumping
+
+
+@inlined
+def _add_drift(drift: Floats, time: float, rates: Floats, signs: Floats) -> None:
+    """Each term's expected births less its deaths, which cancel in the long run."""
+    for j in range(0, len(signs), LANES):
+        store(drift, j, load(drift, j) + time * load(rates, j) * load(signs, j))
 
 
 @inlined

@@ -33,6 +33,7 @@ class Visits(NamedTuple):
     log_posteriors: Floats  # by batch
     inclusion: Floats  # [batch, term]: the estimates, which each kind of chain adds itself
     presence: Floats  # [batch, term]
+    drift: Floats  # [batch, term]: any quantities of expectation 0 that a chain adds
     sizes: Floats
     draws: ModelSlots  # One stands for `stride` steps by weight. Its value is their total.
     draw_bars: Floats  # the total past which a draw is replaced

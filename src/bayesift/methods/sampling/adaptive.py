@@ -9,6 +9,7 @@ from bayesift.arrays import Floats
 from bayesift.kernels.sampling.jumps import Jumps
 from bayesift.methods.sampling.controls import choose_controls
 from bayesift.methods.sampling.estimates import Estimates
+from bayesift.methods.sampling.history import History
 from bayesift.methods.sampling.jumps import Jump, jump_table, lineages, link, mass_elsewhere
 from bayesift.methods.sampling.modes import Modes
 from bayesift.methods.sampling.sampler import Sampler
@@ -17,10 +18,11 @@ from bayesift.model_space.graph import is_linked
 _MOST_JUMP_SHARE = 0.5
 _NEARLY_CERTAIN = 0.96
 _LEAST_NEED = 0.05
+_MISLEADING = 0.5  # a change in an inclusion probability
 
 
 class Adaptive(Sampler):
-    """Its tuning is empty in the pilot."""
+    """Its tuning has no "inclusion" in the pilot."""
 
     @property
     @abstractmethod
@@ -43,9 +45,10 @@ class Adaptive(Sampler):
     @property
     def jumps(self) -> Jumps:
         """The tuning's jumps, as the compiled chain takes them."""
-        table = self.tuning or jump_table({}, np.ones(1))
+        table = self.tuning if "tickets" in self.tuning else jump_table({}, np.ones(1))
         share = min(self.first_jump_share * int(table.get("effort", 1)), _MOST_JUMP_SHARE)
         arrays = {name: table[name].copy() for name in ("starts", "terms", "sides", "tickets")}
+        arrays["terms"] = np.searchsorted(self.subspace.numbers, table["terms"])
         return Jumps(**arrays, share=share)
 
     def resolution(self, steps: int) -> Floats | float:
@@ -58,14 +61,20 @@ class Adaptive(Sampler):
             return least
         return np.maximum(np.minimum(self.tuning["hidden"], self.waits / steps), least)
 
+    def is_mistuned(self, estimates: Estimates, steps: int) -> bool:
+        """Whether this is the pilot, or its tuning was learnt from quite other estimates."""
+        shifts = np.abs(self.tuning.get("inclusion", np.inf) - estimates.inclusion)
+        return bool(shifts.max() > _MISLEADING)
+
     def retune(
-        self, estimates: Estimates, steps: int, modes: Modes, effort: int, most_controls: int
+        self, estimates: Estimates, history: History, modes: Modes, effort: int, most_controls: int
     ) -> Arrays:
-        """A better tuning, from the estimates that all chains made in so many steps."""
+        """A better tuning, from a history and its estimates."""
         inclusion, rules = estimates.inclusion, self.subspace.rules
+        steps, design = history.steps * len(history.weights), self.evidence.design
         jumps = lineages(rules, inclusion) | self.further_jumps(inclusion)
         jumps |= link(modes.every, modes.occupied, self.terms)
-        watched, controls = choose_controls(self.evidence.design, inclusion, most_controls)
+        watched, controls = choose_controls(design, self.tracked, inclusion, most_controls)
         tuning = {"watched": watched, "controls": controls, "effort": np.array(effort)}
         doubt = inclusion * (1 - inclusion) * is_linked(rules)
         tuning["hidden"] = np.maximum(mass_elsewhere(modes.every, self.terms), doubt)

@@ -16,9 +16,8 @@ from bayesift.methods.sampling.estimates import Estimates
 from bayesift.methods.sampling.sampler import Pace
 from bayesift.model_space.graph import is_linked
 
-_ALL_PRODUCTS = 1024  # Up to so many columns, all cross-products are kept.
-_ROWS_PER_PRODUCT_ROW = 16  # Past that, those kept take a 16th of the data's memory,
-_FEWEST_PRODUCT_ROWS, _MOST_PRODUCT_ROWS = 16, 256  # within these limits.
+_ALL_PRODUCTS = 1024  # Up to so many columns all cross-products are kept, and past that as many,
+_FEWEST_PRODUCT_ROWS = 16  # with these rows more.
 _SLOWEST, _FASTEST = 0.1, 4.0
 
 
@@ -32,7 +31,7 @@ class BirthDeath(Adaptive):
 
     @property
     def pace(self) -> Pace:
-        rows, columns = self.evidence.design.reduction.factor.shape
+        rows, columns = len(self.evidence.design.reduction.factor), len(self.subspace.columns) + 1
         seconds = 2e-7 + 1e-8 * columns + 5e-8 * len(self._special)
         if columns > _ALL_PRODUCTS:  # Some births must compute a row of cross-products.
             seconds += 5e-11 * rows * columns
@@ -59,17 +58,18 @@ class BirthDeath(Adaptive):
 
     @cached_property
     def _products(self) -> Products:
-        design = self.evidence.design
-        factor = design.reduction.factor
+        factor, widths = self.evidence.design.reduction.factor, self.subspace.rules.width
+        starts = np.append(0, np.cumsum(widths))
+        is_all = starts[-1] == factor.shape[1] - 1
+        factor = np.asarray(factor) if is_all else factor[:, np.append(self.subspace.columns, -1)]
         if factor.shape[1] <= _ALL_PRODUCTS:
-            return Products.of(factor, design.starts, np.arange(factor.shape[1] - 1))
+            return Products.of(factor, starts, np.arange(starts[-1]))
         if self.tuning:
-            promise = np.repeat(self.tuning["inclusion"], np.diff(design.starts))
+            promise = np.repeat(self.tuning["inclusion"], widths)
         else:
             promise = np.abs(factor[:, -1] @ factor[:, :-1])
-        count = len(factor) // _ROWS_PER_PRODUCT_ROW
-        count = min(max(count, _FEWEST_PRODUCT_ROWS), _MOST_PRODUCT_ROWS)
-        return Products.of(factor, design.starts, np.argsort(-promise, kind="stable")[:count])
+        count = _ALL_PRODUCTS**2 // factor.shape[1] + _FEWEST_PRODUCT_ROWS
+        return Products.of(factor, starts, np.argsort(-promise, kind="stable")[:count])
 
     def _by_column(self, by_term: Floats | float) -> Floats:
         spread = np.zeros(self._products.rows.shape[1])
@@ -79,22 +79,24 @@ class BirthDeath(Adaptive):
     def fill(self, chain: Chain, visits: Visits, state: Arrays) -> Arrays:
         rules, jumps, speeds = chain.rules, self.jumps, self.tuning.get("speeds", 1.0)
         gains, priors, rates, conditional = np.zeros((4, self._products.rows.shape[1]))
+        tolerance = self.evidence.design.reduction.tolerance
         near = Neighbours(
             chain.scorer.state.table,
             chain.scorer.state.degrees,
             self._by_column(rules.prior.if_in - rules.prior.if_out),
             self._by_column(1.0 * (rules.width == 1)),
             self._special,
-            float(4 * self.evidence.design.reduction.tolerance.max() ** 2),
+            float(4 * tolerance[np.append(self.subspace.columns, -1)].max() ** 2),
             gains,
             priors,
         )
         jumping = jumps.share / (1 - jumps.share) * max(self._flux, 1.0)
         moves = Rates(self._by_column(speeds), jumping, rates, conditional)
         sweep = Sweep.empty(self._products, chain.budget.room)
-        sums = np.zeros((len(visits.lengths), len(rates)))
-        run_birth_death(chain, visits._replace(inclusion=sums), jumps, sweep, near, moves)
-        np.take(sums, self._products.starts[:-1], axis=1, out=visits.inclusion, mode="clip")
+        sums = np.zeros((2, len(visits.lengths), len(rates)))
+        by_column = visits._replace(inclusion=sums[0], drift=sums[1])
+        run_birth_death(chain, by_column, jumps, sweep, near, moves)
+        visits.inclusion[:], visits.drift[:] = sums[:, :, self._products.starts[:-1]]
         return {}
 
     def learn(self, estimates: Estimates, steps: int) -> Arrays:

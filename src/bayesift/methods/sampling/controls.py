@@ -1,4 +1,4 @@
-"""Choose control variates: sums of each term's conditional probability less its indicator.
+"""Choose control variates: sums over terms of the chains' `drift`.
 
 Any such sum has mean 0. A term in doubt gets one of its own. With thousands of rare terms, their
 comings and goings make most of the error, and they are too many to regress on. So they are summed,
@@ -16,8 +16,11 @@ _MANY_RARE = 0.2  # the expected number of rare terms in a model, from which the
 _CERTAIN = 0.95
 
 
-def choose_controls(design: Design, inclusion: Floats, most: int) -> tuple[Ints, Floats]:
-    """The terms to watch, and terms by controls: the weights of each sum, most useful first."""
+def choose_controls(
+    design: Design, terms: Ints, inclusion: Floats, most: int
+) -> tuple[Ints, Floats]:
+    """The places among some terms to watch, and those terms by controls, the most useful first."""
+    inclusion = inclusion[terms]
     doubt = inclusion * (1 - inclusion)
     watched = np.argsort(-doubt, kind="stable")[:_MOST_WATCHED]
     watched = watched[doubt[watched] > _IN_DOUBT]
@@ -25,18 +28,18 @@ def choose_controls(design: Design, inclusion: Floats, most: int) -> tuple[Ints,
     is_rare[watched[: most // 3]] = False
     sums = np.empty((len(inclusion), 0))
     if len(inclusion) > most and inclusion[is_rare].sum() > _MANY_RARE:
-        pulls = _pulls(design, np.flatnonzero(inclusion > _CERTAIN), watched[: most // 2])
+        pulls = _pulls(design, terms, terms[inclusion > _CERTAIN], watched[: most // 2])
         sums = np.column_stack([np.ones(len(inclusion)), pulls]) * is_rare[:, None]
     own = watched[: max(most - sums.shape[1], 0)]
     weights = np.column_stack([sums, np.arange(len(inclusion))[:, None] == own])
     return watched, np.ascontiguousarray(weights)
 
 
-def _pulls(design: Design, certain: Ints, watched: Ints) -> Floats:
+def _pulls(design: Design, terms: Ints, certain: Ints, watched: Ints) -> Floats:
     """Terms by watched terms: about how much one's entry takes from the other's link to y."""
-    factor, firsts = design.reduction.factor, design.starts[:-1]
-    held = [column for term in certain for column in design.terms[term].columns]
+    factor, firsts = design.reduction.factor, design.starts[terms]
+    held = [column for term in certain for column in range(*design.starts[term : term + 2])]
     basis = np.linalg.qr(factor[:, held])[0]
     wanted = factor[:, np.append(firsts[watched], -1)]
-    products = (factor.T @ (wanted - basis @ (basis.T @ wanted)))[firsts]
+    products = factor[:, firsts].T @ (wanted - basis @ (basis.T @ wanted))
     return products[:, :-1] * products[:, -1:]

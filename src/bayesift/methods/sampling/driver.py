@@ -10,10 +10,11 @@ from functools import partial
 
 import numpy as np
 
+from bayesift.arrays import Ints
 from bayesift.codec import from_arrays, to_arrays
 from bayesift.methods.base import check_size
 from bayesift.methods.sampling.adaptive import Adaptive
-from bayesift.methods.sampling.estimates import Estimates, estimate, most_controls
+from bayesift.methods.sampling.estimates import Estimates, most_controls
 from bayesift.methods.sampling.history import DRAWS, History
 from bayesift.methods.sampling.modes import Modes, find_modes
 from bayesift.methods.sampling.normaliser import log_evidence_from_visits
@@ -31,7 +32,6 @@ _MOST_STEPS = 10**11  # days of work
 MOST_R_HAT = 1.01
 LEAST_ESS = 100
 _NOTICEABLE = 0.005  # the probability of a mode that chains with no tolerance must not miss
-_MISLEADING = 0.5  # a change in an inclusion probability
 _MOST_EFFORT = 16
 _SECONDS_PER_SEGMENT = 0.1
 _MOST_WORK = 3600.0  # seconds of one core, by the sampler's own estimate, if no limit is given
@@ -54,6 +54,7 @@ class Status:
     """Where a run stands."""
 
     history: History
+    tracked: Ints  # the terms of its first columns
     estimates: Estimates
     known: Weighted  # high models that were found apart from the history
     missed: Weighted  # probable modes that the history lacks
@@ -76,7 +77,7 @@ class _Driver:
         self, sampler: Sampler, rule: StoppingRule, problem: Problem, runner: Runner
     ) -> None:
         self.rule, self.problem, self.runner, self.pace = rule, problem, runner, sampler.pace
-        self.most_batches = int(np.clip(_BATCH_ENTRIES // len(problem.space.names), 16, 512))
+        self.most_batches = int(np.clip(_BATCH_ENTRIES // sampler.width, 16, 512))
         saved = runner.restore()
         self.run = self._begin(sampler) if saved is None else from_arrays(Run, saved)
         self.sampler = sampler.tuned(self.run.tuning)  # A copy, whose memory ends with its stage.
@@ -88,15 +89,15 @@ class _Driver:
     def _begin(self, sampler: Sampler) -> Run:
         rule, pace = self.rule, self.pace
         rng = np.random.default_rng(self.problem.settings.seed)
-        states = [sampler.start(rng) for _ in range(rule.chains)]
+        tuning, states = sampler.begin(rng, rule.chains, self.runner)
         if rule.steps is not None:
             due = max(math.ceil(rule.steps / rule.chains), 2 * pace.unit)
-            return Run(states, due // 10 + 1, due, due)
+            return Run(states, due // 10 + 1, due, due, tuning)
         due = pace.least // 4 if isinstance(sampler, Adaptive) else pace.least
-        return Run(states, pace.least // 8, due, due)
+        return Run(states, pace.least // 8, due, due, tuning)
 
     def drive(self) -> Status:
-        run = self.run
+        run, status = self.run, None
         while not run.is_finished:
             if limit := self._limit():
                 return self._cut_short(limit)
@@ -107,9 +108,9 @@ class _Driver:
             elif self._counted < run.due:
                 self._count(run.due - self._counted)
             else:
-                self._judge()
+                status = self._judge()
             self.runner.save(partial(to_arrays, run))
-        return self._status()
+        return self._status(status)
 
     @property
     def _counted(self) -> int:
@@ -154,23 +155,22 @@ class _Driver:
         run.history = run.history.then(latest, self.most_batches) if run.history else latest
         if self.earlier and self.earlier.history.steps <= self._counted:
             self.earlier = None
-        if isinstance(self.sampler, Adaptive) and not run.tuning:
+        if isinstance(self.sampler, Adaptive) and "inclusion" not in run.tuning:
             self.runner.report(0.0, "Tuning the sampler")
         else:
             self.runner.report(self._counted / max(run.due, self._expected), "Sampling")
 
-    def _judge(self) -> None:
+    def _judge(self) -> Status:
         run, status, tolerance = self.run, self._status(), self.rule.tolerance
         estimates = status.estimates
         if tolerance is None or not isinstance(self.sampler, Adaptive):
             if isinstance(self.problem.space, SubsetSpace):
                 self._find_modes(status)
             run.is_finished = True
-            return
+            return status
         is_stuck = estimates.r_hat.max() > MOST_R_HAT or len(status.missed) > 0
-        # The tuning is void in the pilot, or if it was learnt from quite other estimates.
-        shift = np.abs(run.tuning.get("inclusion", np.inf) - estimates.inclusion).max()
-        if shift > _MISLEADING or (is_stuck and self._counted >= 4 * run.least):
+        is_mistuned = self.sampler.is_mistuned(estimates, self._counted * self.rule.chains)
+        if is_mistuned or (is_stuck and self._counted >= 4 * run.least):
             self._retune(self.sampler, status)
         elif status.failure:
             growth = 1.1 * float(estimates.error.max() / tolerance) ** 2
@@ -178,6 +178,7 @@ class _Driver:
             run.due = math.ceil(self._counted * np.clip(growth, _LEAST_GROWTH, _MOST_GROWTH))
         else:
             run.is_finished = True
+        return status
 
     @property
     def _effort(self) -> int:
@@ -199,23 +200,22 @@ class _Driver:
 
     def _retune(self, sampler: Adaptive, status: Status) -> None:
         run, history, chains = self.run, status.history, len(self.run.states)
-        modes, steps = self._find_modes(status), chains * history.steps
+        modes = self._find_modes(status)
         controls = most_controls(chains * self.most_batches // 2)
-        run.tuning = sampler.retune(status.estimates, steps, modes, self._effort, controls)
+        run.tuning = sampler.retune(status.estimates, history, modes, self._effort, controls)
         self.sampler, self.earlier, self._expected = sampler.tuned(run.tuning), status, 0.0
         run.known = best_of([run.known, history.best])
         run.due = run.least = max(self.pace.least, history.steps)
         run.burn_in, run.history, run.stage = run.least // 8, None, run.stage + 1
 
     def _status(self, earlier: Status | None = None) -> Status:
-        """On this stage, or on an earlier one in the light of the modes found since."""
+        """On this stage, or an earlier status in the light of the modes found since."""
         history = earlier.history if earlier else self.run.history
         assert history is not None
-        resolution = self.sampler.resolution(history.steps * self.rule.chains)
-        watched = self.run.tuning.get("watched", np.empty(0, np.int64))
-        estimates = earlier.estimates if earlier else estimate(history, watched, resolution)
-        missed = self._missed(history)
-        return Status(history, estimates, self.run.known, missed, self._failure(estimates, missed))
+        estimates = earlier.estimates if earlier else self.sampler.estimate(history)
+        tracked, missed = (earlier or self.sampler).tracked, self._missed(history)
+        failure = self._failure(estimates, missed)
+        return Status(history, tracked, estimates, self.run.known, missed, failure)
 
     def _failure(self, estimates: Estimates, missed: Weighted) -> str | None:
         names, tolerance = self.problem.space.names, self.rule.tolerance

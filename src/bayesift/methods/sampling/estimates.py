@@ -1,6 +1,7 @@
 """Inclusion probabilities from a history, with standard errors, R-hat and effective sizes."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,29 +28,33 @@ class Estimates:
     r_hat: Floats
     ess: Floats
 
+    @classmethod
+    def of(cls, history: History, watched: Ints, resolution: Floats | float) -> Self:
+        """Judge each column. No error is under `resolution`, the mass that chains could miss."""
+        terms = history.inclusion.shape[2]
+        pieces = [
+            _judge(history, history.inclusion[:, :, start : start + _TERMS_AT_ONCE])
+            for start in range(0, terms, _TERMS_AT_ONCE)
+        ]
+        mean, variance, between = map(np.concatenate, zip(*pieces, strict=True))
+        if len(watched):
+            better_mean, better_variance, _ = _judge(history, _controlled(history, watched))
+            # One choice for all terms, since a choice for each would pick up their errors' noise.
+            if better_variance.sum() < variance[watched].sum():
+                mean[watched], variance[watched] = better_mean, better_variance
+        return cls.judged(np.clip(mean, 0, 1), variance + resolution**2, between)
+
+    @classmethod
+    def judged(cls, mean: Floats, variance: Floats, between: Floats) -> Self:
+        """From the means, their variances, and the variances among the halves of chains."""
+        spread = np.maximum(mean * (1 - mean), _LEAST_VARIANCE)
+        r_hat = np.sqrt(1 + between / np.maximum(spread - between, _LEAST_VARIANCE))
+        return cls(mean, np.minimum(np.sqrt(variance), 0.5), r_hat, spread / variance)
+
 
 def most_controls(batches: int) -> int:
     """How many control variates so many batches, over all chains, can calibrate."""
     return batches * (_FOLDS - 1) // (_FOLDS * _BATCHES_PER_CONTROL)
-
-
-def estimate(history: History, watched: Ints, resolution: Floats | float) -> Estimates:
-    """Judge each term. No error is under `resolution`, the mass that chains could have missed."""
-    terms = history.inclusion.shape[2]
-    pieces = [
-        _judge(history, history.inclusion[:, :, start : start + _TERMS_AT_ONCE])
-        for start in range(0, terms, _TERMS_AT_ONCE)
-    ]
-    mean, variance, between = map(np.concatenate, zip(*pieces, strict=True))
-    if len(watched):
-        better_mean, better_variance, _ = _judge(history, _controlled(history, watched))
-        # One choice for all terms, since a choice for each would pick up their errors' noise.
-        if better_variance.sum() < variance[watched].sum():
-            mean[watched], variance[watched] = better_mean, better_variance
-    mean, variance = np.clip(mean, 0, 1), variance + resolution**2
-    spread = np.maximum(mean * (1 - mean), _LEAST_VARIANCE)
-    r_hat = np.sqrt(1 + between / np.maximum(spread - between, _LEAST_VARIANCE))
-    return Estimates(mean, np.minimum(np.sqrt(variance), 0.5), r_hat, spread / variance)
 
 
 def _judge(history: History, sums: Floats) -> tuple[Floats, Floats, Floats]:

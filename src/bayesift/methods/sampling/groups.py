@@ -15,7 +15,9 @@ _DEPENDENT = 1e-12  # the squared residual length under which cross-products hav
 _PANEL = 192  # eliminations that share one update of the matrix
 _SIGNIFICANT = 9.0  # a squared t statistic
 _MOST_PARTNERS = 24
-_PURSUIT_FLOPS = 3e10  # about a third of a second
+_PURSUIT_FLOPS = 4e9  # for each partner of a window's targets
+_WINDOW = 12_000  # adjacent columns. Among more, chance correlations hide which are explained.
+_RANKING_ROWS = 512
 
 
 def joint_groups(data: Floats, held: Ints, degrees: float) -> list[Ints]:
@@ -81,10 +83,14 @@ def _dependent_sets(data: Floats, held: Ints, degrees: float) -> list[Ints]:
     """Columns with the few others that explain them, in order of what they add to the fit."""
     basis = np.linalg.qr(data[:, held])[0]
     left = _unit(data[:, -1] - basis @ (data[:, -1] @ basis)).astype(np.float32)
-    x, found = data[:, :-1].T.astype(np.float32), []
-    targets, step = _most_explained(x), per_block(max(len(x) // 4, len(data) * _MOST_PARTNERS))
-    for start in range(0, len(targets), step):
-        found += _pursue(x, targets[start : start + step], left, 2 * math.log(len(x)) / degrees)
+    columns, found = data.shape[1] - 1, []
+    noise = 2 * math.log(columns) / degrees
+    for window in np.array_split(np.arange(columns), math.ceil(columns / _WINDOW)):
+        x = np.asarray(data[:, window[0] : window[-1] + 1], np.float32).T
+        targets, step = _most_explained(x), per_block(max(len(x) // 4, len(data) * _MOST_PARTNERS))
+        for start in range(0, len(targets), step):
+            sets = _pursue(x, targets[start : start + step], left, noise)
+            found += [(square, window[members]) for square, members in sets]
     return [members for _, members in sorted(found, key=lambda pair: -pair[0])]
 
 
@@ -93,6 +99,8 @@ def _most_explained(x: Floats) -> Ints:
     count = int(_PURSUIT_FLOPS / (2 * x.size))
     if count >= len(x):
         return np.arange(len(x))
+    if x.shape[1] < len(x) and (stride := x.shape[1] // _RANKING_ROWS) > 1:  # It is no triangle.
+        x = _unit(x[:, ::stride])
     gram, blocks = x.T @ x, np.array_split(x, math.ceil(len(x) / per_block(x.shape[1])))
     sums = np.concatenate([np.einsum("jn,jn->j", block @ gram, block) for block in blocks])
     return np.argsort(-sums, kind="stable")[:count]
@@ -108,7 +116,8 @@ def _pursue(x: Floats, targets: Ints, left: Floats, noise: float) -> list[tuple[
     members, residuals = targets[:, None], x[targets]
     bases = np.empty((len(targets), 0, x.shape[1]), x.dtype)
     while len(members) and members.shape[1] <= _MOST_PARTNERS:
-        likeness = np.abs(residuals @ x.T)
+        likeness = residuals @ x.T
+        np.abs(likeness, out=likeness)
         np.put_along_axis(likeness, members, 0, axis=1)
         partners = likeness.argmax(axis=1)
         best = likeness[np.arange(len(members)), partners] ** 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -38,15 +38,25 @@ class History:
         batched = [np.concatenate([getattr(each, name) for each in chains]) for name in _BATCHED]
         return cls._pooled(chains, chains[0].lengths, batched)
 
+    @classmethod
+    def in_turn(cls, parts: Sequence[Self]) -> Self:
+        """The history of the same chains over one stretch of steps after another."""
+        batched = [np.hstack([getattr(each, name) for each in parts]) for name in _BATCHED]
+        return cls._pooled(parts, np.concatenate([each.lengths for each in parts]), batched)
+
+    def regrouped(self, starts: Ints) -> Self:
+        """With the batches from each start to the next as one."""
+        sums: dict[str, Any] = {
+            name: np.ascontiguousarray(np.add.reduceat(getattr(self, name), starts, axis=1))
+            for name in _BATCHED
+        }
+        return replace(self, lengths=np.add.reduceat(self.lengths, starts), **sums)
+
     def then(self, later: Self, most_batches: int) -> Self:
         """This history and its sequel. Too many batches are merged into half as many."""
-        lengths = np.append(self.lengths, later.lengths)
-        batched = [np.hstack([getattr(self, name), getattr(later, name)]) for name in _BATCHED]
-        if len(lengths) > most_batches:
-            starts = group_starts(lengths, most_batches // 2)
-            lengths = np.add.reduceat(lengths, starts)
-            batched = [np.add.reduceat(each, starts, axis=1) for each in batched]
-        whole = self._pooled([self, later], lengths, batched)
+        whole = self.in_turn([self, later])
+        if len(whole.lengths) > most_batches:
+            whole = whole.regrouped(group_starts(whole.lengths, most_batches // 2))
         if len(whole.draws) > 2 * DRAWS:
             return replace(whole, draws=thinned(whole.draws, DRAWS))
         return whole

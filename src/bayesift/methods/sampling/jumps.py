@@ -28,8 +28,12 @@ Jump = frozenset[frozenset[int]]  # the two sets of terms that it exchanges
 
 def mass_elsewhere(modes: Weighted, terms: int) -> Floats:
     """By term, a high guess at the mass around the modes that differ in it from the first."""
-    shares, held = softmax(modes.log_weights), modes.models.incidence(terms).toarray()
-    return _BREADTH * shares @ (held != held[0])
+    mass, first = (
+        softmax(modes.log_weights) @ modes.models.incidence(terms),
+        modes.models.members[0],
+    )
+    mass[first[first >= 0]] = (1 - mass[first[first >= 0]]).clip(0)
+    return np.asarray(_BREADTH * mass)
 
 
 def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:

@@ -1,5 +1,6 @@
 """The method that samples until every inclusion probability is known well enough."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,12 @@ from bayesift.errors import check_number
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.base import Method
 from bayesift.methods.enumeration import Enumerate
+from bayesift.methods.sampling.additions import is_plain
 from bayesift.methods.sampling.birth_death import BirthDeath
 from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sampling.scan import GibbsScan
+from bayesift.methods.sampling.wide import MANY_TERMS, PoorSurrogateError, Wide
 from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner
@@ -58,11 +61,17 @@ class Sample(Method):
     def run(self, problem: Problem, runner: Runner) -> Outcome:
         if is_a_list(problem.space):
             return Enumerate().run(problem, runner)
+        assert isinstance(problem.space, SubsetSpace)
+        rule = StoppingRule(self.chains, tolerance=self.tolerance, max_seconds=self.max_seconds)
         is_narrow = np.diff(problem.design.starts).max() <= _WIDEST
+        if is_narrow and is_plain(problem.space.rules).sum() >= MANY_TERMS:
+            with suppress(PoorSurrogateError):
+                sampler = Wide(problem.evidence, problem.space, {}, self.tolerance)
+                return outcome_of(problem, run_chains(sampler, rule, problem, runner))
+            runner = runner.stage("exact scores")
         kind = (
             BirthDeath if isinstance(problem.evidence, SmoothEvidence) and is_narrow else GibbsScan
         )
-        rule = StoppingRule(self.chains, tolerance=self.tolerance, max_seconds=self.max_seconds)
         status = run_chains(kind(problem.evidence, problem.space, {}), rule, problem, runner)
         return outcome_of(problem, status)
 

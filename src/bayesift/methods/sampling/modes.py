@@ -104,7 +104,7 @@ def find_modes(
     groups = list(_groups(problem, highest))
     active = np.argsort(-inclusion, kind="stable")[: _ACTIVE * effort].tolist()
     active += [term for model in (*visited, *known.models, *groups) for term in model]
-    subspace = Subspace(problem.evidence, problem.space, set(active))
+    subspace = Subspace(problem.evidence, problem.space, active)
     affordable = _SECONDS / (3 * subspace.count * seconds_per_score)
     count = effort * int(np.clip(affordable, _FEWEST_CLIMBS, _MOST_CLIMBS))
     climbs, patience = Climbs(subspace, rng, runner), min(2 * count, PATIENCE)

@@ -22,7 +22,7 @@ def outcome_of(problem: Problem, status: Status) -> Outcome:
     history, inclusion, missed = status.history, status.estimates.inclusion, status.missed
     best = best_of([status.known, history.best], LISTED).models
     top = Weighted(best, problem.log_posterior(best)).heaviest(LISTED)
-    known = without(status.known, missed)
+    known = without(without(top, without(top, status.known)), missed)
     log_visited = max(
         log_evidence(problem, known, history.draws, inclusion),
         float(logsumexp(without(top, missed).log_weights)),
@@ -31,7 +31,8 @@ def outcome_of(problem: Problem, status: Status) -> Outcome:
     log_mass = float(logsumexp([log_visited, *missed.log_weights]))
     shares, visited = np.exp(missed.log_weights - log_mass), math.exp(log_visited - log_mass)
     inclusion = visited * inclusion + shares @ missed.models.incidence(len(inclusion))
-    sizes = visited * history.totals["sizes"] / history.totals["sizes"].sum()
+    sizes, counts = np.zeros(len(inclusion) + 1), history.totals["sizes"][: len(inclusion) + 1]
+    sizes[: len(counts)] = visited * counts / counts.sum()
     np.add.at(sizes, missed.models.sizes, shares)
     sample = _representatives(without(top, missed), history.draws, log_visited) + missed
     sample = calibrated(sample, inclusion)
@@ -67,15 +68,17 @@ def _representatives(top: Weighted, draws: Weighted, log_mass: float) -> Weighte
 
 def _diagnostics(status: Status) -> dict[str, Floats]:
     """Among them are each chain's averages by batch, for the terms with most error."""
-    history = status.history
-    terms = np.argsort(-status.estimates.error, kind="stable")[:_TRACED]
+    history, tracked, totals = status.history, status.tracked, status.history.weights.sum(axis=1)
+    columns = np.argsort(-status.estimates.error[tracked], kind="stable")[:_TRACED]
+    by_chain = np.tile(status.estimates.inclusion, (len(totals), 1))
+    by_chain[:, tracked] = history.inclusion.sum(axis=1)[:, : len(tracked)] / totals[:, None]
     return {
         "r_hat": status.estimates.r_hat,
         "ess": status.estimates.ess,
-        "chain_inclusion": history.inclusion.sum(axis=1) / history.weights.sum(axis=1)[:, None],
+        "chain_inclusion": by_chain,
         "trace_steps": np.cumsum(history.lengths).astype(float),
         "trace_weights": history.weights,
         "trace_log_posterior": history.log_posteriors / history.weights,
-        "trace_terms": terms.astype(float),
-        "trace_inclusion": history.inclusion[:, :, terms] / history.weights[:, :, None],
+        "trace_terms": tracked[columns].astype(float),
+        "trace_inclusion": history.inclusion[:, :, columns] / history.weights[:, :, None],
     }

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,11 +15,12 @@ from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.kernels.chain.cache import ScoreCache
 from bayesift.kernels.chain.state import Chain
 from bayesift.kernels.sampling.visits import ModelSlots, Visits
+from bayesift.methods.sampling.estimates import Estimates
 from bayesift.methods.sampling.history import History
 from bayesift.methods.subspace import Subspace, place
 from bayesift.model_list import ModelList
 from bayesift.model_space import ModelSpace
-from bayesift.running import Job
+from bayesift.running import Job, Runner
 from bayesift.tally import Weighted
 
 _MANY_TERMS = 2**15  # From here on, arrays by term are most of a run's memory.
@@ -50,9 +51,23 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
 
     cache_size = 2**16  # in each chain
 
-    def __init__(self, evidence: Evidence, space: ModelSpace, tuning: Arrays) -> None:
+    def __init__(
+        self, evidence: Evidence, space: ModelSpace, tuning: Arrays, among: Subspace | None = None
+    ) -> None:
+        """Arrays by term cover those of the subspace, but models have the problem's numbers."""
         self.evidence, self.space, self.tuning = evidence, space, tuning
-        self.subspace, self.terms = Subspace(evidence, space), len(space.names)
+        self.subspace = among or Subspace(evidence, space)
+        self.terms = self.subspace.count
+
+    @property
+    def width(self) -> int:
+        """About how many columns its histories have, for every tuning."""
+        return self.terms
+
+    @cached_property
+    def tracked(self) -> Ints:
+        """The terms of those columns."""
+        return self.subspace.numbers
 
     @property
     @abstractmethod
@@ -82,6 +97,17 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
         """This sampler with another tuning."""
         return type(self)(self.evidence, self.space, tuning)
 
+    def estimate(self, history: History) -> Estimates:
+        """For every term."""
+        watched = self.tuning.get("watched", np.empty(0, np.int64))
+        return Estimates.of(history, watched, self.resolution(history.steps * len(history.weights)))
+
+    def begin(
+        self, rng: np.random.Generator, chains: int, runner: Runner
+    ) -> tuple[Arrays, list[Arrays]]:
+        """The first tuning, and the chains' first states."""
+        return {}, [self.start(rng) for _ in range(chains)]
+
     def start(self, rng: np.random.Generator) -> Arrays:
         """A state at a random model of moderate size with a positive probability."""
 
@@ -89,8 +115,8 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
             sizes, most = self.subspace.sizes, math.ceil(self.subspace.large_size / 3)
             for attempt in range(_MOST_STARTS):
                 size = rng.choice(sizes[sizes <= max(most >> attempt // 4, sizes[0])])
-                place(chain, (), added=rng.choice(self.terms, size, replace=False))
-                model = ModelList.of([np.flatnonzero(chain.held)])
+                place(chain, (), added=rng.choice(chain.numbers, size, replace=False))
+                model = ModelList.of([chain.numbers[chain.held]])
                 if self.space.log_prior(model) + self.evidence.log_bayes_factors(model) > -np.inf:
                     return self.state_at(model.members[0], rng)
             raise InputError(
@@ -119,10 +145,10 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
 
         def advance(chain: Chain) -> tuple[Arrays, History]:
             state = {name: array.copy() for name, array in task.state.items()}
-            visits = _new_visits(task, chain)
+            visits = _new_visits(task, chain, self.subspace.whole.max_terms)
             place(chain, state["terms"])
             history = self._history(visits, self.fill(chain, visits, state))
-            state |= {"terms": np.flatnonzero(chain.held), "room": np.array(chain.budget.room)}
+            state |= {"terms": chain.numbers[chain.held], "room": np.array(chain.budget.room)}
             return state | {"stream": chain.stream} | chain.cache._asdict(), history
 
         return self.subspace.run(
@@ -132,7 +158,7 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
     def _history(self, visits: Visits, totals: Arrays) -> History:
         controls, draws = (
             self.tuning.get("controls", np.empty((self.terms, 0))),
-            _filled(visits.draws),
+            _filled(visits.draws, self.subspace.numbers),
         )
         precision = np.float32 if self.terms >= _MANY_TERMS else np.float64
         return History(
@@ -140,14 +166,14 @@ class Sampler(Job[Segment, tuple[Arrays, History]]):
             visits.weights[None],
             visits.log_posteriors[None],
             visits.inclusion[None].astype(precision, copy=False),
-            ((visits.inclusion - visits.presence) @ controls)[None],
+            (visits.drift @ controls)[None],
             Weighted(draws.models, np.log(draws.log_weights)),
-            _filled(visits.best),
+            _filled(visits.best, self.subspace.numbers),
             {"sizes": visits.sizes} | totals,
         )
 
 
-def _new_visits(segment: Segment, chain: Chain) -> Visits:
+def _new_visits(segment: Segment, chain: Chain, most: int) -> Visits:
     batches, terms, room = len(segment.lengths), len(chain.terms), chain.budget.room
     return Visits(
         segment.lengths.copy(),
@@ -155,7 +181,8 @@ def _new_visits(segment: Segment, chain: Chain) -> Visits:
         log_posteriors=np.zeros(batches),
         inclusion=np.zeros((batches, terms)),
         presence=np.zeros((batches, terms)),
-        sizes=np.zeros(terms + 1),
+        drift=np.zeros((batches, terms)),
+        sizes=np.zeros(most + 1),
         draws=ModelSlots.empty(segment.draws, room, 0.0),
         draw_bars=np.zeros(segment.draws),
         stride=math.ceil(segment.lengths.sum() / segment.draws),
@@ -165,8 +192,8 @@ def _new_visits(segment: Segment, chain: Chain) -> Visits:
     )
 
 
-def _filled(slots: ModelSlots) -> Weighted:
+def _filled(slots: ModelSlots, numbers: Ints) -> Weighted:
     filled, width = slots.sizes >= 0, slots.sizes.max(initial=0)
     is_term = np.arange(width) < slots.sizes[filled, None]
-    members = np.where(is_term, slots.members[filled, :width], -1)
+    members = np.append(numbers, -1)[np.where(is_term, slots.members[filled, :width], -1)]
     return Weighted(ModelList.from_unsorted(members), slots.values[filled])

@@ -50,6 +50,7 @@ class GibbsScan(Adaptive):
         turns = self.tuning["turns"] if self.tuning else self._turns(np.ones(self.terms))
         schedule = np.repeat(np.arange(len(turns)), turns.astype(np.int64))
         run_scan(chain, visits, self.jumps, schedule, len(schedule) / turns)
+        visits.drift[:] = visits.inclusion - visits.presence
         return {}
 
     def learn(self, estimates: Estimates, steps: int) -> Arrays:
