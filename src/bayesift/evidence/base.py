@@ -206,6 +206,10 @@ class Evidence(ABC):
     def scorer(self, max_columns: int) -> Scorer:
         """A new compiled scorer, for one thread and models of at most so many columns."""
 
+    def scorer_among(self, terms: Ints, max_columns: int) -> Scorer:
+        """The same for models of some ascending terms only, whose columns it may have to make."""
+        return self.scorer(max_columns)
+
     def inclusion_error(self, posterior: Weighted) -> Floats:
         """The standard error that random error in the Bayes factors gives each inclusion."""
         return np.zeros(len(self.design.terms))

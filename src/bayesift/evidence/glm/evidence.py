@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayesift.arrays import Bools, Floats
 from bayesift.design import Design, Rows
+from bayesift.design.rank import triangle_of
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.glm.cautions import cautions
@@ -131,7 +132,8 @@ class LaplaceEvidence(Evidence):
         values = self._within_groups(values, weight, at)
         base, own = np.split(values * np.sqrt(weight)[:, None], [len(data.base) - data.extras], 1)
         basis = np.linalg.qr(base).Q
-        own = np.asarray(np.linalg.qr(own - basis @ (basis.T @ own), mode="r"))
+        own -= basis @ (basis.T @ own)
+        own = triangle_of(own) if len(own) > own.shape[1] else np.asfortranarray(own)
         return np.asarray(own / np.maximum(np.linalg.norm(own, axis=0), 1e-300))
 
     def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:

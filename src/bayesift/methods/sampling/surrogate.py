@@ -45,7 +45,7 @@ class Surrogate(SmoothEvidence):
             features[rows] = _features(np.full(len(rows), fits.columns.shape[1]), 1 / fits.rss - 1)
         weights *= features[:, 0]
         held = models.incidence(len(self.design.starts) - 1)[:, terms]
-        x = sparse.csr_array(sparse.hstack([features[:, self._form], held]))
+        x = sparse.csr_array(sparse.hstack([sparse.csr_array(features[:, self._form]), held]))
         ridge = np.append(np.full(3, 1e-9), np.full(len(terms), _RIDGE))
         gram = (x.T @ x.multiply(weights[:, None])).toarray() + np.diag(ridge)
         solution, slopes = np.linalg.solve(gram, x.T @ (weights * logs)), np.zeros(4)

@@ -9,6 +9,7 @@ Terms whose chance is 1 are *tracked* by the chains. The rest are estimated by `
 import math
 from dataclasses import replace
 from functools import cached_property
+from itertools import cycle
 from typing import Self
 
 import numpy as np
@@ -218,13 +219,15 @@ class Wide(BirthDeath):
         np.add.at(inclusion[0], (batches[rows], columns), changes[rows])
         totals = history.weights + np.bincount(batches, changes, len(ends))
         sizes = np.bincount(draws.models.sizes, weights + changes, len(history.totals["sizes"]))
+        rare = np.unique(rows[columns == len(self.tracked)])
+        misfit = np.array([len(rare), np.sum(logs[rare].clip(-_DEPTH, _DEPTH) ** 2)])
         return replace(
             history,
             weights=totals,
             log_posteriors=history.log_posteriors / history.weights * totals,
             inclusion=inclusion,
             draws=Weighted(draws.models, draws.log_weights + logs),
-            totals={"sizes": sizes, "misfit": logs.clip(-5) ** np.c_[:3] @ weights},
+            totals={"sizes": sizes.astype(float), "misfit": misfit},
         )
 
     def estimate(self, history: History) -> Estimates:
@@ -232,7 +235,8 @@ class Wide(BirthDeath):
         steps, tracked = history.steps * len(history.weights), self.tracked
         floor = np.broadcast_to(self.resolution(steps), self.terms)
         watched = self.tuning.get("watched", tracked[:0])
-        own = Estimates.of(history, watched, np.append(floor[tracked], 1))
+        unscored = _STEPS_PER_SCORE / steps * (not self.is_exact)  # the mass of one draw
+        own = Estimates.of(history, watched, np.append(floor[tracked].clip(unscored), 1))
         count = max(steps // _STEPS_PER_PASS, _FEWEST_PASSES)
         draws = merged(thinned(history.draws, count))
         mean, square = self._additions.sums(draws.models, softmax(draws.log_weights), tracked)
@@ -241,12 +245,15 @@ class Wide(BirthDeath):
         spread = np.maximum(square - mean**2, mean * self._bar / 2)
         variance = spread / (count - 1) + (_misfit(history) * mean) ** 2
         rest = history.inclusion[:, :, -1].sum() / history.weights.sum()
+        # Corrections can take a tiny estimate under 0, where any value within its error will do.
+        least = np.minimum(mean[tracked], own.error[:-1] / 2)
+        own.inclusion[:-1] = np.where(own.inclusion[:-1] > 0, own.inclusion[:-1], least)
         mean[tracked] = 0
         # A term that proves probable has escaped the chains, so they know nothing of its mass.
         is_rare = mean < self.tuning["chances"] * _STRAY
         scale = np.where(is_rare, max(rest, 0) / max(mean[is_rare].sum(), 1e-300), 1)
         scale = scale.clip(1 / _MOST_SCALE, _MOST_SCALE)
-        mean, variance = (mean * scale).clip(0, 1), variance * scale**2 + floor**2
+        mean, variance = (mean * scale).clip(0, 1), variance * scale.clip(1) ** 2 + floor**2
         others = Estimates.judged(mean, variance, np.zeros(self.terms))
         for name, values in vars(others).items():
             values[tracked] = getattr(own, name)[:-1]
@@ -294,13 +301,15 @@ class Wide(BirthDeath):
         tracked = tracked[np.argsort(-inclusion[tracked], kind="stable")[:_CALIBRATING]]
         blind = np.arange(0, self.terms, math.ceil(self.terms / (2 * _BLIND)))
         near = ModelList.of(centre ^ {term} for term in np.union1d(tracked, blind).tolist())
-        near = ModelList.concatenate([near, scored.models])
+        swaps = zip(cycle(centre), np.append(tracked[: 2 * _BLIND], blind).tolist())
+        swapped = ModelList.of(centre ^ {old, new} for old, new in swaps)
+        near = ModelList.concatenate([near, swapped, scored.models])
         near = near[np.isfinite(priors := self.space.log_prior(near))]
         drawn = merged(thinned(draws, _CALIBRATING)) if draws else scored[:0]
         models = ModelList.concatenate([near, drawn.models])
         logs = self.evidence.log_bayes_factors(models)
         heights = priors[np.isfinite(priors)] + logs[: len(near)]
-        weights = np.exp((heights - heights.max() + _DEPTH).clip(max=0) / TEMPERATURE)
+        weights = np.exp((heights - heights.max() + _DEPTH).clip(-_DEPTH, 0) / TEMPERATURE)
         shares = np.exp(drawn.log_weights - logsumexp(drawn.log_weights)) if draws else weights[:0]
         weights = np.append(weights, _CALIBRATING * shares) * np.isfinite(logs)
         slopes, own, misses = surrogate.fitted(models, logs.clip(-1e9), weights, tracked)
@@ -318,6 +327,8 @@ def _split(length: int) -> Ints:
 
 
 def _misfit(history: History) -> float:
-    """The sd of the log importance weights."""
-    total, first, second = history.totals.get("misfit", (1, 0, 0))
-    return math.sqrt(max(second / total - (first / total) ** 2, 0))
+    """The root mean square of the log importance weights, over draws with an untracked term."""
+    if "misfit" not in history.totals:
+        return 0.0
+    count, squares = history.totals["misfit"]
+    return math.sqrt((squares + 1) / (count + 1))
