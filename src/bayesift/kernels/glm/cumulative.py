@@ -25,7 +25,7 @@ from bayesift.kernels.simd import (
     where_greater,
 )
 
-_FAR = 1e4  # the threshold beyond each outermost level
+_FAR = 1e30  # the threshold beyond each outermost level
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 
 
