@@ -121,6 +121,12 @@ class StackedDesign(Design):
     def degrees(self) -> float:
         return self.observations - len(self.base_names)
 
+    @property
+    def totals(self) -> Floats:
+        """How often each label was seen."""
+        rows = self.rows()
+        return np.bincount(rows.response.astype(np.int64), rows.frequencies).astype(float)
+
     def level_codes(self) -> list[Ints]:
         return [*super().level_codes(), self.rows().response.astype(np.int64)]
 

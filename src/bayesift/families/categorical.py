@@ -27,8 +27,8 @@ class Categorical(Family):
         """The names of its intercepts, and of each column's coefficients."""
 
     @abstractmethod
-    def likelihood(self, design: StackedDesign, totals: Floats) -> LabelLikelihood:
-        """For labels that were seen so often."""
+    def likelihood(self, design: StackedDesign) -> LabelLikelihood:
+        """For the design's labels."""
 
     def lay_out(self, design: Design) -> StackedDesign:
         if isinstance(design, StackedDesign):
@@ -50,6 +50,5 @@ class Categorical(Family):
                 f"UnitInformation() is not defined for the {self.name} family. The default prior "
                 "gives the slopes the same information."
             )
-        design, rows = self.lay_out(design), design.rows()
-        totals = np.bincount(self.strata(rows), rows.frequencies).astype(float)
-        return CategoricalEvidence(design, dimensions, self.likelihood(design, totals), prior, seed)
+        design = self.lay_out(design)
+        return CategoricalEvidence(design, dimensions, self.likelihood(design), prior, seed)

@@ -17,6 +17,8 @@ from bayesift.design.categories import LabelResponse
 from bayesift.design.limits import MAX_LABELS
 from bayesift.design.stacking import Layout, StackedDesign
 from bayesift.errors import InputError
+from bayesift.evidence.base import Evidence
+from bayesift.evidence.categorical.evidence import CategoricalEvidence
 from bayesift.evidence.categorical.likelihood import LabelLikelihood
 from bayesift.evidence.glm.approximations import Normals
 from bayesift.evidence.glm.likelihood import Encoded
@@ -25,6 +27,8 @@ from bayesift.families.categorical import Categorical
 from bayesift.kernels.glm.objective import Compiled, Evaluation
 from bayesift.kernels.jit import inlined
 from bayesift.kernels.simd import LANES, exp, load, log, maximum, splat, store, where_greater
+from bayesift.priors import GPrior
+from bayesift.priors.base import Dimensions, Prior
 
 _H = (2.0 * np.arange(1, MAX_LABELS) * np.arange(2, MAX_LABELS + 1)) ** -0.5
 
@@ -100,6 +104,7 @@ def _coupling(at: Evaluation, direction: Floats, out: Floats) -> None:
 @dataclass(frozen=True, eq=False)
 class _Softmax(LabelLikelihood):
     reference: int
+    base_precision: float = 0.0
 
     link_function = Logit()
     compiled = Compiled(_objective, coupling=_coupling)
@@ -146,12 +151,18 @@ class _Softmax(LabelLikelihood):
         odds /= odds.sum(axis=1, keepdims=True)
         return odds
 
-    def on_coefficients(self, design: Design) -> str:
-        return (
+    def on_coefficients(self, design: Design) -> list[str]:
+        reading = (
             "A coefficient is the change in the log odds of one label against "
             f"{design.response.classes[self.reference]!r}. A term enters for all labels at once, "
             "and no probability depends on which label is the reference."
         )
+        bounded = (
+            f"The terms in `always` mark off rows where {design.response_name!r} lacks some label, "
+            "so flat priors would give them no posterior. They and the intercepts have a prior "
+            "that holds the information of one row."
+        )
+        return [reading, bounded] if self.base_precision else [reading]
 
 
 @dataclass(frozen=True)
@@ -195,5 +206,16 @@ class Multinomial(Categorical):
         suffixes = tuple(f"[{label} vs {reference}]" for label in others)
         return Layout(tuple("Intercept" + suffix for suffix in suffixes), suffixes)
 
-    def likelihood(self, design: StackedDesign, totals: Floats) -> LabelLikelihood:
-        return _Softmax(design.layout, totals, design.response.variables[0].reference)
+    def likelihood(self, design: StackedDesign) -> _Softmax:
+        return _Softmax(design.layout, design.totals, design.response.variables[0].reference)
+
+    def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
+        """With several labels, a level of an `always` factor that lacks one is ordinary."""
+        try:
+            return super().evidence(design, dimensions, prior, seed)
+        except InputError:
+            if not isinstance(prior, GPrior):
+                raise
+        flat = self.likelihood(design := self.lay_out(design))
+        bounded = replace(flat, base_precision=1 / flat.effective_observations(1))
+        return CategoricalEvidence(design, dimensions, bounded, prior, seed)

@@ -134,14 +134,14 @@ class _CumulativeLink(LabelLikelihood):
         signed = np.diff(np.copysign(tails, -z), axis=1, prepend=0, append=0)
         return np.asarray(signed + np.diff(is_past, axis=1, prepend=False, append=True))
 
-    def on_coefficients(self, design: Design) -> str:
+    def on_coefficients(self, design: Design) -> list[str]:
         levels = design.response.classes
         shown = levels if len(levels) <= _MOST_NAMED else (*levels[:3], "…", *levels[-3:])
-        return (
+        return [
             f"A positive coefficient means higher levels, in the order {' < '.join(shown)}. The "
             f"{self.link} of the probability of at most {levels[0]!r} is the threshold "
             f"{design.base_names[0]!r} less the sum of the terms."
-        )
+        ]
 
 
 @dataclass(frozen=True)
@@ -193,5 +193,5 @@ class Ordinal(Categorical):
         """The gaps are extras, which k₀ does not count."""
         return super().dimensions(design.plain)
 
-    def likelihood(self, design: StackedDesign, totals: Floats) -> LabelLikelihood:
-        return _CumulativeLink(design.layout, totals, self.link)
+    def likelihood(self, design: StackedDesign) -> LabelLikelihood:
+        return _CumulativeLink(design.layout, design.totals, self.link)

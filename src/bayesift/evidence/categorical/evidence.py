@@ -1,7 +1,6 @@
 """The evidence of a family whose response is one of several labels."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,37 +11,66 @@ from bayesift.evidence.base import Mixture
 from bayesift.evidence.categorical.likelihood import LabelLikelihood
 from bayesift.evidence.categorical.mixture import LabelMixture, in_blocks
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.refinement import plain_average
+from bayesift.evidence.robust.linearisation import Linearisable, Linearisation
 from bayesift.model_list import ModelList
 
 _LIGHT = 0.01  # A less probable model predicts from its mode, for its risk.
+_EFFORT = 1 / 8  # A sum over rows needs fewer draws than one row does.
 
 
-class CategoricalEvidence(LaplaceEvidence):
+class CategoricalEvidence(LaplaceEvidence, Linearisable):
     """Its Bayes factors and coefficients are those of any likelihood. Its predictions are not."""
 
     design: StackedDesign
     likelihood: LabelLikelihood
 
     def mixture(self, models: ModelList, probabilities: Floats) -> LabelMixture:  # type: ignore[override]
-        coefficients, effort = super().mixture(models, probabilities), min(probabilities.sum(), 1)
+        return self.predicting(super().mixture(models, probabilities), min(probabilities.sum(), 1))
+
+    def predicting(self, coefficients: Mixture, effort: float) -> LabelMixture:
         return LabelMixture(coefficients, self.design, self.likelihood, self.seed, effort)
 
+    def _modes(self, models: ModelList) -> Floats:
+        """Models by all the design's coefficients."""
+        fits, first = list(self.laplace.fits(models, False)), len(self.design.base_names)
+        average = plain_average(self.laplace, fits, np.ones(len(models)))
+        modes = np.zeros((len(models), first + len(self.design.candidate_names)))
+        modes[:, np.append(np.arange(first), first + average.held)] = average.modes()
+        return modes
+
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        fits = list(self.laplace.fits(models, principal=False))
-        average, first = (
-            plain_average(self.laplace, fits, np.ones(len(models))),
-            len(self.design.base_names),
-        )
-        columns = np.append(np.arange(first), first + average.held)
-        predict = partial(
-            self.likelihood.predict, self.design, coefficients=average.modes().T, columns=columns
-        )
-        blocks = in_blocks(predict, rows, len(models) * len(self.design.labels))
-        means = np.moveaxis(np.concatenate(list(blocks)), 2, 0)
+        means = self.means_at(self._modes(models), rows)
         for i in np.flatnonzero(probabilities >= _LIGHT):
-            means[i] = self.mixture(models[i : i + 1], probabilities[i : i + 1] / 8).means(rows)
+            means[i] = self.mixture(models[i : i + 1], _EFFORT * probabilities[i : i + 1]).means(rows)
         return means
+
+    def means_at(self, coefficients: Floats, rows: Rows) -> Floats:
+        predict = self.likelihood.predictor(self.design, coefficients)
+        blocks = in_blocks(predict, rows, len(coefficients) * len(self.design.labels))
+        return np.moveaxis(np.concatenate(list(blocks)), 2, 0)
+
+    def linearise(self, terms: tuple[int, ...]) -> Linearisation:
+        """Each label of each row has a Pearson residual."""
+        design, rows, mode = self.design, self.design.rows(), self._modes(ModelList.of([terms]))[0]
+        slopes = design.slopes(rows, mode[:, None], np.arange(len(mode)))
+        p, by_intercept, by_slope = self.likelihood.derivatives(mode[: design.intercepts], slopes)
+        sd, seen = np.sqrt(p.clip(1e-300)), rows.response[:, None] == np.arange(p.shape[1])
+        pearson, root = (seen - p) / sd, np.sqrt(rows.frequencies)[:, None]
+        x = np.hstack([rows.base()[:, 1:].toarray(), rows.candidates()])
+        shared = (x[:, None, :, None] * by_slope[:, :, None]).reshape(*p.shape, -1)
+        columns = np.concatenate([by_intercept, shared], axis=2)
+        columns *= (root / sd)[..., None]
+        best_known = by_slope[..., np.abs(by_slope).sum(axis=(0, 1)).argmax()] / sd
+        return Linearisation(
+            columns.reshape(p.size, -1),
+            (root * pearson).ravel(),
+            np.arange(len(rows)).repeat(p.shape[1]),
+            mode,
+            np.eye(len(design.base_names), len(mode)),
+            (best_known * pearson).sum(axis=1) / np.linalg.norm(best_known, axis=1).clip(1e-150),
+        )
 
     def expansion(self, model: Sequence[int]) -> Floats:
         """With several predictors, each row has its mean information in all directions."""
@@ -64,5 +92,6 @@ class CategoricalEvidence(LaplaceEvidence):
 
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, LabelMixture)
-        reading = self.likelihood.on_coefficients(self.design)
-        return [reading, *super().notes(posterior.coefficients)]
+        own = posterior.coefficients
+        cautions = super().notes(own) if isinstance(own, LaplaceMixture) else []
+        return [*self.likelihood.on_coefficients(self.design), *cautions]

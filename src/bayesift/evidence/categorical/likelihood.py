@@ -1,6 +1,7 @@
 """What the likelihoods share whose response is one of several labels."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from bayesift.design import Design, Rows
 from bayesift.design.stacking import Layout, StackedDesign
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood
+
+_STEP = 1e-5  # of a central difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +29,25 @@ class LabelLikelihood(Likelihood):
         """[row, label, draw], from [intercept, draw] and `StackedDesign.slopes`."""
 
     @abstractmethod
-    def on_coefficients(self, design: Design) -> str:
+    def on_coefficients(self, design: Design) -> list[str]:
         """How to read them, for the summary."""
 
-    def predict(
-        self, design: StackedDesign, rows: Rows, coefficients: Floats, columns: Ints
-    ) -> Floats:
-        """The same, from coefficients as `StackedDesign.slopes` takes them."""
-        slopes = design.slopes(rows, coefficients, columns)
-        return self.probabilities(coefficients[: design.intercepts], slopes)
+    def predictor(
+        self, design: StackedDesign, draws: Floats, columns: Ints | None = None
+    ) -> Callable[[Rows], Floats]:
+        """`probabilities` for any rows, from draws of some columns: by default all."""
+        own, columns = np.ascontiguousarray(draws.T), np.arange(draws.shape[1]) if columns is None else columns
+        return lambda rows: self.probabilities(own[: design.intercepts], design.slopes(rows, own, columns))
+
+    def derivatives(self, intercepts: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
+        """The probabilities at one point, and their slopes in each intercept and each predictor."""
+        count, steps = len(intercepts), _STEP * np.eye(len(intercepts) + slopes.shape[1])
+        centre, up, down = (
+            self.probabilities(intercepts[:, None] + each[:count], slopes + each[count:])
+            for each in (0 * steps[:, :1], steps, -steps)
+        )
+        by_intercept, by_slope = np.split((up - down) / (2 * _STEP), [count], axis=2)
+        return centre[..., 0], by_intercept, by_slope
 
     def to_coefficients(self, coordinates: Coordinates) -> Coordinates:
         stack = self.layout.stack

@@ -77,8 +77,7 @@ class LabelMixture(Mixture):
         return draws + self.moments().mean[self.columns] - draws.mean(axis=0)
 
     def _predictor(self, draws: Floats) -> Callable[[Rows], Floats]:
-        coefficients = np.ascontiguousarray(draws.T)
-        return lambda rows: self.likelihood.predict(self.design, rows, coefficients, self.columns)
+        return self.likelihood.predictor(self.design, draws, self.columns)
 
     @cached_property
     def _for_means(self) -> Floats:
