@@ -15,7 +15,11 @@ import bayesift as bs
 
 KINDS = {
     "ordinal logit": (bs.families.Ordinal(), "MASS", "polr(f, data{more})"),
-    "ordinal probit": (bs.families.Ordinal("probit"), "MASS", 'polr(f, data, method = "probit"{more})'),
+    "ordinal probit": (
+        bs.families.Ordinal("probit"),
+        "MASS",
+        'polr(f, data, method = "probit"{more})',
+    ),
     "multinomial": (bs.families.Multinomial(), "nnet", "multinom(f, data, trace = FALSE{more})"),
 }
 LOOP = """{{
@@ -64,7 +68,9 @@ def speed(rows: int, terms: int, labels: int, peer_models: int) -> None:
 
 def agreement() -> None:
     """On the forensic glass data of MASS, with R's tolerance tightened."""
-    read = peers.run("MASS", f"data.matrix(fgl[c{(*GLASS, 'type')}])", pd.DataFrame({"a": [0]}), "fit")
+    read = peers.run(
+        "MASS", f"data.matrix(fgl[c{(*GLASS, 'type')}])", pd.DataFrame({"a": [0]}), "fit"
+    )
     data = pd.DataFrame(np.reshape(read.values, (len(GLASS) + 1, -1)).T, columns=[*GLASS, "y"])
     data[GLASS] = (data[GLASS] - data[GLASS].mean()) / data[GLASS].std()  # as R's optimiser needs
     held = (np.arange(2 ** len(GLASS))[:, None] >> np.arange(len(GLASS))) % 2 > 0

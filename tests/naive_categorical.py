@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
-from statsmodels.tools.numdiff import approx_fprime, approx_hess3
+from scipy import special, stats
 
 import bayesift as bs
 
@@ -54,13 +53,21 @@ class Fit:
         self.y, self.count = self.data.y.to_numpy(), self.data.y.nunique() - 1
         self.width = self.count if self.kind == "multinomial" else 1
         self.precision = self._prior() if self.terms else np.zeros((0, 0))
-        start = np.zeros(self.count + self.width * len(self.always + self.terms))
-        mode = optimize.minimize(lambda t: -self.log_density(t), start, jac="3-point").x
-        for _ in range(2):
-            self.information = -approx_hess3(mode, self.log_density, 4e-4)
-            slope = approx_fprime(mode, self.log_density, centered=True)
-            mode = mode + np.linalg.solve(self.information, slope.ravel())
-        self.mode = mode
+        self.mode = np.zeros(self.count + self.width * len(self.always + self.terms))
+        self.mode[0] = -1.0
+        for _ in range(100):
+            self.information = -self._slopes(lambda t: self._slopes(self.log_density, t), self.mode)
+            values, vectors = np.linalg.eigh(self.information)
+            slopes = self._slopes(self.log_density, self.mode, 1e-5)
+            step = vectors @ (slopes @ vectors / np.abs(values))
+            if np.abs(step).max() < 1e-6:
+                break
+            self.mode += step / max(np.abs(step).max(), 1)
+
+    @staticmethod
+    def _slopes(function, theta, step=3e-4):
+        theta, steps = theta[..., None, :], step * np.eye(theta.shape[-1])
+        return (function(theta + steps) - function(theta - steps)) / (2 * step)
 
     def _prior(self):
         base = Fit(self.kind, self.data, (), self.always)

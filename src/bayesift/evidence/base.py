@@ -55,9 +55,7 @@ class Mixture(ABC):
     """
 
     columns: Ints  # the design columns that any model holds, ascending: the base's come first
-    outcomes = (
-        1  # A row has a mean response for each label, if it has several. Its limits are flat.
-    )
+    outcomes = 1  # mean responses for each row: one for each label. Their limits come flat.
 
     @cached_property
     @abstractmethod

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayesift.arrays import Bools
 from bayesift.errors import InputError, check_choice, check_number
-from bayesift.families import Binomial
+from bayesift.families import Binomial, Ordinal
 from bayesift.sklearn.base import AveragingEstimator
 from bayesift.tally import NEGLIGIBLE
 
@@ -28,7 +28,7 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
     threshold : float
         The least inclusion. The default gives the median model's terms.
     family : str or object from `bayesift.families`, optional
-        The default is "binomial" if y has two values, and otherwise "gaussian".
+        The default is "binomial" for two values of y, "multinomial" for text, and else "gaussian".
     terms, prior, model_prior, space, always, weights, frequencies, offset, missing, method, threads
         As for `BMARegressor`.
     errors, cluster, treatment
@@ -65,12 +65,16 @@ class BayesianSelector(SelectorMixin, AveragingEstimator):  # type: ignore[misc]
         check_number("threshold", self.threshold, below=1)
         if self.treatment is not None and self.rule != "inclusion":
             raise InputError("With treatment, only rule='inclusion' keeps the confounders.")
+        kind = getattr(y, "dtype", None)
         frame, y = self._read(X, y)
         codes, values = pd.factorize(y, sort=True)
-        family = self.family or ("binomial" if len(values) == 2 else "gaussian")
+        usual = "multinomial" if isinstance(values[0], str) else "gaussian"
+        family = self.family or ("binomial" if len(values) == 2 else usual)
         if len(values) == 2 and (family == "binomial" or isinstance(family, Binomial)):
             # Which class is the event matters only to an asymmetric link.
             y = y if {"event", "trials"} & options.keys() else np.where(codes < 0, np.nan, codes)
+        elif (family == "ordinal" or isinstance(family, Ordinal)) and hasattr(kind, "ordered"):
+            y = pd.Categorical(y, dtype=kind)
         self._fit(frame, y, family, options)
         self.terms_ = self._chosen()
         return self

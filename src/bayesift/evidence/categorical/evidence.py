@@ -26,6 +26,10 @@ class CategoricalEvidence(LaplaceEvidence, Linearisable):
     design: StackedDesign
     likelihood: LabelLikelihood
 
+    def seconds_to_fit(self, columns: float) -> float:
+        """With a coefficient for each label, factorising the Hessian counts too."""
+        return super().seconds_to_fit(columns) + 1e-9 * (len(self.design.base_names) + columns) ** 3
+
     def mixture(self, models: ModelList, probabilities: Floats) -> LabelMixture:  # type: ignore[override]
         return self.predicting(super().mixture(models, probabilities), min(probabilities.sum(), 1))
 
@@ -43,7 +47,9 @@ class CategoricalEvidence(LaplaceEvidence, Linearisable):
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         means = self.means_at(self._modes(models), rows)
         for i in np.flatnonzero(probabilities >= _LIGHT):
-            means[i] = self.mixture(models[i : i + 1], _EFFORT * probabilities[i : i + 1]).means(rows)
+            means[i] = self.mixture(models[i : i + 1], _EFFORT * probabilities[i : i + 1]).means(
+                rows
+            )
         return means
 
     def means_at(self, coefficients: Floats, rows: Rows) -> Floats:
@@ -51,25 +57,38 @@ class CategoricalEvidence(LaplaceEvidence, Linearisable):
         blocks = in_blocks(predict, rows, len(coefficients) * len(self.design.labels))
         return np.moveaxis(np.concatenate(list(blocks)), 2, 0)
 
-    def linearise(self, terms: tuple[int, ...]) -> Linearisation:
-        """Each label of each row has a Pearson residual."""
+    def _pearson(self, terms: tuple[int, ...]) -> tuple[Floats, Floats, Floats, Floats]:
+        """A model's mode, its residuals by row and label, and how the parameters move those."""
         design, rows, mode = self.design, self.design.rows(), self._modes(ModelList.of([terms]))[0]
         slopes = design.slopes(rows, mode[:, None], np.arange(len(mode)))
         p, by_intercept, by_slope = self.likelihood.derivatives(mode[: design.intercepts], slopes)
         sd, seen = np.sqrt(p.clip(1e-300)), rows.response[:, None] == np.arange(p.shape[1])
-        pearson, root = (seen - p) / sd, np.sqrt(rows.frequencies)[:, None]
-        x = np.hstack([rows.base()[:, 1:].toarray(), rows.candidates()])
-        shared = (x[:, None, :, None] * by_slope[:, :, None]).reshape(*p.shape, -1)
-        columns = np.concatenate([by_intercept, shared], axis=2)
-        columns *= (root / sd)[..., None]
-        best_known = by_slope[..., np.abs(by_slope).sum(axis=(0, 1)).argmax()] / sd
+        return mode, (seen - p) / sd, by_intercept / sd[..., None], by_slope / sd[..., None]
+
+    def leading(self, terms: tuple[int, ...]) -> Floats:
+        """Each predictor's score, in standard units, and that of a shift in them all."""
+        _, residuals, _, moves = self._pearson(terms)
+        moves = np.concatenate([moves.sum(axis=2, keepdims=True), moves], axis=2)
+        scores = np.einsum("rl,rlp->rp", residuals, moves)
+        return np.asarray(scores / np.linalg.norm(moves, axis=1).clip(1e-150)).T
+
+    def linearise(self, terms: tuple[int, ...]) -> Linearisation:
+        """Each label of each row has a Pearson residual."""
+        rows, (mode, residuals, by_intercept, by_slope) = self.design.rows(), self._pearson(terms)
+        x, root = (
+            np.hstack([rows.base()[:, 1:].toarray(), rows.candidates()]),
+            np.sqrt(rows.frequencies),
+        )
+        by_column = (x[:, None, :, None] * by_slope[:, :, None]).reshape(*residuals.shape, -1)
+        columns = np.concatenate([by_intercept, by_column], axis=2)
+        columns *= root[:, None, None]
         return Linearisation(
-            columns.reshape(p.size, -1),
-            (root * pearson).ravel(),
-            np.arange(len(rows)).repeat(p.shape[1]),
+            columns.reshape(residuals.size, -1),
+            (root[:, None] * residuals).ravel(),
+            np.arange(len(rows)).repeat(residuals.shape[1]),
             mode,
-            np.eye(len(design.base_names), len(mode)),
-            (best_known * pearson).sum(axis=1) / np.linalg.norm(best_known, axis=1).clip(1e-150),
+            np.eye(len(self.design.base_names), len(mode)),
+            self.leading(terms)[0],
         )
 
     def expansion(self, model: Sequence[int]) -> Floats:

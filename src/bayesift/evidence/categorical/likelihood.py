@@ -36,8 +36,13 @@ class LabelLikelihood(Likelihood):
         self, design: StackedDesign, draws: Floats, columns: Ints | None = None
     ) -> Callable[[Rows], Floats]:
         """`probabilities` for any rows, from draws of some columns: by default all."""
-        own, columns = np.ascontiguousarray(draws.T), np.arange(draws.shape[1]) if columns is None else columns
-        return lambda rows: self.probabilities(own[: design.intercepts], design.slopes(rows, own, columns))
+        own, columns = (
+            np.ascontiguousarray(draws.T),
+            np.arange(draws.shape[1]) if columns is None else columns,
+        )
+        return lambda rows: self.probabilities(
+            own[: design.intercepts], design.slopes(rows, own, columns)
+        )
 
     def derivatives(self, intercepts: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
         """The probabilities at one point, and their slopes in each intercept and each predictor."""

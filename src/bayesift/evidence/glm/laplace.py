@@ -89,6 +89,7 @@ class Laplace:
         self.most_columns = int(
             min(dimensions.candidates, dimensions.degrees - likelihood.extra_count)
         )
+        self.g = np.nan  # that a `GPrior` comes to
         merged, self._origin = MergedRows.of(design.plain, dimensions, likelihood), 0.0
         self.counts = padded(merged.counts[:, None])[0]  # with those of the pinned rows
         self.events = likelihood.events(merged.y[:, 0], merged.counts)
@@ -120,9 +121,10 @@ class Laplace:
             data = merged.base_data(coordinates, metric, predictor - merged.offset, extras)
             if isinstance(self.prior, GPrior):
                 counted = float(weights @ ~merged.is_exact)
-                g = self.prior.value(self.dimensions, likelihood.effective_observations(counted))
+                ordinary = likelihood.effective_observations(counted)
+                self.g = self.prior.value(self.dimensions, ordinary)
                 scale = min(likelihood.most_information * n / counted, 1)
-                data = data._replace(precision=float(weights.sum() * scale / g))
+                data = data._replace(precision=float(weights.sum() * scale / self.g))
         candidates = padded(merged.candidates)
         coordinates = coordinates.with_candidates(
             merged.base, metric, candidates[:, : len(metric)].T
@@ -209,9 +211,8 @@ class Laplace:
             # It leaves out the extras' prior, so it keeps them at their maximum.
             maps[:, 1:, groups : groups + data.extras] = 0.0
             maps, prior = (np.delete(each, 1 + np.arange(data.extras), 1) for each in (maps, prior))
-        elif not (
-            self.has_density or is_criterion
-        ):  # The prior's precision is the candidates' information over g.
+        elif not (self.has_density or is_criterion):
+            # The prior's precision is the candidates' information over g.
             u, square = np.split(shrinkage, 2, axis=2)
             estimate = mode[..., groups:] @ np.tril(factor)[..., base:]  # in their axes
             doubt = np.sqrt((square - u**2).clip(0)) * (estimate @ axes[:, base:])

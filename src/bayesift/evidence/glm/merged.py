@@ -136,6 +136,6 @@ class MergedRows:
             self.tolerance,
             np.concatenate([means[:, 0], extras, loadings[first:].ravel()]),
             0.0,
-            0.0,
+            self.likelihood.base_precision,
             m,
         )

@@ -54,7 +54,8 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     if _is_saturated(reference) or reference.is_exact:
         return Errors()
     if not has_rows:
-        return Errors(None, ask(reference.linearisation.leading, design.rows(), labels, False))
+        each = reference.linearisable.leading(reference.terms)
+        return Errors(None, max((ask(own, design.rows(), labels, False) for own in each), key=len))
     sample = sample_rows(design)
     residuals = reference.residuals(design.rows().take(sample))
     cause = find_cause(reference, residuals, sample)

@@ -78,7 +78,7 @@ class _NonlinearEvidence(RobustEvidence):
         super().__init__(classical, prior, correction)
 
     def _g(self, prior: GPrior, correction: Correction) -> float:
-        return prior.value(self._classical.dimensions)
+        return self._classical.laplace.g
 
     @property
     def least_squares(self) -> None:  # type: ignore[override]

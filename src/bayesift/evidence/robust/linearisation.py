@@ -30,11 +30,15 @@ class Linearisation:
 
 
 class Linearisable(ABC):
-    """A `LaplaceEvidence` that takes robust errors by way of these three methods."""
+    """A `LaplaceEvidence` that takes robust errors by way of these methods."""
 
     @abstractmethod
     def linearise(self, terms: tuple[int, ...]) -> Linearisation:
         """At a model's mode."""
+
+    def leading(self, terms: tuple[int, ...]) -> Floats:
+        """[residual, row]: those in which dependence would show, if fewer steps give them."""
+        return self.linearise(terms).leading[None]
 
     @abstractmethod
     def predicting(self, coefficients: Mixture, effort: float) -> Mixture:

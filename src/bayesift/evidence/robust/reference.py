@@ -119,11 +119,16 @@ class Reference:
         return found if self.likelihood is None else max(found, 1.0)
 
     @cached_property
-    def linearisation(self) -> Linearisation:
-        """Of a family that gives one."""
+    def linearisable(self) -> Linearisable:
+        """The evidence of a family that is so, under the reference's prior."""
         evidence = _with_reference_prior(self.evidence)
         assert isinstance(evidence, Linearisable)
-        return evidence.linearise(self.terms)
+        return evidence
+
+    @cached_property
+    def linearisation(self) -> Linearisation:
+        """Of such a family."""
+        return self.linearisable.linearise(self.terms)
 
     @cached_property
     def _mode(self) -> ModelAverage:
