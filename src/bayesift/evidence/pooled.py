@@ -4,16 +4,19 @@ With weights w that sum to 1, a model's Bayes factor is Σ wₛ·Bₛ(M), and it
 in which problem s has the share wₛ·Bₛ(M).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, ndtri, softmax
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.gaps.rows import IncompleteRows
 from bayesift.evidence.base import Distributions, Evidence, Mixture
+from bayesift.evidence.component import Component
 from bayesift.kernels.pooled import ScorerPair, score_pair
 from bayesift.kernels.scoring import Scorer
 from bayesift.model_list import ModelList
@@ -67,11 +70,12 @@ class PooledEvidence(Evidence):
         return PooledMixture(self.design, self._parts, models, joint)
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        means = np.zeros((len(models), len(rows)))
+        labels = [len(self.design.labels)] if self.design.labels else []
+        means = np.zeros((len(models), len(rows), *labels))
         for part, share in zip(self._parts, softmax(self._by_part(models), axis=0), strict=True):
             if len(kept := np.flatnonzero(share > NEGLIGIBLE)):
                 own = part.means(models[kept], (probabilities * share)[kept], rows)
-                means[kept] += share[kept, None] * own
+                means[kept] += (share[kept] * own.T).T
         return means
 
     def expansion(self, model: Sequence[int]) -> Floats:
@@ -95,7 +99,7 @@ class _Mixed:
     def cdf(self, x: Floats) -> Floats:
         total = np.zeros(self.count)
         for part, own, share in self.parts:
-            total[own] += share * part.cdf(x[own])
+            total += np.bincount(own, share * part.cdf(x[own]), self.count)
         return total
 
     def quantile(self, probability: Floats) -> Floats:
@@ -103,7 +107,8 @@ class _Mixed:
         low, high = np.full(self.count, np.inf), np.full(self.count, -np.inf)
         for part, own, _ in self.parts:
             found = part.quantile(probability[own])
-            low[own], high[own] = np.minimum(low[own], found), np.maximum(high[own], found)
+            np.minimum.at(low, own, found)
+            np.maximum.at(high, own, found)
         are_whole = not (np.r_[low, high] % 1).any()
         if not are_whole and np.isfinite([low, high]).all():
             return self._solve(probability, low, high)
@@ -148,7 +153,9 @@ class PooledMixture(Mixture):
             if kept.any()
         ]
         joint = joint[matters.any(axis=1)]
-        self._shares = joint.sum(axis=1) / joint.sum()
+        self._shares, self.outcomes = joint.sum(axis=1) / joint.sum(), parts[0].outcomes
+        heaviest = self._shares.argmax()
+        self.leading = problems[np.flatnonzero(matters.any(axis=1))[heaviest]], parts[heaviest]
         by_term = joint @ models.incidence(len(design.terms))
         base = np.repeat(joint.sum(axis=1, keepdims=True), len(design.base_names), axis=1)
         held = np.hstack([base, np.repeat(by_term, np.diff(design.starts), axis=1)])
@@ -189,25 +196,82 @@ class PooledMixture(Mixture):
         drawn = rng.choice(len(self._parts), count, p=self._shares)
         return [(self._parts[each], np.flatnonzero(drawn == each)) for each in np.unique(drawn)]
 
+    def _cases(self, rows: Rows) -> Iterator[tuple[Mixture, Rows, Ints, Floats]]:
+        """Each part, the rows that it predicts, their places among the given ones, and shares.
+
+        The parts share out the completions of rows with gaps, in antithetic pairs.
+        """
+        for number, (part, share) in enumerate(zip(self._parts, self._shares, strict=True)):
+            if isinstance(rows, IncompleteRows):
+                pairs = np.arange(rows.gaps.count).reshape(-1, 2)
+                own = rows.completions(pairs[number % len(pairs) :: len(self._parts)].ravel())
+                yield part, own, own.places, share * own.shares
+            else:
+                yield part, rows, np.arange(len(rows)), np.full(len(rows), share)
+
+    def averaged(self, function: Callable[[Any, Rows], Floats], rows: Rows) -> Floats:
+        """The mean of an array with an entry for each row, as any part would give it."""
+        total: Any = 0.0
+        for part, own, places, shares in self._cases(rows):
+            values = function(part, own)
+            sums = np.zeros((len(rows), *values.shape[1:]))
+            np.add.at(sums, places, (values.T * shares).T)
+            total = total + sums
+        return np.asarray(total)
+
     def means(self, rows: Rows) -> Floats:
-        return self._shares @ np.array([part.means(rows) for part in self._parts])
+        return self.averaged(lambda part, own: part.means(own), rows)
 
     def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
         each = [part.mean_draws(len(rows), rng) for part, rows in self._choose(count, rng)]
-        return lambda rows: np.hstack([draws_at(rows) for draws_at in each])
+        return lambda rows: np.concatenate([draws_at(rows) for draws_at in each], axis=-1)
 
     def predictive(self, rows: Rows, kind: str) -> Distributions:
-        every, pairs = np.arange(len(rows)), zip(self._parts, self._shares, strict=True)
-        return _Mixed(len(rows), [(part.predictive(rows, kind), every, s) for part, s in pairs])
+        labels, parts = np.arange(self.outcomes), []
+        for part, own, places, shares in self._cases(rows):
+            places = (len(labels) * places[:, None] + labels).ravel()
+            parts.append((part.predictive(own, kind), places, shares.repeat(len(labels))))
+        return _Mixed(len(rows) * len(labels), parts)
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
-        logs = [part.log_density(rows, outcomes) for part in self._parts]
-        return np.asarray(logsumexp(logs, axis=0, b=self._shares[:, None, None]))
+        total = np.full(outcomes.shape, -np.inf)
+        for part, own, places, shares in self._cases(rows):
+            logs = part.log_density(own, outcomes[places]) + np.log(shares)[:, None]
+            np.logaddexp.at(total, places, logs)
+        return total
 
     def log_scores(self, rows: Rows) -> Floats:
-        logs = [part.log_scores(rows) for part in self._parts]
-        return np.asarray(logsumexp(logs, axis=0, b=self._shares[:, None]))
+        total = np.full(len(rows), -np.inf)
+        for part, own, places, shares in self._cases(rows):
+            np.logaddexp.at(total, places, part.log_scores(own) + np.log(shares))
+        return total
 
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         outcomes, weights = zip(*(part.quadrature(rows) for part in self._parts), strict=True)
         return np.hstack(outcomes), np.hstack(list(map(np.multiply, weights, self._shares)))
+
+    def components(self) -> dict[str, Component]:
+        each, pooled = [part.components() for part in self._parts], {}
+        for name in (name for name in each[0] if all(name in own for own in each)):
+            values = np.concatenate([own[name].values for own in each])
+            weights = [share * own[name].weights for share, own in zip(self._shares, each, strict=True)]
+            pooled[name] = Component(values, np.concatenate(weights))
+        return pooled
+
+
+class EvenMixture(PooledMixture):
+    """The mean of some posteriors in which the same models have the same probabilities."""
+
+    def __init__(self, parts: Sequence[Mixture]) -> None:
+        self._parts, self._shares = list(parts), np.full(len(parts), 1 / len(parts))
+        self.columns, self.outcomes = parts[0].columns, parts[0].outcomes
+
+    @cached_property
+    def _shares_if_held(self) -> Floats:
+        return np.outer(self._shares, np.ones(len(self._parts[0].moments().mean)))
+
+
+def able_to_predict(mixture: Mixture, rows: Rows) -> Mixture:
+    """The same posterior, in a form that averages over the completions of any rows with gaps."""
+    is_able = isinstance(mixture, PooledMixture) or not isinstance(rows, IncompleteRows)
+    return mixture if is_able else EvenMixture([mixture])

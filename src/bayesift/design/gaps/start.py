@@ -1,0 +1,93 @@
+"""The first completed table, from which a formula learns its knots, levels and copies."""
+
+import numpy as np
+
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.design.gaps.cells import Gaps, numbers_of
+from bayesift.design.gaps.domain import Domain
+from bayesift.design.limits import check_limit
+from bayesift.design.phrases import which_rows
+from bayesift.design.specification import Specification
+from bayesift.design.structure import codes_in
+from bayesift.design.table import DataTable, find_incomplete
+from bayesift.errors import InputError
+
+MAX_COLUMNS, MAX_LEVELS, MAX_GAPS = 2_000, 100, 2_000_000
+
+_MOST_TRIES = 200
+_LEAST_AGREEMENTS = 10  # of rows with another in their group, to show that a column is the group's
+_ELSEWHERE = "Complete the table with another tool, and pass the list of completed tables."
+
+
+def needed_columns(asked: Specification) -> set[str]:
+    """The columns that are never imputed: the response's, and those of the options."""
+    variables = filter(None, [*asked.responses, asked.offset])
+    read = {name for each in variables for name in each.inputs}
+    return read | {*asked.counts.values(), *asked.structure.columns}
+
+
+def fill_from_donors(table: DataTable, asked: Specification) -> tuple[DataTable, Gaps | None]:
+    """Give each gap the value of a random row. Columns with the same gaps get the same rows.
+
+    So a column keeps its distribution, and a copy stays one.
+    """
+    if not (names := list(find_incomplete(table, np.ones(len(table), dtype=bool))[1])):
+        return table, None
+    values = numbers_of(table, names)
+    _check(table, asked, names, is_missing := np.isnan(values))
+    groups = codes_in(table, asked.structure.group or asked.structure.cluster)
+    of_groups = are_constant_within(values, groups)
+    domain, rng = Domain(asked.expressions(), names), np.random.default_rng(0)
+    luck, is_open = np.zeros(len(table)), is_missing.any(axis=1)
+    for _ in range(_MOST_TRIES):
+        luck[is_open] = rng.random(int(is_open.sum()))
+        for own, lacks, is_shared in zip(values.T, is_missing.T, of_groups, strict=True):
+            known = np.flatnonzero(~lacks)
+            donors = known[(luck * len(known)).astype(np.int64)]
+            if is_shared and groups is not None:
+                by_group = np.zeros(groups.max() + 1, np.int64)
+                by_group[groups], by_group[groups[known]] = donors, known
+                donors = by_group[groups]
+            own[lacks] = own[donors[lacks]]
+        gaps = Gaps.at(names, is_missing, [values])
+        filled = gaps.filled(table, gaps.values[0])
+        if not (is_open := is_missing.any(axis=1) & ~domain.holds(filled)).any():
+            break
+    return filled, gaps
+
+
+def are_constant_within(values: Floats, groups: Ints | None) -> Bools:
+    """Whether each column describes the groups and not their rows, as a school's size does."""
+    result = np.zeros(values.shape[1], dtype=bool)
+    if groups is None:
+        return result
+    order = np.argsort(groups, kind="stable")
+    for j, column in enumerate(values.T):
+        known = order[~np.isnan(column[order])]
+        steps = np.diff(column[known])[np.diff(groups[known]) == 0]
+        result[j] = len(steps) >= _LEAST_AGREEMENTS and not steps.any()
+    return result
+
+
+def _check(table: DataTable, asked: Specification, names: list[str], is_missing: Bools) -> None:
+    check_limit(len(names), MAX_COLUMNS, "columns with gaps", _ELSEWHERE)
+    check_limit(int(is_missing.sum()), MAX_GAPS, "missing values", _ELSEWHERE)
+    for name, lacks in zip(names, is_missing.T, strict=True):
+        if lacks.all():
+            raise InputError(f"Column {name!r} has no value to impute from. Leave it out.")
+        if name in table.labels:
+            what = f"levels in {name!r}, which has gaps"
+            remedy = "Merge levels, leave it out, or drop the rows that lack it."
+            check_limit(len(table.labels[name].categories), MAX_LEVELS, what, remedy)
+    if asked.structure.time is not None:
+        raise InputError(
+            f"missing='impute' cannot go with {asked.structure.forms[-1]}, as its draws do not "
+            f"follow a column through time. {_ELSEWHERE}"
+        )
+    counts = asked.counts.get("frequencies")
+    if counts and (repeated := is_missing.any(axis=1) & (table.column(counts) > 1)).any():
+        raise InputError(
+            f"missing='impute' gives a gap one value, but {counts!r} repeats "
+            f"{which_rows(table.index, repeated)} with gaps. Write such a row out once for each "
+            "time that it occurs, with a frequency of 1."
+        )
