@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayesift.api.searching import search
     from bayesift.checks import Sensitivity, cross_validate, sensitivity
     from bayesift.comparing import Comparison, compare
+    from bayesift.design.completed import split_tables
     from bayesift.present.export import export
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "search",
     "sensitivity",
     "spaces",
+    "split_tables",
 ]
 
 _HOMES = {
@@ -57,6 +59,7 @@ _HOMES = {
     "load": "api.posterior",
     "search": "api.searching",
     "SearchResult": "api.search_result",
+    "split_tables": "design.completed",
 }
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
 from bayesift.design import DataOptions, Design, build_design
-from bayesift.design.frames import as_frame
+from bayesift.design.completed import as_frames, with_given_tables
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.robust.choice import choose_errors
 from bayesift.families.base import Family
+from bayesift.imputation.pooling import check_imputations
 from bayesift.migrations import upgrade_checkpoint
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.priors.base import Prior
@@ -75,15 +76,18 @@ def build_problem(
     family.check_options(weights=given.weights, trials=given.trials, event=given.event)
     subsets = space if isinstance(space, Subsets) else Subsets()
     always = term_names("always", () if given.always is None else given.always)
+    frames = as_frames(data)
     design = build_design(
         formula,
-        data := as_frame(data),
+        data := frames[0],
         replace(given, always=always),
         family.reader,
         heredity=subsets.heredity,
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),
     )
+    if frames[1:]:
+        design = with_given_tables(design, frames)
     family.check_structure(design.structure)
     family.check_design(design)
     design = family.lay_out(design)
@@ -100,7 +104,9 @@ def build_problem(
 
 def problem_of(arguments: Mapping[str, Any]) -> Problem:
     """The problem of a call with all the arguments of `fit`."""
-    return build_problem(**{k: v for k, v in arguments.items() if k not in {"method", *_RUNNING}})
+    check_imputations(arguments)
+    others = {"method", "imputations", *_RUNNING}
+    return build_problem(**{k: v for k, v in arguments.items() if k not in others})
 
 
 def open_runner(
@@ -108,6 +114,8 @@ def open_runner(
 ) -> Runner:
     """The runner of such a call."""
     robust = {} if problem.errors.correction is None else {"errors": arguments["errors"]}
+    if problem.design.gaps is not None:
+        robust = {name: arguments[name] for name in ("errors", "imputations")}
     call = Call(command, problem.design, method=method, **vars(problem.settings), **robust)
     defaults = [option for option, value in arguments.items() if value is None]
 

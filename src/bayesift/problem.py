@@ -44,6 +44,7 @@ class Problem:
     evidence: Evidence
     tuned: float | None  # the value in use, if the prior has one that maximises the evidence
     errors: Errors = Errors()  # noqa: RUF009 (It is frozen.)
+    tables: tuple["Problem", ...] = ()  # of each completed table, once their posteriors are pooled
 
     @classmethod
     def of(cls, design: Design, settings: Settings, dimensions: Dimensions | None = None) -> Self:
@@ -62,6 +63,13 @@ class Problem:
     def parts(self) -> list[Self]:
         """The problems that it pools; usually itself alone."""
         return [replace(self, design=part.design, evidence=part) for _, part in self.evidence.parts]
+
+    def on(self, design: Design) -> Self:
+        """The same models with classical errors, for other values of the same columns."""
+        design = self.settings.family.lay_out(design)
+        evidence = _evidence(design, self.evidence.dimensions, self.settings, self.tuned)
+        evidence.focus_on(self.space)
+        return type(self)(design, self.settings, self.space, evidence, self.tuned)
 
     def log_posterior(self, models: ModelList) -> Floats:
         """log P(M) + log B(M). Subsets that are not models are not fitted."""

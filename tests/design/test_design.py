@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from designs import build, reloaded
+from designs import reloaded
 
 import bayesift as bs
-from bayesift.design import Design, Reduction, Schema, apply_schema
+from bayesift.design import Design, Reduction, Schema
 from bayesift.errors import InputError
 from bayesift.methods.default import default_method
 from bayesift.options import build_problem
@@ -75,22 +75,3 @@ def test_a_checkpoint_tells_summaries_apart(numbers):
 def test_impossible_cross_products_are_refused(products, message):
     with pytest.raises(InputError, match=message):
         Reduction.from_cross_products(10, products)
-
-
-def test_other_data_share_a_schema_and_its_knots(data):
-    first = build("y ~ bs(a, df=5) + b*h", data, always="g", frequencies="k")
-    other = data.assign(a=data.a.where(data.k > 1, data.c / 2))
-    second = apply_schema(first, other)
-    assert second.candidates is first.candidates
-    rows = first.rows(other.loc[other.index.repeat(other.k)], response=True)
-    columns = np.column_stack([rows.candidates(), rows.response])
-    expected, base = second.reduction.factor * second.reduction.scale, rows.base().toarray()
-    residuals = columns - base @ np.linalg.lstsq(base, columns)[0]
-    np.testing.assert_allclose(expected.T @ expected, residuals.T @ residuals, atol=1e-10)
-    assert reloaded(second).observations == data.k.sum()
-
-
-@pytest.mark.parametrize("lack", ["g == 'p'", "h == 'u'"])
-def test_data_that_lack_a_level_cannot_share_it(data, lack):
-    with pytest.raises(InputError, match="differ too much"):
-        apply_schema(build("y ~ a + h", data, always="g"), data[~data.eval(lack)])

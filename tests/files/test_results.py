@@ -133,7 +133,7 @@ def test_a_new_field_of_a_result_needs_a_place_in_the_file():
         Outcome: "tally exactness inclusion_error account converged diagnostics "
         "has_final_moments adjustment",
         Settings: "family prior model_prior space seed",
-        Problem: "design settings space evidence tuned errors",
+        Problem: "design settings space evidence tuned errors tables",
         bs.Posterior: "_problem _outcome _threads _is_quiet",  # The last two are of one run only.
     }
     for kind, names in stored.items():

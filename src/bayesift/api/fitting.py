@@ -8,6 +8,7 @@ from bayesift.api.posterior import Posterior
 from bayesift.archive import FilePath
 from bayesift.errors import InputError
 from bayesift.families.base import Family
+from bayesift.imputation.pooling import fit_tables
 from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
 from bayesift.methods.double_selection import select_controls
@@ -36,6 +37,7 @@ def fit(
     trials: str | None = None,
     event: object = None,
     missing: str = "raise",
+    imputations: int | None = None,
     errors: str = "auto",
     cluster: str | None = None,
     treatment: str | None = None,
@@ -54,7 +56,8 @@ def fit(
         The response and the candidate terms, such as ``"y ~ a * b + log(x)"``. A ``.`` stands for
         the columns used nowhere else. Every model has an intercept.
     data : table
-        A pandas or polars frame, an Arrow table or a dict of arrays.
+        A pandas or polars frame, an Arrow table or a dict of arrays. Or a list of completed tables,
+        as from R's mice, whose posteriors are averaged.
     family : str or object from `bayesift.families`
         The distribution of the response.
     prior : object from `bayesift.priors`, optional
@@ -77,8 +80,11 @@ def fit(
         A column of binomial denominators.
     event : optional
         The label of a binomial response that counts as 1.
-    missing : {"raise", "drop"}
-        Whether an incomplete row is an error, or is left out of every model.
+    missing : {"raise", "drop", "impute"}
+        Whether an incomplete row is an error, is left out of every model, or has its missing
+        predictors drawn from their posterior. A row with no response is then left out.
+    imputations : int, optional
+        How many completed tables "impute" fits: by default 20. More make `inclusion_error` smaller.
     errors : {"auto", "classical", "robust"}
         "classical" is the textbook model. "robust" allows the rows any variances. "auto" is
         classical unless the data decisively show that classical errors are too small, by
@@ -124,11 +130,8 @@ def fit(
     if method is not None:
         check_kind("method", method, Method, methods)
     problem = problem_of(arguments)
-    if isinstance(method, methods.ReversibleJump) and problem.errors.kind == "robust":
-        raise InputError(
-            "ReversibleJump samples the family's own likelihood, so it has no robust errors. Leave "
-            f"out method, or use errors='classical' with no cluster. {problem.errors.remarks[0]}"
-        )
+    if problem.design.gaps is not None and treatment is not None:
+        raise InputError("treatment cannot go with imputed tables. Use missing='drop', or always.")
     if isinstance(method, methods.ReversibleJump) and treatment is not None:
         raise InputError("ReversibleJump cannot go with treatment. Use Sample(), or leave it out.")
     if isinstance(method, methods.Certify) and (forms := problem.design.structure.forms):
@@ -139,13 +142,21 @@ def fit(
         def explore(own: Problem, part: str) -> Outcome:
             return _explore(method or default_method(own), own, runner.stage(part))[1]
 
-        problem, outcome = _explore(chosen, problem, runner)
+        if problem.design.gaps is None:
+            problem, outcome = _explore(chosen, problem, runner)
+        else:
+            problem, outcome = fit_tables(problem, method, _explore, errors, imputations, runner)
         if treatment is not None:
             outcome = select_controls(problem, outcome, errors, explore)
     return Posterior(problem, outcome, threads if executor is None else None, progress is False)
 
 
 def _explore(method: Method, problem: Problem, runner: Runner) -> tuple[Problem, Outcome]:
+    if isinstance(method, methods.ReversibleJump) and problem.errors.kind == "robust":
+        raise InputError(
+            "ReversibleJump samples the family's own likelihood, so it has no robust errors. Leave "
+            f"out method, or use errors='classical' with no cluster. {problem.errors.remarks[0]}"
+        )
     if problem.tuned is None:
         outcome = method.run(problem, runner)
     else:

@@ -78,6 +78,11 @@ def search(
     method = methods.Hybrid() if method is None else method
     check_kind("method", method, SearchMethod, methods)
     problem = problem_of(arguments)
+    if problem.design.gaps is not None:
+        raise InputError(
+            "search cannot go with missing='impute' or a list of tables, since each table's weight "
+            "is a sum over all models. Use fit, whose highest_model is the most probable."
+        )
     with open_runner("search", problem, method, arguments) as runner:
         if problem.tuned is not None:
             problem = tuned_by_search(problem, runner)

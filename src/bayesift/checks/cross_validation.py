@@ -23,7 +23,7 @@ from bayesift.checks.folds import (
 )
 from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
-from bayesift.design.frames import as_frame
+from bayesift.design.completed import as_frames, with_commonest_values
 from bayesift.design.specification import DataOptions, specify
 from bayesift.errors import InputError, RunError, check_count
 from bayesift.problem import Settings
@@ -68,7 +68,12 @@ def cross_validate(
     >>> float(scores.loc["full", "size"])
     4.0
     """
-    sample = _Sample.of(Analysis.of(formula, options), as_frame(data))
+    if isinstance(data, list | tuple) and len(as_frames(data)) > 1:
+        raise InputError(
+            "cross_validate cannot take a list of completed tables, whose values were drawn with "
+            "the held-out responses. Pass the incomplete table, with missing='impute'."
+        )
+    sample = _Sample.of(Analysis.of(formula, options), as_frames(data)[0])
     total, each_fold = sample.folds(folds)
     records, scored, unconverged = {name: Record() for name in _MODELS}, 0, 0
     for number, held in zip(sample.analysis.count(total, "Fold"), each_fold, strict=True):
@@ -114,7 +119,7 @@ class _Sample:
 
     @cached_property
     def _factors(self) -> list[Ints]:
-        return self.design.level_codes()
+        return with_commonest_values(self.design).level_codes()
 
     def folds(self, folds: Any) -> tuple[int, Iterator[Ints]]:
         if isinstance(folds, Collection):

@@ -8,7 +8,7 @@ from bayesift import model_priors as model_prior_classes
 from bayesift import priors as prior_classes
 from bayesift.checks.fits import Analysis
 from bayesift.checks.verdicts import Finding, Sensitivity
-from bayesift.design.frames import as_frame
+from bayesift.design.completed import as_frames
 from bayesift.errors import InputError, RunError
 from bayesift.model_priors import BetaBinomial, ModelPrior, Uniform
 from bayesift.options import check_kind
@@ -53,7 +53,8 @@ def sensitivity(
     >>> bs.sensitivity("y ~ .", bs.datasets.load("hald"), priors=priors).changed
     ('x4',)
     """
-    analysis, frame = Analysis.of(formula, options), as_frame(data)
+    analysis, frames = Analysis.of(formula, options), as_frames(data)
+    frame = frames if frames[1:] else frames[0]
     own = _labelled("priors", priors, options.get("prior"), Prior)
     on_models = _labelled("model_priors", model_priors, options.get("model_prior"), ModelPrior)
     if priors is None or model_priors is None:

@@ -26,7 +26,7 @@ def cross_validate(
 
     keywords = problem.keywords() | method.keywords()
     data = source.read(formulas=problem.formulas)
-    table = bs.cross_validate(problem.formula, data, folds=folds, **keywords)
+    table = bs.cross_validate(problem.formula, problem.split(data), folds=folds, **keywords)
     if as_json:
         print_json({str(name): row for name, row in table.to_dict("index").items()})
         for note in table.attrs["notes"]:  # The object's keys are all models.

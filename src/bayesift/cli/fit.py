@@ -42,7 +42,7 @@ def fit(
         check_ending(report)
     keywords = problem.keywords() | method.keywords()
     data = source.read(formulas=problem.formulas)
-    post = bs.fit(problem.formula, data, **keywords)
+    post = bs.fit(problem.formula, problem.split(data), **keywords)
     failures: list[str] = []
     if save is not None:
         with _deferring(failures):

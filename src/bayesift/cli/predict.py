@@ -49,7 +49,7 @@ def predict(
         expected=design.inputs(predictor._needed_terms),
         verbatim=tuple(copied),
         # A spreadsheet's empty margin must not stop a fit that allows no gaps.
-        closing_gaps=design.missing == "drop",
+        closing_gaps=design.missing == "drop" or design.imputes,
     )
     for name in copied:
         if name not in new.columns:

@@ -71,8 +71,23 @@ class ProblemOptions:
         str | None, Option(metavar="LABEL", help="The label of the response that counts as 1.")
     ] = None
     missing: Annotated[
-        str, Option(metavar="RULE", help="For incomplete rows: raise an error, or drop them.")
+        str,
+        Option(
+            metavar="RULE",
+            help="For incomplete rows: raise an error, drop them, or impute their predictors.",
+        ),
     ] = "raise"
+    imputations: Annotated[
+        int | None,
+        Option(metavar="N", help="How many tables --missing impute fits. By default, 20."),
+    ] = None
+    tables: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="The data are completed tables, numbered by this column, such as mice's .imp.",
+        ),
+    ] = None
     errors: Annotated[
         str,
         Option(
@@ -110,6 +125,10 @@ class ProblemOptions:
         """All the text that names terms."""
         return self.formula, *(self.always or ()), *filter(None, [self.treatment])
 
+    def split(self, data: Any) -> Any:
+        """The table that was read, or the completed tables that it holds."""
+        return data if self.tables is None else bs.split_tables(data, self.tables)
+
     def keywords(self) -> dict[str, Any]:
         """The keywords for `bayesift.fit` and its relatives."""
         rules = {
@@ -124,6 +143,8 @@ class ProblemOptions:
             keywords["prior"] = build("--prior", self.prior, bs.priors)
         if self.model_prior is not None:
             keywords["model_prior"] = build("--model-prior", self.model_prior, bs.model_priors)
+        if self.imputations is not None:
+            keywords["imputations"] = self.imputations
         if self.scheduler is not None:
             keywords["executor"] = _connect(self.scheduler)
         return keywords

@@ -29,9 +29,11 @@ def search(
     Example: bayesift search example:fls "y ~ ." --model-prior uniform
     """
     check_destinations(source, {"--checkpoint": problem.checkpoint})
+    if problem.imputations is not None:
+        raise bs.InputError("--imputations is only for a fit, since a search cannot impute.")
     chosen = build("--method", method, bs.methods, evaluations=evaluations)
     data = source.read(formulas=problem.formulas)
-    found = bs.search(problem.formula, data, method=chosen, **problem.keywords())
+    found = bs.search(problem.formula, problem.split(data), method=chosen, **problem.keywords())
     if as_json:
         print_json(_record(found))
     else:

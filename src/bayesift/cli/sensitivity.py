@@ -34,7 +34,7 @@ def sensitivity(
     keywords["priors"] = _several("--priors", priors, bs.priors)
     keywords["model_priors"] = _several("--model-priors", model_priors, bs.model_priors)
     data = source.read(formulas=problem.formulas)
-    result = bs.sensitivity(problem.formula, data, **keywords)
+    result = bs.sensitivity(problem.formula, problem.split(data), **keywords)
     if as_json:
         print_json(_record(result))
     else:

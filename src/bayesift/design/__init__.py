@@ -1,6 +1,6 @@
 """From a table and a formula to a design: a schema, a reduction and the fitted rows."""
 
-from bayesift.design.build import apply_schema, build_design
+from bayesift.design.build import build_design
 from bayesift.design.design import Design
 from bayesift.design.reduction import Reduction
 from bayesift.design.responses import BinaryResponse, Response
@@ -17,6 +17,5 @@ __all__ = [
     "Rows",
     "Schema",
     "Term",
-    "apply_schema",
     "build_design",
 ]

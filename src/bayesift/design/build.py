@@ -11,11 +11,11 @@ from bayesift.design import notes
 from bayesift.design.coding import code_response, code_terms
 from bayesift.design.design import Design
 from bayesift.design.frames import as_frame
+from bayesift.design.gaps.start import fill_from_donors, needed_columns
 from bayesift.design.overlaps import Overlaps
 from bayesift.design.phrases import by_column, count_rows, which_rows
 from bayesift.design.precision import restore_decimals
 from bayesift.design.projection import Projection, project, reduce
-from bayesift.design.rank import lengths
 from bayesift.design.responses import Response, check_counts, count_observations
 from bayesift.design.schema import Schema
 from bayesift.design.screening import screen, unspanned
@@ -54,8 +54,12 @@ def build_design(
     table = read_table(frame, *asked.inputs())
     del frame  # a converted table is a whole copy of the data
     asked.structure.check_time(table)
-    table, dropped, said = _usable(table, asked.counts, options.missing, 1 + len(asked.always))
+    needed = needed_columns(asked) if options.missing == "impute" else None
+    table, dropped, said = _usable(
+        table, asked.counts, options.missing, 1 + len(asked.always), needed
+    )
     _check_rows(count := count_observations(asked.counts, table), 1, said)
+    table, gaps = (table, None) if needed is None else fill_from_donors(table, asked)
     restore_decimals(table, ((each, []) for each in asked.variables()))
     response = code_response(asked, table, reader, options.event)
     fixed, offered = code_terms(asked, table)
@@ -89,30 +93,28 @@ def build_design(
     # Once the columns outnumber the rows, dependence is the rule and no news.
     dependent &= len(schema.base) + len(schema.candidates) <= len(table)
     said += [*asked.notes(), *notes.on_terms(whole, schema, in_base, screened, dependent)]
-    design = Design.of(schema, reduction, count, table=table, dropped_rows=dropped, notes=(*said,))
+    rest = {"table": table, "dropped_rows": dropped, "notes": tuple(said), "gaps": gaps}
+    design = Design.of(schema, reduction, count, **rest)
     check_distinct(design.base_names + design.candidate_names, "coefficients")
     return design
 
 
-def apply_schema(schema: Schema, data: Any) -> Design:
-    """A design of other data, such as another imputation, with the same terms, knots and levels."""
-    header, counts = schema.header, schema.response.counts
+def read_completed(schema: Schema, data: Any) -> DataTable:
+    """The rows to fit of another completed table, with the same levels."""
+    header = schema.header
     table = read_like(as_frame(data), [*header.positions, *header.labels], header)
-    table, dropped, said = _usable(table, counts, schema.missing, len(schema.base))
-    _check_rows(count := count_observations(counts, table), len(schema.base), said)
-    table = schema.conform(table, [*schema.variables(), *schema.response.variables])
-    if len(np.unique(schema.base.groups(table))) == len(schema.base.group_positions):
-        projection, in_base = project(table, schema)
-        noise = projection.residual_noise()
-        _check_response(projection, noise[-1], schema)
-        if in_base.all() and (lengths(projection.residuals) > noise)[:-1].all():
-            rest = {"table": table, "dropped_rows": dropped, "notes": tuple(said)}
-            return Design.of(schema, reduce(projection, table, schema)[0], count, **rest)
-    raise InputError("The tables differ too much: a level or a column of one is absent in another.")
+    table = _usable(table, schema.response.counts, schema.missing, len(schema.base))[0]
+    return schema.conform(table, [*schema.variables(), *schema.response.variables]).with_levels_of(
+        header
+    )
 
 
 def _usable(
-    table: DataTable, counts: dict[str, str], missing: str, base_width: int
+    table: DataTable,
+    counts: dict[str, str],
+    missing: str,
+    base_width: int,
+    needed: Collection[str] | None = None,
 ) -> tuple[DataTable, dict[str, int], list[str]]:
     """The rows to fit, how many each column ruled out, and notes on those."""
     check_counts(counts, table)
@@ -120,7 +122,7 @@ def _usable(
     for name in counts.values():
         zeros[name] = int((table.column(name) == 0).sum())
         counted &= table.column(name) != 0
-    used, gaps = find_incomplete(table, counted)
+    used, gaps = find_incomplete(table, counted, needed)
     kept, where = shrink(table, used), gaps and which_rows(table.index, counted & ~used)
     problem, left = f"Values are missing in {where}: {by_column(gaps)}.", count_rows(len(kept))
     if gaps and count_observations(counts, kept) < base_width + _LEAST_FREEDOM:
@@ -129,7 +131,10 @@ def _usable(
             "columns that have the most."
         )
     if gaps and missing == "raise":
-        raise InputError(f"{problem} Fill them in, or pass missing='drop' to use the other {left}.")
+        raise InputError(
+            f"{problem} Fill them in, or pass missing='drop' to use the other {left}. "
+            "missing='impute' keeps the rows that lack only predictors."
+        )
     said = notes.on_rows(~counted, "a zero", +zeros)
     said += notes.on_rows(counted & ~used, "missing values", gaps)
     return kept, dict(zeros + Counter(gaps)), said

@@ -13,6 +13,9 @@ from bayesift.design import storage
 from bayesift.design.cells import warn_of_empty_cells
 from bayesift.design.fixed_effects import find_fixed_effects
 from bayesift.design.frames import as_frame
+from bayesift.design.gaps.cells import Gaps, load_gaps, store_gaps
+from bayesift.design.gaps.new_rows import Completer
+from bayesift.design.gaps.rows import with_gaps
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.prediction import Prediction
 from bayesift.design.reduction import Reduction
@@ -42,6 +45,7 @@ class Design(Schema):
     table: DataTable | None = None  # our own copy of the fitted rows
     dropped_rows: dict[str, int] = field(default_factory=dict)  # by each column that has a gap or 0
     notes: tuple[str, ...] = ()  # sentences on all that was dropped
+    gaps: Gaps | None = None  # `table` has their first values
 
     @classmethod
     def of(cls, schema: Schema, reduction: Reduction, observations: float, **rest: Any) -> Self:
@@ -128,12 +132,19 @@ class Design(Schema):
         return self.table
 
     def rows(
-        self, new: Any = None, *, terms: Any = None, response: bool = False, pooled: bool = False
+        self,
+        new: Any = None,
+        *,
+        terms: Any = None,
+        response: bool = False,
+        pooled: bool = False,
+        beside: Any = None,
     ) -> Rows:
         """The fitted rows, or new ones checked against the schema.
 
         New rows need the columns of the numbered `terms` (by default all), and if asked the
         `response` and its trials. Frequencies are read only then, or if the rows will be `pooled`.
+        Any imputed values are the same as those of the rows `beside` them in a contrast.
         """
         if new is None:
             return Rows.of(self._fitted(), self)
@@ -148,8 +159,11 @@ class Design(Schema):
                 names.append(name)
         table = read_like(frame, names, self.header)
         check_counts(counts, table, pooled)
+        filled = None
+        if self.imputes:
+            table, filled = self.completer.complete(table, self.variables(terms), frame, beside)
         complete, gaps = find_incomplete(table, np.ones(len(table), dtype=bool))
-        if gaps and self.missing == "raise":
+        if gaps and self.missing == "raise" and not self.imputes:
             drop = ", or fit with missing='drop' to get NaN for those rows" * bool(complete.any())
             raise InputError(
                 f"The new data has missing values in {which_rows(table.index, ~complete)}: "
@@ -160,7 +174,17 @@ class Design(Schema):
             self.response.values(table)  # Bad input is refused here, not amid a prediction.
         if self.table and len(table):
             warn_of_empty_cells(self, variables, self.table, table)
-        return Rows(frame.index, complete, table, self)
+        return with_gaps(Rows(frame.index, complete, table, self), filled, pooled)
+
+    @property
+    def imputes(self) -> bool:
+        """Whether rows to predict may lack predictors."""
+        return self.missing == "impute" or self.gaps is not None
+
+    @cached_property
+    def completer(self) -> Completer:
+        """What fills their gaps."""
+        return Completer(self, self._fitted(), self.gaps)
 
     def prediction(self, rows: Rows) -> Prediction:
         """How a Gaussian model with this reduction predicts the rows."""
@@ -174,14 +198,18 @@ class Design(Schema):
         """The design as a JSON object and arrays of numbers."""
         meta, arrays = storage.store(self, self.reduction, self.table or self.header)
         own = {"dropped_rows": dict(self.dropped_rows), "notes": list(self.notes)}
-        return meta | own | {"observations": self.observations}, arrays
+        return meta | own | {"observations": self.observations}, arrays | store_gaps(self.gaps)
 
     @classmethod
     def from_stored(cls, meta: Mapping[str, Any], arrays: Arrays, reader: type[Response]) -> Self:
         """Undo `to_stored`. Expressions pass the allow-list again, and no code is run."""
         try:
             schema, reduction, table = storage.load(meta, arrays, reader)
-            own = {"dropped_rows": dict(meta["dropped_rows"]), "notes": tuple(meta["notes"])}
+            own: dict[str, Any] = {
+                "dropped_rows": dict(meta["dropped_rows"]),
+                "notes": tuple(meta["notes"]),
+            }
+            own["gaps"] = load_gaps(arrays, table)
             return cls.of(schema, reduction, meta["observations"], table=table or None, **own)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"the stored design is damaged ({error})") from error

@@ -1,6 +1,7 @@
 """Compute a checked expression on a table, by walking its tree."""
 
 import ast
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -67,6 +68,12 @@ def evaluate(
             f"values of {listing(expression.inputs)} there, or change the expression."
         )
     return value
+
+
+def unchecked_value(tree: ast.expr, table: DataTable) -> Any:
+    """Of a computation that learns nothing from the rows. It may be infinite, NaN or no column."""
+    with np.errstate(all="ignore"), suppress(TypeError, ValueError, ArithmeticError, LookupError):
+        return _Walker(table, [], np.float64, None).walk(tree)
 
 
 def has_step(tree: ast.expr) -> bool:

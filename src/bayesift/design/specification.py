@@ -14,6 +14,8 @@ from bayesift.design.formula import Product, Terms, Vocabulary, expand, split_fo
 from bayesift.design.structure import ErrorStructure
 from bayesift.errors import InputError, check_choice, listing
 
+MISSING_RULES = ("raise", "drop", "impute")
+
 
 @dataclass(frozen=True)
 class DataOptions:
@@ -99,7 +101,7 @@ def specify(
     requires: Mapping[str, Collection[str]] = MappingProxyType({}),
 ) -> Specification:
     """Read the formula and the options against the data's column names."""
-    check_choice("missing", options.missing, ("raise", "drop"))
+    check_choice("missing", options.missing, MISSING_RULES)
     vocabulary, (left, right) = Vocabulary(columns), split_formula(formula)
     responses, offset = tuple(map(vocabulary.expression, split(left))), options.offset
     given = {

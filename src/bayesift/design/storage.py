@@ -22,6 +22,7 @@ from bayesift.design.frames import categorical
 from bayesift.design.reduction import Reduction
 from bayesift.design.responses import Response, check_counts, count_observations
 from bayesift.design.schema import Schema
+from bayesift.design.specification import MISSING_RULES
 from bayesift.design.structure import ErrorStructure
 from bayesift.design.table import DataTable, find_incomplete
 from bayesift.design.variables import Variable, learn
@@ -88,7 +89,7 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
     names = [term.name for term in schema.coded_terms]
     _expect(len({*names}) == len(names) and len(candidates) > 0, "terms")
     words = [*names, *lost[0], *lost[1], *schema.copies.values(), *response.classes, *meta["notes"]]
-    _expect(_are_text([schema.formula, *words]) and schema.missing in ("raise", "drop"), "words")
+    _expect(_are_text([schema.formula, *words]) and schema.missing in MISSING_RULES, "words")
     _expect(len(base) < meta["observations"] < math.inf, "rows")
     if len(table):
         check_counts(response.counts, table)

@@ -123,8 +123,13 @@ def _locate(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, int]:
     return {name: known[name] for name in names}
 
 
-def find_incomplete(table: DataTable, among: Bools) -> tuple[Bools, dict[str, int]]:
-    """Which of some rows are complete, and how many of them each column lacks, the most first."""
+def find_incomplete(
+    table: DataTable, among: Bools, needed: Collection[str] | None = None
+) -> tuple[Bools, dict[str, int]]:
+    """Which of some rows are complete, and how many of them each column lacks, the most first.
+
+    Only the `needed` columns count, if any are named.
+    """
     complete, counts = among.copy(), Counter[str]()
     parts = pieces(len(table.positions), len(table))
     flags = np.hstack([[], *(~np.isfinite(table.numbers[:, part]).all(axis=0) for part in parts)])
@@ -135,8 +140,9 @@ def find_incomplete(table: DataTable, among: Bools) -> tuple[Bools, dict[str, in
             raise InputError(
                 f"Column {name!r} is infinite in {where}. Correct or remove such values."
             )
-        counts[name] = int((among & pd.isna(values)).sum())
-        complete &= pd.notna(values)
+        if needed is None or name in needed:
+            counts[name] = int((among & pd.isna(values)).sum())
+            complete &= pd.notna(values)
     return complete, dict((+counts).most_common())
 
 
@@ -154,8 +160,9 @@ def shrink(table: DataTable, keep: Bools) -> DataTable:
 
 
 def _used(labels: pd.Categorical) -> pd.Categorical:
-    used = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
-    return frames.categorical((np.cumsum(used) - 1)[labels.codes], labels.categories[used])
+    used = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.categories)) > 0
+    codes = np.append(np.cumsum(used) - 1, -1)[labels.codes]  # A gap's code is -1.
+    return frames.categorical(codes, labels.categories[used])
 
 
 def recode(labels: pd.Categorical, levels: Sequence[str], name: str) -> Ints:

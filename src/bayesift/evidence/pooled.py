@@ -254,7 +254,9 @@ class PooledMixture(Mixture):
         each, pooled = [part.components() for part in self._parts], {}
         for name in (name for name in each[0] if all(name in own for own in each)):
             values = np.concatenate([own[name].values for own in each])
-            weights = [share * own[name].weights for share, own in zip(self._shares, each, strict=True)]
+            weights = [
+                share * own[name].weights for share, own in zip(self._shares, each, strict=True)
+            ]
             pooled[name] = Component(values, np.concatenate(weights))
         return pooled
 

@@ -11,7 +11,7 @@ from bayesift.evidence.covariance.evidence import DependentEvidence
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.independent import IndependentEvidence
 from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
-from bayesift.evidence.gaussian.smooth import SmoothEvidence
+from bayesift.evidence.gaussian.smooth import SmoothEvidence, shared_tables
 from bayesift.families.base import Family
 from bayesift.priors import GPrior, HyperG, Independent, IntrinsicBayesFactor, Robust, ZellnerSiow
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior
@@ -44,7 +44,12 @@ class Gaussian(Family):
     def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
         build: Callable[[Design], GaussianEvidence]
         if isinstance(prior, GFamily | Criterion):
-            build = partial(SmoothEvidence, dimensions=dimensions, prior=prior, tables={})
+            build = partial(
+                SmoothEvidence,
+                dimensions=dimensions,
+                prior=prior,
+                tables=shared_tables(prior, dimensions),
+            )
         elif isinstance(prior, Independent):
             build = partial(IndependentEvidence, dimensions=dimensions, prior=prior)
         elif not isinstance(prior, IntrinsicBayesFactor):

@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from bayesift.archive import Arrays, FilePath, Format
 from bayesift.codec import from_arrays, to_arrays
 from bayesift.design import Design
+from bayesift.design.completed import completed_designs
 from bayesift.errors import InputError, check_number
 from bayesift.evidence.robust.choice import Errors
 from bayesift.evidence.robust.correction import Correction
 from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
+from bayesift.imputation.pooling import pooled_problem
 from bayesift.migrations import upgrade_result
 from bayesift.posterior import Fit
 from bayesift.priors.base import Dimensions
@@ -35,19 +39,27 @@ def save(post: Fit, path: FilePath, conventions: Conventions | None = None) -> N
             "observations": float(design.observations - dimensions.observations),
             "columns": len(design.base_names) - dimensions.base,
         },
-        "tuned": None if problem.tuned is None else float(problem.tuned),
-        "error_remarks": list(problem.errors.remarks),
+        **_own_choices(problem),
     }
+    if problem.tables:
+        pairs = zip(problem.tables, problem.evidence.parts, strict=True)
+        meta["tables"] = [_own_choices(table) | {"log_weight": log} for table, (log, _) in pairs]
     if conventions is not None:
         meta["conventions"] = asdict(conventions)
-    arrays: Arrays = (
-        to_arrays(problem.errors.correction, "robust/") if problem.errors.correction else {}
-    )
+    arrays: Arrays = {}
+    for number, each in enumerate(problem.tables or [problem]):
+        arrays |= to_arrays(each.errors.correction, f"robust{number or ''}/")
     parts = {"design": design.to_stored(), "outcome": store_outcome(post._outcome)}
     for part, (own_meta, own_arrays) in parts.items():
         meta[part] = own_meta
         arrays |= {f"{part}/{name}": array for name, array in own_arrays.items()}
     FORMAT.write(path, meta, arrays)
+
+
+def _own_choices(problem: Problem) -> dict[str, Any]:
+    """What a fit settles for itself, and so for each completed table anew."""
+    tuned = None if problem.tuned is None else float(problem.tuned)
+    return {"tuned": tuned, "error_remarks": list(problem.errors.remarks)}
 
 
 def read_result(path: FilePath) -> tuple[Problem, Outcome, Conventions]:
@@ -77,14 +89,28 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome
         len(design.base_names) - absorbed["columns"],
         len(design.candidate_names),
     )
-    robust = _part(arrays, "robust")
+    problem = Problem.of(design, settings, dimensions)
+    if design.gaps is None:
+        problem = _as_chosen(problem, meta, _part(arrays, "robust"))
+    else:
+        designs = completed_designs(design.plain, design.gaps)
+        tables = [
+            _as_chosen(problem.on(each), own, _part(arrays, f"robust{number or ''}"))
+            for number, (each, own) in enumerate(zip(designs, meta["tables"], strict=True))
+        ]
+        logs = np.array([float(own["log_weight"]) for own in meta["tables"]])
+        problem = pooled_problem(design, tables, logs, tuple(map(str, meta["error_remarks"])))
+    return problem, load_outcome(meta["outcome"], _part(arrays, "outcome"), problem)
+
+
+def _as_chosen(problem: Problem, meta: Mapping[str, Any], robust: Arrays) -> Problem:
     correction = from_arrays(Correction, robust) if robust else None
     errors = Errors(correction, tuple(map(str, meta["error_remarks"])))
-    problem = Problem.of(design, settings, dimensions).with_errors(errors)
+    problem = problem.with_errors(errors)
     if problem.tuned is not None:
         check_number("its tuned value", meta["tuned"])
         problem = problem.tuned_to(meta["tuned"])
-    return problem, load_outcome(meta["outcome"], _part(arrays, "outcome"), problem)
+    return problem
 
 
 def _part(arrays: Arrays, part: str) -> Arrays:

@@ -67,7 +67,7 @@ def redraw_continuous(
         tried[..., places] = np.where(lacks[some][unit], drawn, tried[..., places])
         logs = log_likelihood(np.tile(units.rows[own], len(away)), tried.reshape(-1, len(read)))
         cells = (len(some) * np.arange(len(away))[:, None] + unit).ravel()
-        return np.bincount(cells, logs).reshape(len(away), -1)
+        return np.asarray(np.bincount(cells, logs), float).reshape(len(away), -1)
 
     away, bound = -shift, np.flatnonzero(is_bound)
     current = logs_at(bound, away[None, bound][..., is_read])[0] if len(bound) else np.empty(0)
@@ -110,5 +110,5 @@ def _slice(
         is_done = is_above.any(axis=0)
         first = is_above.argmax(axis=0)[is_done], np.flatnonzero(is_done)
         chosen[left[is_done]], current[left[is_done]] = angles[first], logs[first]
-        left, angle, low, high = (each[~is_done] for each in (left, angle, low, high))
+        left, angle, low, high = left[~is_done], angle[~is_done], low[~is_done], high[~is_done]
     return chosen

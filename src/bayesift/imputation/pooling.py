@@ -10,7 +10,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.codec import from_arrays, to_arrays
 from bayesift.design import Design
-from bayesift.design.gaps.tables import MAX_TABLES, check_room, completed_designs
+from bayesift.design.completed import MAX_TABLES, check_room, completed_designs
 from bayesift.errors import InputError
 from bayesift.evidence.imputed import ImputedEvidence
 from bayesift.evidence.robust.choice import choose_errors
@@ -119,7 +119,10 @@ def _for_each_table(method: Method | None, table: Problem, count: int) -> Method
 
 
 def _error_of_tables(
-    outcomes: list[Outcome], selection: Selection | None, before: Sequence[str], names: Sequence[str]
+    outcomes: list[Outcome],
+    selection: Selection | None,
+    before: Sequence[str],
+    names: Sequence[str],
 ) -> Floats:
     """The standard error of the tables' mean inclusion.
 
@@ -147,10 +150,10 @@ def _pooled_outcome(
     if worst.exactness == "certified":  # The errors of sampling are already in the tables' spread.
         error = error + np.mean([each.inclusion_error for each in outcomes], axis=0)
     has_mixed = selection is None or selection.has_mixed
+    which = "each" if worst.exactness == "exact" else "the least precise"
     account = (
         f"The posteriors of {count:,} completed tables were averaged, which leaves standard errors "
-        f"of at most {error.max():.2g}. In {'each' if worst.exactness == 'exact' else 'the worst'}: "
-        f"{worst.account}"
+        f"of at most {error.max():.2g}. In {which}: {worst.account}"
     )
     if selection and not has_mixed:
         account = (

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +27,7 @@ class _Effects:
     def __init__(self, grouping: Grouping, response: ResponseModel) -> None:
         self.codes, self._information = grouping.codes, response.information
         entries = np.ones(len(self.codes)), self.codes, np.arange(len(self.codes) + 1)
-        self.members = sparse.csr_array(entries).T.tocsr()
+        self.members: Any = sparse.csr_array(entries).T.tocsr()
         self.values = np.zeros((len(response.start), self.members.shape[0]))
         self._is_flat = grouping.is_fixed and response.is_normal
         self.precision = self._information * (_FLAT if self._is_flat else 1.0)
@@ -62,12 +63,15 @@ class ResponseRegression:
         modes, draws = np.zeros((2, len(self._fitted), x.shape[1]))
         for which, fitted in enumerate(self._fitted):
             draws[which] = fitted @ x / len(x)
-            for effects in self._effects or [None]:
+            for effects in self._effects if self._effects else (None,):
                 own = np.empty(0) if effects is None else effects.values[which]
                 fitted[:], start, own[:] = 0, np.append(draws[which], own), 0
                 expand = partial(self._expand, x, self.predictors, which, effects)
                 mode, draw = draw_near_mode(expand, start, rng)
-                modes[which], (draws[which], own[:]) = mode[: x.shape[1]], np.split(draw, [x.shape[1]])
+                modes[which], (draws[which], own[:]) = (
+                    mode[: x.shape[1]],
+                    np.split(draw, [x.shape[1]]),
+                )
             fitted[:] = x @ draws[which]
         for effects in self._effects:
             effects.redraw_precision(rng)
@@ -81,11 +85,11 @@ class ResponseRegression:
         predictors[which] += x @ slopes if effects is None else x @ slopes + own[effects.codes]
         value, slope, weight = self.response.derivatives(predictors, which)
         ridge, weighted = self.response.information, x * weight[:, None]
-        value, gradient = value - ridge * slopes @ slopes / 2, slope @ x - ridge * slopes
+        value, gradient = value - ridge * float(slopes @ slopes) / 2, slope @ x - ridge * slopes
         hessian = x.T @ weighted + ridge * np.eye(len(slopes))
         if effects is None:
             return Expansion(value, gradient, hessian)
         members, precision = effects.members, effects.precision
         gradient = np.append(gradient, members @ slope - precision * own)
         by_group = members @ weight + precision, members @ weighted
-        return Expansion(value - precision * own @ own / 2, gradient, hessian, *by_group)
+        return Expansion(value - precision * float(own @ own) / 2, gradient, hessian, *by_group)

@@ -100,7 +100,11 @@ class _Softmax(ResponseModel):
     def derivatives(self, predictors: Floats, which: int) -> tuple[float, Floats, Floats]:
         logs, counts = self._log_shares(predictors), self._counts
         value, share = counts @ logs[self._labels, np.arange(len(counts))], np.exp(logs[which + 1])
-        return value, counts * ((self._labels == which + 1) - share), counts * share * (1 - share)
+        return (
+            float(value),
+            counts * ((self._labels == which + 1) - share),
+            counts * share * (1 - share),
+        )
 
 
 class _Compiled(ResponseModel):
@@ -116,7 +120,9 @@ class _Compiled(ResponseModel):
         levels, which = np.unique(level, return_inverse=True)
         levels = np.array([levels, np.bincount(which, rows.frequencies)])
         centres = likelihood.extra_centres(float(np.average(size, weights=rows.frequencies)))
-        observed = Observed(padded(self._y.T), padded(self._counts[:, None])[0], levels, centres, 1.0)
+        observed = Observed(
+            padded(self._y.T), padded(self._counts[:, None])[0], levels, centres, 1.0
+        )
         self._at = new_evaluation(observed, centres.copy(), 0 * centres)
         self._functions = likelihood.compiled.bind(self._at)[:2]
         self._all, self._dispersion = np.arange(len(rows)), 1.0
@@ -146,7 +152,9 @@ class _Compiled(ResponseModel):
     def derivatives(self, predictors: Floats, which: int) -> tuple[float, Floats, Floats]:
         self._evaluate(predictors[0], self._all)
         at, count = self._at, len(self._all)
-        value, slope, weight = (v[:count] / self._dispersion for v in (at.value, at.slope, at.weight))
+        value, slope, weight = (
+            v[:count] / self._dispersion for v in (at.value, at.slope, at.weight)
+        )
         return float(value.sum()), slope, np.maximum(weight, 0)
 
     def redraw(self, predictors: Floats, rng: np.random.Generator) -> None:

@@ -13,10 +13,10 @@ from scipy.special import softmax
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design
 from bayesift.design.columns import Columns
+from bayesift.design.completed import design_of, have_same_columns
 from bayesift.design.gaps.cells import Gaps, numbers_of, table_of
 from bayesift.design.gaps.domain import Domain
 from bayesift.design.gaps.model import PredictorModel, Units, predictor_columns
-from bayesift.design.gaps.tables import design_of, have_same_columns
 from bayesift.imputation.moves import LogLikelihood, redraw_continuous, redraw_discrete
 from bayesift.imputation.regression import Grouping, ResponseRegression
 from bayesift.imputation.responses import response_model
@@ -83,13 +83,17 @@ class GapSampler:
         """Draw a model for the present table, and then sweep over the parameters and the gaps."""
         values = self._gaps.values[0].copy()
         values[self._is_drawn] = self._values[self._cells]
-        inclusion = self._redraw_model(design_of(self.problem.design.plain, self._gaps.filled(self._table, values)))
+        inclusion = self._redraw_model(
+            design_of(self.problem.design.plain, self._gaps.filled(self._table, values))
+        )
         design = self.problem.design
         always = [term for term in design.base.always.terms if term.name != self._absorbed]
         columns = Columns((*always, *(design.candidates.terms[j] for j in self._terms)))
-        modes = [self._sweep(columns) for _ in range(sweeps)][0]
+        modes, *_ = (self._sweep(columns) for _ in range(sweeps))
         slopes = np.zeros(len(always) + len(inclusion))
-        slopes[[*range(len(always)), *(len(always) + j for j in self._terms)]] = modes[0, columns.starts[:-1]]
+        slopes[[*range(len(always)), *(len(always) + j for j in self._terms)]] = modes[
+            0, columns.starts[:-1]
+        ]
         return Draw(values, inclusion, slopes)
 
     def _redraw_model(self, design: Design) -> Floats:
@@ -126,14 +130,19 @@ class GapSampler:
         modes, slopes = self._regression.redraw(x, self._rng)
         if self._incomplete:
             self._model.redraw(self._z, self._predictors, self._rng)
-            state, given = (self._model, self._z, self._predictors), self._likelihood(columns, x, slopes)
+            state, given = (
+                (self._model, self._z, self._predictors),
+                self._likelihood(columns, x, slopes),
+            )
             for column, units in self._discrete.items():
                 redraw_discrete(*state, column, units, *given, self._rng)
             for units in self._continuous:
                 redraw_continuous(*state, units, *given, self._rng)
         return modes
 
-    def _likelihood(self, columns: Columns, x: Floats, slopes: Floats) -> tuple[Ints, LogLikelihood]:
+    def _likelihood(
+        self, columns: Columns, x: Floats, slopes: Floats
+    ) -> tuple[Ints, LogLikelihood]:
         """The columns with gaps that the model reads or the formula restricts, and their say."""
         moves = np.array([bool(term.inputs & self._incomplete) for term in columns.terms], bool)
         moves = np.repeat(moves, np.diff(columns.starts))
@@ -141,7 +150,10 @@ class GapSampler:
         rest = self._regression.predictors - slopes @ x[:, moves].T
         inputs = {name for term in moving.terms for name in term.inputs} | {*self._domain.inputs}
         names = sorted(inputs, key=lambda name: (name not in self._incomplete, self._places[name]))
-        places, count = np.array([self._places[n] for n in names], np.int64), len(inputs & self._incomplete)
+        places, count = (
+            np.array([self._places[n] for n in names], np.int64),
+            len(inputs & self._incomplete),
+        )
 
         def log_likelihood(rows: Ints, tried: Floats) -> Floats:
             values = self._values[np.ix_(rows, places)]
@@ -169,4 +181,4 @@ def _groupings(design: Design, gaps: Gaps) -> tuple[str | None, list[Grouping]]:
         pairs = groupings[0].codes * (codes.max() + 1) + codes if groupings else None
         if pairs is None or len(np.unique(pairs)) > groupings[0].codes.max() + 1:
             groupings.append(Grouping(np.unique(codes, return_inverse=True)[1], is_fixed=False))
-    return term and term.name, groupings
+    return term.name if term else None, groupings

@@ -102,11 +102,13 @@ def effective_draws(series: Floats) -> Floats:
 
 def balanced_subset(figures: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Some rows, of a power of 2 times as many, whose mean is near that of all."""
-    kept = np.arange(len(figures))
+    kept: Ints = np.arange(len(figures))
     while len(kept) > count:
         pairs = kept.reshape(-1, 2)
         differences = figures[pairs[:, 0]] - figures[pairs[:, 1]]
-        kept = np.where(_balancing_signs(differences @ differences.T, rng) > 0, *pairs.T)
+        kept = np.where(
+            _balancing_signs(differences @ differences.T, rng) > 0, pairs[:, 0], pairs[:, 1]
+        )
     return kept
 
 

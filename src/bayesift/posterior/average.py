@@ -3,14 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayesift.arrays import Bools, Floats
 from bayesift.design import Rows
+from bayesift.design.gaps.rows import averaged
 from bayesift.evidence.base import Mixture, linear_means
+from bayesift.evidence.pooled import able_to_predict
 from bayesift.model_list import ModelList
 from bayesift.posterior.coefficients import by_column, if_included
 from bayesift.posterior.joining import joined_moments, lack_room
@@ -41,12 +43,12 @@ class JointPosterior(ABC):
     def means(self, rows: Rows) -> Floats:
         """The prediction of each row's mean response."""
         if self.problem.evidence.is_linear and self.problem.design.structure.group is None:
-            return linear_means(self.moments.mean, rows)
-        return self.mixture.means(rows)
+            return averaged(partial(linear_means, self.moments.mean), rows)
+        return able_to_predict(self.mixture, rows).means(rows)
 
     def log_scores(self, rows: Rows) -> Floats:
         """The log predictive density, or probability, of each row's response."""
-        return self._mixture_for_tails.log_scores(rows)
+        return able_to_predict(self._mixture_for_tails, rows).log_scores(rows)
 
     @cached_property
     def _mixture_for_tails(self) -> Mixture:

@@ -11,6 +11,7 @@ import pandas as pd
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_count, check_number
+from bayesift.evidence.pooled import able_to_predict
 from bayesift.posterior.average import JointPosterior
 from bayesift.posterior.coefficients import column_index
 from bayesift.posterior.contrast import contrast
@@ -47,9 +48,11 @@ class Predictor(ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))  # no caches
 
-    def _rows(self, new: Any, response: bool = False, pooled: bool = False) -> Rows:
-        design = self._problem.design
-        return design.rows(new, terms=self._needed_terms, response=response, pooled=pooled)
+    def _rows(self, new: Any, response: bool = False, **options: Any) -> Rows:
+        design, terms = self._problem.design, self._needed_terms
+        if new is None and design.gaps is not None and not options:
+            return design.completer.fitted_rows(design.variables(terms))
+        return design.rows(new, terms=terms, response=response, **options)
 
     @property
     def variance_components(self) -> pd.DataFrame:
@@ -127,7 +130,7 @@ class Predictor(ABC):
         rows = self._rows(new)
         if kind == "observation":
             check_weights(rows)
-        lower, upper = self._distribution.mixture.interval(rows, level, kind)
+        lower, upper = able_to_predict(self._distribution.mixture, rows).interval(rows, level, kind)
         parts = {"mean": self._distribution.means(rows), "lower": lower, "upper": upper}
         return pd.concat({name: self._labelled(rows, each) for name, each in parts.items()}, axis=1)
 
@@ -156,7 +159,7 @@ class Predictor(ABC):
         >>> model.contrast(hald.assign(x1=10), hald.assign(x1=0)).round().to_dict()
         {'mean': 15.0, 'lower': 12.0, 'upper': 17.0}
         """
-        first, second = (self._rows(each, pooled=True) for each in (a, b))
+        first, second = self._rows(a, pooled=True, beside=b), self._rows(b, pooled=True, beside=a)
         return contrast(self._distribution, first, second, scale, level)
 
     def log_predictive_density(self, new: Any) -> "pd.Series[float]":

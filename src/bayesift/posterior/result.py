@@ -93,7 +93,10 @@ class Result(Predictor, Generic[M]):
 
     @property
     def inclusion_error(self) -> "pd.Series[float]":
-        """0 if exact, a proven bound if certified, a Monte Carlo standard error if sampled."""
+        """0 if exact, a proven bound if certified, a Monte Carlo standard error if sampled.
+
+        With completed tables, it includes the standard error that their finite number leaves.
+        """
         return self._by_term(self._distribution.inclusion_error, "inclusion_error")
 
     @property

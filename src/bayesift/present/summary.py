@@ -141,8 +141,9 @@ def term_blocks(post: Fit) -> list[Block]:
     table, cut = _leading(post._table("inclusion"), "terms")
     names = labels(post._problem.design, table.index)
     cells = pd.DataFrame({"term": names, "inclusion": table["inclusion"].map(probability_text)})
-    if post.exactness != "exact" or post.evidence_method == "monte_carlo":
-        name = "± bound" if post.exactness == "certified" else "± std. error"
+    is_imputed = bool(post._problem.tables)
+    if post.exactness != "exact" or post.evidence_method == "monte_carlo" or is_imputed:
+        name = "± bound" if post.exactness == "certified" and not is_imputed else "± std. error"
         cells[name] = table["inclusion_error"].map("{:.2g}".format)
     prior = "prior (estimate)" if post._problem.space.prior.is_estimate else "prior"
     cells[prior] = table["prior_inclusion"].map(probability_text)

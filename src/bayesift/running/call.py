@@ -77,6 +77,9 @@ def _design_entries(design: Design) -> Iterator[_Entry]:
     terms = [(term.name, len(term.columns), term.parents) for term in design.terms]
     yield _Entry("the list of candidate terms", "#" + digest(terms, design.candidate_names))
     yield _Entry("data", "#" + _data_digest(design))
+    if (gaps := design.gaps) is not None:
+        arrays = map(_bytes_digest, (gaps.column, gaps.row, gaps.values))
+        yield _Entry("the list of missing values", "#" + digest(gaps.names, [*arrays]))
 
 
 def _data_digest(design: Design) -> str:

@@ -43,6 +43,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
     frequencies: str | None = None
     offset: str | None = None
     missing: str = "raise"
+    imputations: int | None = None
     errors: str = "auto"
     cluster: str | None = None
     treatment: str | None = None
@@ -56,7 +57,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = self.missing == "drop"
+        tags.input_tags.allow_nan = self.missing != "raise"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -131,7 +132,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
             frame = as_frame(X)
         else:
             checks = {"ensure_min_samples": _LEAST_ROWS if reset else 1}
-            finite = "allow-nan" if self.missing == "drop" else True
+            finite = "allow-nan" if self.missing != "raise" else True
             array = validate_data(self, X, reset=reset, ensure_all_finite=finite, **checks)
             frame = pd.DataFrame(array, copy=False)
         return frame.set_axis(self._feature_names(), axis=1)

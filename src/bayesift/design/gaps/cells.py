@@ -128,7 +128,9 @@ def store_gaps(gaps: Gaps | None) -> Arrays:
 
 def load_gaps(arrays: Arrays, table: DataTable) -> Gaps | None:
     """Undo `store_gaps`. Raise ValueError if they cannot be the table's."""
-    if not (own := {k.removeprefix(_STORED): v for k, v in arrays.items() if k.startswith(_STORED)}):
+    if not (
+        own := {k.removeprefix(_STORED): v for k, v in arrays.items() if k.startswith(_STORED)}
+    ):
         return None
     gaps = replace(from_arrays(Gaps, own), names=tuple(json.loads(own["names"].tobytes())))
     if not gaps.belong_to(table):

@@ -29,7 +29,9 @@ class Features:
         self._floor = np.full(len(names), -np.inf)
         computed = [each.expression for each in schema.variables() if each.expression.tree]
         in_functions = {name for each in computed for name in each.inputs}
-        in_steps = {n for each in computed if each.tree and has_step(each.tree) for n in each.inputs}
+        in_steps = {
+            n for each in computed if each.tree and has_step(each.tree) for n in each.inputs
+        }
         for j, (name, column) in enumerate(zip(names, values.T, strict=True)):
             distinct, counts = np.unique(column[~np.isnan(column)], return_counts=True)
             if name in schema.header.labels or len(distinct) <= 2:
@@ -98,7 +100,9 @@ class Features:
     def decode(self, z: Floats, columns: Ints) -> Floats:
         """The values of some continuous columns, from just their features."""
         power = self._power[columns]
-        values = np.minimum(self._centre[columns] + self._spread[columns] * z, self._ceiling[columns])
+        values = np.minimum(
+            self._centre[columns] + self._spread[columns] * z, self._ceiling[columns]
+        )
         values[:, power == 0] = np.exp(values[:, power == 0])
         values[:, power == _POWERS[1]] **= 3
         for place in np.flatnonzero(np.isin(columns, [*self._grids])) if self._grids else ():

@@ -118,7 +118,9 @@ class PredictorModel:
     def _means(self, z: Floats, rows: Ints, which: slice | Ints) -> Floats:
         """Rows × some regressions."""
         slopes, effects = self.regressions.slopes[which], self.regressions.effects[which]
-        return np.asarray(z[rows] @ slopes.T + (effects[:, rows] if effects[:, 1:].size else effects).T)
+        return np.asarray(
+            z[rows] @ slopes.T + (effects[:, rows] if effects[:, 1:].size else effects).T
+        )
 
     def log_shares(self, z: Floats, rows: Ints, column: int) -> Floats:
         """Rows × the levels of a discrete column: their log probabilities."""

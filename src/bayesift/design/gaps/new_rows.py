@@ -11,16 +11,16 @@ from scipy.special import ndtri
 from bayesift.arrays import Bools, Floats
 from bayesift.design.columns import inputs_of
 from bayesift.design.frames import as_frame
-from bayesift.design.gaps.rows import with_gaps
-from bayesift.design.rows import Rows
-from bayesift.design.variables import Variable
 from bayesift.design.gaps.cells import Gaps, numbers_of, table_of
 from bayesift.design.gaps.domain import Domain
 from bayesift.design.gaps.model import PredictorModel, Units, predictor_columns
+from bayesift.design.gaps.rows import with_gaps
 from bayesift.design.gaps.start import MAX_COLUMNS
 from bayesift.design.limits import check_limit, pieces
+from bayesift.design.rows import Rows
 from bayesift.design.schema import Schema
 from bayesift.design.table import DataTable, find_incomplete, read_like, recode
+from bayesift.design.variables import Variable
 
 COMPLETIONS = 80
 
@@ -82,7 +82,7 @@ class Completer:
         """Of the gaps in some `given` columns, from the values of all."""
         own, is_missing = [self._names.index(name) for name in names], np.isnan(given)
         rows = np.flatnonzero(is_missing.any(axis=1))
-        model, drawn = self._model(np.isnan(values[rows]).any(axis=0)), []
+        model, drawn = self._model(np.asarray(np.isnan(values[rows]).any(axis=0))), []
         for piece in pieces(len(rows), COMPLETIONS * int(model.features.starts[-1]) // 4):
             draws = _draw(model, values[rows[piece]])[..., own]
             lacks = is_missing[rows[piece]]
@@ -109,7 +109,9 @@ class Completer:
     def _model(self, has_gaps: Bools) -> PredictorModel:
         """Of all columns, unless they are very many."""
         modelled = tuple(np.flatnonzero(has_gaps | (len(has_gaps) <= MAX_COLUMNS)).tolist())
-        check_limit(len(modelled), MAX_COLUMNS, "columns with gaps in the new rows", "Fill them in.")
+        check_limit(
+            len(modelled), MAX_COLUMNS, "columns with gaps in the new rows", "Fill them in."
+        )
         if modelled not in self._models:
             self._models = {modelled: self._learn(modelled)}
         return self._models[modelled]
@@ -117,10 +119,13 @@ class Completer:
     def _learn(self, modelled: tuple[int, ...]) -> PredictorModel:
         """With the posterior means of its parameters."""
         rng, table = np.random.default_rng(0), self._table
-        values, frequencies = numbers_of(table, self._names), self._schema.response.count("frequencies", table)
+        values, frequencies = (
+            numbers_of(table, self._names),
+            self._schema.response.count("frequencies", table),
+        )
         rows = np.sort(rng.permutation(len(table))[:_MOST_ROWS])
         model = PredictorModel(self._schema, values, modelled, frequencies, rows=rows)
-        regressions, slopes, variance = model.regressions, 0.0, 0.0
+        regressions, slopes, variance = model.regressions, np.zeros(1), np.zeros(1)
         for number, own in enumerate(self._tables(_WARM_UP + _DRAWS)):
             values = numbers_of(own.take(rows), self._names)
             model.redraw(model.features.encode(values), values, rng)
@@ -157,7 +162,10 @@ def _levels(sweep: int, count: int) -> Floats:
 def _draw(model: PredictorModel, values: Floats) -> Floats:
     """Completions × rows × columns, by Gibbs sampling from the mean."""
     features, shape = model.features, (COMPLETIONS, *values.shape)
-    z, values = np.tile(features.encode(values), (COMPLETIONS, 1)), np.tile(values, (COMPLETIONS, 1))
+    z, values = (
+        np.tile(features.encode(values), (COMPLETIONS, 1)),
+        np.tile(values, (COMPLETIONS, 1)),
+    )
     is_missing, turns = np.isnan(values), np.repeat(np.arange(COMPLETIONS), shape[1])
     needs_sweeps = is_missing[:, model.discrete].any(axis=1) & (is_missing.sum(axis=1) > 1)
     for sweep in reversed(range(_SWEEPS if needs_sweeps.any() else 1)):

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.gaps.cells import Gaps
 from bayesift.design.limits import pieces
 from bayesift.design.rows import Rows
+from bayesift.design.schema import Schema
+from bayesift.design.table import DataTable
 
 _POOLED = 1_000  # pairs of completions, over all rows
+
+
+def _fields(rows: Rows) -> tuple["pd.Index[Any]", Bools, DataTable, Schema]:
+    return rows.index, rows.complete, rows._table, rows._schema
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +34,7 @@ class Completions(Rows):
 
     def take(self, rows: Ints | slice) -> "Completions":
         own = super().take(rows)
-        return Completions(*vars(own).values(), self.places[rows], self.shares[rows])
+        return Completions(*_fields(own), self.places[rows], self.shares[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +47,7 @@ class IncompleteRows(Rows):
         own, (gaps, cells) = super().take(rows), self.gaps.take(np.arange(len(self))[rows])
         if not len(cells):
             return own
-        return IncompleteRows(*vars(own).values(), gaps.with_values(self.gaps.values[:, cells]))
+        return IncompleteRows(*_fields(own), gaps.with_values(self.gaps.values[:, cells]))
 
     def completions(self, which: Ints) -> Completions:
         """All the rows in one completion, and then the incomplete ones in some others."""
@@ -62,7 +70,7 @@ def with_gaps(rows: Rows, gaps: Gaps | None, pooled: bool = False) -> Rows:
     own, cells = gaps.take(np.flatnonzero(rows.complete))
     if not len(cells):
         return rows
-    whole = IncompleteRows(*vars(rows).values(), own.with_values(gaps.values[:, cells]))
+    whole = IncompleteRows(*_fields(rows), own.with_values(gaps.values[:, cells]))
     enough = np.clip(_POOLED // len(np.unique(own.row)), 2, gaps.count // 2)
     return whole.completions(np.arange(2 * enough)) if pooled else whole
 
@@ -71,7 +79,7 @@ def averaged(function: Callable[[Rows], Floats], rows: Rows) -> Floats:
     """A number for each row, which for a row with gaps is the mean over its completions."""
     if not isinstance(rows, IncompleteRows):
         return function(rows)
-    count, parts = rows.gaps.count, []
+    count, parts = rows.gaps.count, list[Any]()
     for block in map(rows.take, pieces(len(rows), count * rows._table.numbers.shape[1] // 16)):
         if isinstance(block, IncompleteRows):
             own = block.completions(np.arange(count))

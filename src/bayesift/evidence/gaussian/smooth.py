@@ -1,5 +1,7 @@
 """Priors under which a model matters only through its size and RSS, and so can be tabulated."""
 
+import functools
+
 import numpy as np
 
 from bayesift.arrays import Floats
@@ -16,6 +18,12 @@ from bayesift.priors.base import Criterion, Dimensions, GFamily, Signal
 from bayesift.tally import Moments
 
 Tables = dict[tuple[int, int], Table]  # by the most columns, and the octaves that they span
+
+
+@functools.lru_cache(maxsize=2)
+def shared_tables(prior: GFamily | Criterion, dimensions: Dimensions) -> Tables:
+    """Those of all designs of one size, such as completed tables."""
+    return {}
 
 
 class SmoothEvidence(GaussianEvidence):

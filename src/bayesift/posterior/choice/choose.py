@@ -89,6 +89,7 @@ class _Chooser:
             must_prove = self._is_exact and not is_quick and loss.name == "squared"
             # A scan costs about what the fit did, unless that had the tree.
             must_prove &= average.problem.errors.kind != "robust" or not tree_parts(average.problem)
+            must_prove &= not any(tree_parts(each.parts[0]) for each in average.problem.tables[:1])
             cost = average.problem.space.count.total * loss.seconds_per_model
             if must_prove or cost < self._seconds:
                 self._scan()

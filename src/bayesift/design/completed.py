@@ -67,10 +67,14 @@ def split_tables(data: Any, column: str = ".imp") -> list[pd.DataFrame]:
     labels = as_labels(frame[column])
     if (labels.codes < 0).any() or len(labels.categories) < 2:
         raise InputError(f"{column!r} must number two or more tables, and have no gap.")
-    check_limit(len(labels.categories), MAX_TABLES + 1, f"tables in {column!r}", "Is that the column?")
+    check_limit(
+        len(labels.categories), MAX_TABLES + 1, f"tables in {column!r}", "Is that the column?"
+    )
     added = [column, *_ROW_NUMBERS.get(column, ())]
     frame = frame.drop(columns=added, errors="ignore")
-    tables = [frame[labels.codes == j].reset_index(drop=True) for j in range(len(labels.categories))]
+    tables = [
+        frame[labels.codes == j].reset_index(drop=True) for j in range(len(labels.categories))
+    ]
     first, second = (np.count_nonzero(each.isna() | each.isin([""])) for each in tables[:2])
     return tables[1:] if labels.categories[0] == "0" and first > second else tables
 
@@ -154,8 +158,14 @@ def design_of(design: Design, table: DataTable) -> Design:
             design,
             base=base,
             candidates=candidates,
-            not_estimable=(*design.not_estimable, *(t.name for t in design.terms if t.name not in alive)),
-            notes=(*design.notes, f"Dropped, as some completed table cannot estimate them: {listing(lost)}."),
+            not_estimable=(
+                *design.not_estimable,
+                *(t.name for t in design.terms if t.name not in alive),
+            ),
+            notes=(
+                *design.notes,
+                f"Dropped, as some completed table cannot estimate them: {listing(lost)}.",
+            ),
         )
     reduction = reduce(projection.select(keep), table, design)[0]
     return replace(design, reduction=reduction, table=table, gaps=None)
