@@ -25,6 +25,11 @@ _CREDITS = {
         "Diabetes in 532 Pima women (type, No or Yes) and seven candidates. "
         "Smith et al. (1988), by way of the R package MASS, training and test halves together."
     ),
+    "veteran": (
+        "Days to death or censoring (time; status is 1 for death) of 137 men in the US Veterans "
+        "Administration's lung cancer trial, and six candidates. "
+        "Kalbfleisch and Prentice (1980), by way of the R package survival."
+    ),
 }
 
 
@@ -34,7 +39,7 @@ def names() -> tuple[str, ...]:
     Examples
     --------
     >>> names()
-    ('hald', 'uscrime_log', 'fls', 'pima')
+    ('hald', 'uscrime_log', 'fls', 'pima', 'veteran')
     """
     return tuple(_CREDITS)
 
@@ -56,8 +61,9 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"hald", "uscrime_log", "fls", "pima"}
-        The response is ``y``, or ``type`` in ``"pima"``. `credit` gives the source.
+    name : {"hald", "uscrime_log", "fls", "pima", "veteran"}
+        The response is ``y``, but ``type`` in ``"pima"`` and ``Surv(time, status)`` in
+        ``"veteran"``. `credit` gives the source.
 
     Returns
     -------

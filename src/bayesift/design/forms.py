@@ -1,4 +1,6 @@
-"""Take `(1 | group)` and `ar1(time | series)` out of a formula's right-hand side."""
+"""Take `(1 | group)`, `ar1(time | series)` and `strata(site)` out of a formula's terms."""
+
+from itertools import pairwise
 
 from bayesift.design.expressions import unquote
 from bayesift.design.formula import Vocabulary, tokens_of
@@ -8,12 +10,14 @@ from bayesift.errors import InputError
 
 def split_forms(text: str, vocabulary: Vocabulary) -> tuple[str, ErrorStructure]:
     """The text of the other summands, and what the forms ask for."""
-    if "|" not in text and "ar1" not in text:
+    if not any(word in text for word in ("|", "ar1", "strata")):
         return text, ErrorStructure()
-    kept, groups, series = [], [], []
+    kept, groups, series, strata = [], [], [], []
     for sign, words in _summands(text):
         is_series = any(map(_is_ar1, words))
-        if not is_series and "|" not in words:
+        if any(arguments_of(word, "strata") for word in words):
+            strata += _strata(sign, words, vocabulary)
+        elif not is_series and "|" not in words:
             kept += [sign, *words]
         elif sign != "-" and is_series and len(words) == 1:
             series.append(_series(words[0], vocabulary))
@@ -32,7 +36,38 @@ def split_forms(text: str, vocabulary: Vocabulary) -> tuple[str, ErrorStructure]
     if len(set(series)) > 1:
         raise InputError("A formula can have only one ar1().")
     time, within = series[0] if series else (None, None)
-    return " ".join(kept) or "1", ErrorStructure(None, next(iter(groups), None), time, within)
+    group, crossed = next(iter(groups), None), tuple(dict.fromkeys(strata))
+    structure = ErrorStructure(None, group, time, within, crossed)
+    if strata and structure.forms:
+        raise InputError(
+            f"{structure.strata_form} cannot go with {structure.forms[0]}. For rows that depend on "
+            "each other beyond their stratum, pass cluster=."
+        )
+    return " ".join(kept) or "1", structure
+
+
+def arguments_of(text: str, function: str) -> list[str] | None:
+    """The text of each argument, if this is one call of that function."""
+    name, _, inside = text.strip().partition("(")
+    if name.strip() != function or len([*tokens_of(text)]) != 1 or not inside.endswith(")"):
+        return None
+    starts, depth = [0], 0
+    for token, place in tokens_of(inside := inside[:-1]):
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+        starts += [place + 1] * (token == "," and not depth)
+    return [inside[a : b - 1] for a, b in pairwise([*starts, len(inside) + 1])]
+
+
+def _strata(sign: str, words: list[str], vocabulary: Vocabulary) -> list[str]:
+    if sign == "-" or len(words) > 1:
+        raise InputError(
+            f"Cannot use {' '.join([sign, *words]).strip('+ ')!r}. Add strata(site) to the other "
+            "terms with +. For a slope in each stratum, add x:C(site) as well."
+        )
+    parts = arguments_of(words[0], "strata") or ()
+    return [
+        _column([token for token, _ in tokens_of(each)], words[0], vocabulary) for each in parts
+    ]
 
 
 def _summands(text: str) -> list[tuple[str, list[str]]]:
@@ -78,6 +113,6 @@ def _column(words: list[str], form: str, vocabulary: Vocabulary) -> str:
         if name := expression.declared_factor if expression.tree else expression.name:
             return name
     raise InputError(
-        f"Cannot use {form!r}: a group or a time must be one column's name. For a combination of "
-        "columns, add it to the data."
+        f"Cannot use {form!r}: a group, a stratum or a time must be one column's name. For "
+        "anything computed from columns, add it to the data."
     )

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.design.frames import label_of
 from bayesift.design.leaks import refuse_leaks
 from bayesift.design.phrases import first_row, which_rows
@@ -29,6 +29,7 @@ class Response:
     classes: tuple[str, ...] = ()  # the labels that stand for 0, 1, …; all that `learn` may keep
 
     is_numeric: ClassVar[bool] = True  # If not, its values are codes, which the base may fit.
+    has_intercept: ClassVar[bool] = True  # If not, rows are only compared with each other.
 
     @staticmethod
     def split(text: str) -> list[str]:
@@ -52,6 +53,10 @@ class Response:
     def values(self, table: DataTable, dtype: Any = np.float64) -> Floats:
         """A checked number for each row, or several, of which the reduction takes the last."""
         return np.asarray(self.variables[0].value(table, dtype))
+
+    def blocks(self, table: DataTable, strata: Ints) -> Ints:
+        """Number the sets of rows that a partial likelihood compares. Other rows get -1."""
+        return strata
 
     def count(self, option: str, table: DataTable) -> Floats:
         """The weights, frequencies or trials: ones if the table has none."""
@@ -117,6 +122,16 @@ class BinaryResponse(Response):
             )
         return whole
 
+    def blocks(self, table: DataTable, strata: Ints) -> Ints:
+        repeats = self.count("frequencies", table)
+        cases, counts = repeats * self.values(table), repeats * self.count("trials", table)
+        if (blocks := informative_sets(strata, cases, counts)).max() < 0:
+            raise InputError(
+                f"No stratum has both outcomes of {self.name!r}, so there is nothing to compare "
+                "within strata. For groups that each have one outcome, use cluster=."
+            )
+        return blocks
+
     def _classes(self, table: DataTable, event: object) -> tuple[str, ...]:
         name, labels = self.name, self.variables[0].levels
         if not labels:
@@ -144,6 +159,12 @@ class BinaryResponse(Response):
         if (chosen := label_of(event)) not in labels:
             raise InputError(f"event {chosen!r} is not a value of {name!r}. {hint(chosen, labels)}")
         return labels if chosen == labels[1] else labels[::-1]
+
+
+def informative_sets(strata: Ints, cases: Floats, counts: Floats) -> Ints:
+    """Number the strata that have both outcomes. Rows of the others get -1."""
+    is_mixed = (np.bincount(strata, cases) > 0) & (np.bincount(strata, counts - cases) > 0)
+    return np.where(is_mixed, is_mixed.cumsum() - 1, -1)[strata]
 
 
 def check_counts(counts: Mapping[str, str], table: DataTable, pooled: bool = False) -> None:

@@ -7,10 +7,15 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, log_ndtr
 
 from bayesift.arrays import Bools, Floats, Ints
-from bayesift.design import BinaryResponse, Rows
-from bayesift.errors import check_choice
+from bayesift.design import BinaryResponse, Design, Rows
+from bayesift.design.structure import ErrorStructure
+from bayesift.errors import InputError, check_choice
+from bayesift.evidence.base import Evidence
 from bayesift.evidence.glm.likelihood import Encoded
 from bayesift.evidence.glm.links import Cloglog, Link, Logit, Probit
+from bayesift.evidence.partial.evidence import ConditionalEvidence
+from bayesift.evidence.partial.matched_sets import MatchedSets
+from bayesift.families.base import Words
 from bayesift.families.generalised import Generalised
 from bayesift.kernels.glm.objective import Compiled, Evaluation, put
 from bayesift.kernels.glm.special import (
@@ -22,6 +27,8 @@ from bayesift.kernels.glm.special import (
     scaled_normal_tail,
 )
 from bayesift.kernels.simd import LANES, exp, load, log, maximum, minimum, store, where_greater
+from bayesift.priors import UnitInformation
+from bayesift.priors.base import Dimensions, Prior
 
 _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 
@@ -73,10 +80,15 @@ _LINKS = {
 class Binomial(Generalised):
     """An event, or a count of events among `trials`. The mean response is the probability.
 
+    With ``strata(set)`` in the formula it is conditional logistic regression.
+
     Parameters
     ----------
     link : {"logit", "probit", "cloglog"}
         The function of the probability that is linear in the coefficients.
+    conditional : bool
+        Whether, under the logit link, an `always` factor with few rows to a level is taken as
+        strata. Estimating those levels' effects would exaggerate the other coefficients.
 
     Examples
     --------
@@ -87,6 +99,7 @@ class Binomial(Generalised):
     """
 
     link: str = "logit"
+    conditional: bool = True
 
     name = "binomial"
     reader = BinaryResponse
@@ -98,6 +111,8 @@ class Binomial(Generalised):
 
     def __post_init__(self) -> None:
         check_choice("The link of Binomial", self.link, _LINKS)
+        if not isinstance(self.conditional, bool):
+            raise InputError(f"conditional must be True or False, not {self.conditional!r}.")
 
     @property
     def description(self) -> str:
@@ -114,6 +129,44 @@ class Binomial(Generalised):
     @property
     def compiled(self) -> Compiled:
         return Compiled(_LINKS[self.link][1])
+
+    def in_words(self, design: Design) -> Words:
+        words = super().in_words(design)
+        if design.has_intercept:
+            return words
+        total, mixed = (
+            design.rows().strata().max() + 1,
+            MatchedSets.of(design.rows()).blocks[-1] + 1,
+        )
+        some = f" ({mixed:,} have both outcomes, and only those count)" * bool(mixed < total)
+        levels = f"each of the {total:,} levels of {design.structure.strata_form}{some}"
+        return Words(f"conditional {words.subject}", f"a free intercept for {levels}")
+
+    def conditions(self, prior: Prior) -> bool:
+        """`UnitInformation` gives the levels' effects a prior of its own."""
+        return self.conditional and self.link == "logit" and not isinstance(prior, UnitInformation)
+
+    def check_strata(self, structure: ErrorStructure) -> None:
+        if self != Binomial():
+            raise InputError(
+                f"{structure.strata_form} asks for the conditional likelihood, which needs the "
+                f"logit link and cannot go with {self}. Use family='binomial'."
+            )
+
+    def partial_likelihood(self, rows: Rows) -> MatchedSets:
+        return MatchedSets.of(rows)
+
+    def dimensions(self, design: Design) -> Dimensions:
+        """With strata, n is the number of cases in those that have both outcomes."""
+        if design.has_intercept:
+            return super().dimensions(design)
+        cases = float(MatchedSets.of(design.rows()).cases.sum())
+        return Dimensions(cases, len(design.base_names) - 1, len(design.candidate_names))
+
+    def evidence(self, design: Design, dimensions: Dimensions, prior: Prior, seed: int) -> Evidence:
+        if design.has_intercept:
+            return super().evidence(design, dimensions, prior, seed)
+        return ConditionalEvidence(design, dimensions, MatchedSets.of(design.rows()), prior, seed)
 
     def strata(self, rows: Rows) -> Ints:
         return (rows.response > 0).astype(np.int64)
