@@ -43,26 +43,25 @@ def are_small(strata: Ints, counts: Floats | None) -> bool:
     return len(sizes) >= _FEWEST_STRATA and bool(sizes.mean() < min(_AMPLE, 2 * len(sizes)))
 
 
-def factor_columns(term: CodedTerm) -> tuple[str, ...]:
+def _factor_columns(term: CodedTerm, treatment: str | None) -> tuple[str, ...]:
     """The columns whose labels a factor, or a product of factors, stands for; else none."""
-    names = [
-        each.expression.declared_factor if each.expression.tree else each.name
+    names = tuple(
+        (each.expression.declared_factor or "") if each.expression.tree else each.name
         for each in term.variables
-        if each.is_factor
-    ]
-    return tuple(filter(None, names)) if all(names) and len(names) == len(term.variables) else ()
-
-
-def small_factor(always: Columns, table: DataTable, counts: Floats | None) -> tuple[str, ...]:
-    """The columns of the widest `always` factor that has few rows to a level, if there is one."""
-    widest_first = sorted(always.terms, key=lambda term: -term.width)
-    factors = filter(None, map(factor_columns, widest_first))
-    return next((names for names in factors if are_small(strata_in(table, names), counts)), ())
-
-
-def beside_strata(always: Columns, strata: Sequence[str]) -> Columns:
-    """The `always` terms, less the factors that the strata stand for."""
-    are_in = [{*factor_columns(term)} for term in always.terms]
-    return Columns(
-        tuple(t for t, own in zip(always.terms, are_in, strict=True) if not own or own - {*strata})
     )
+    is_factor = all(names) and all(each.is_factor for each in term.variables)
+    return names if is_factor and term.name != treatment else ()
+
+
+def small_factor(
+    always: Columns, treatment: str | None, table: DataTable, counts: Floats | None
+) -> tuple[str, ...]:
+    """The columns of the widest `always` factor that has few rows to a level, if there is one."""
+    factors = [_factor_columns(t, treatment) for t in sorted(always.terms, key=lambda t: -t.width)]
+    return next((each for each in factors if are_small(strata_in(table, each), counts)), ())
+
+
+def beside_strata(always: Columns, treatment: str | None, strata: Sequence[str]) -> Columns:
+    """The `always` terms, less the factors that the strata stand for."""
+    columns = {term: {*_factor_columns(term, treatment)} for term in always.terms}
+    return Columns(tuple(term for term, own in columns.items() if not own or own - {*strata}))

@@ -1,16 +1,17 @@
 """The evidence of Cox regression, and of conditional logistic regression."""
 
-from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.strata import are_small
 from bayesift.errors import InputError
 from bayesift.evidence.base import Mixture
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.evidence.glm.links import Log
+from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.refinement import quick_average
 from bayesift.evidence.partial.baseline import Baseline
 from bayesift.evidence.partial.laplace import PartialLaplace
@@ -19,6 +20,7 @@ from bayesift.evidence.partial.mixture import HazardMixture, PartialMixture
 from bayesift.evidence.partial.proportionality import on_proportionality
 from bayesift.evidence.partial.risk_sets import RiskSets
 from bayesift.evidence.partial.set_effects import SetEffects, SetMixture
+from bayesift.evidence.robust.linearisation import Linearisable, Linearisation
 from bayesift.kernels.glm.objective import Evaluation
 from bayesift.model_list import ModelList
 from bayesift.priors import UnitInformation
@@ -27,8 +29,8 @@ from bayesift.priors.base import Criterion, Dimensions, Prior
 _LIGHT = 0.01  # A less probable model is not drawn for its risk.
 
 
-class PartialEvidence(LaplaceEvidence):
-    """`LaplaceEvidence` gives the linear predictors, and a subclass turns them into responses."""
+class PartialEvidence(LaplaceEvidence, Linearisable):
+    """`LaplaceEvidence` gives the coefficients, and a subclass predicts from them."""
 
     likelihood: PartialLikelihood
     approximation = PartialLaplace
@@ -45,16 +47,8 @@ class PartialEvidence(LaplaceEvidence):
         super().__init__(design, dimensions, likelihood, prior, seed)
         self.default_interval = "mean"
 
-    @abstractmethod
-    def predicting(self, coefficients: Mixture, effort: float = 1.0) -> PartialMixture:
-        """The posterior, from any of the coefficients."""
-
-    @abstractmethod
-    def means_at(self, coefficients: Floats, rows: Rows) -> Floats:
-        """Models by rows, from a row of all the design's coefficients for each model."""
-
-    def mixture(self, models: ModelList, probabilities: Floats) -> PartialMixture:  # type: ignore[override]
-        return self.predicting(super().mixture(models, probabilities))
+    def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:  # type: ignore[override]
+        return self.predicting(super().mixture(models, probabilities), 1.0)
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         """A light model that no normal fits is taken at its mode."""
@@ -76,9 +70,57 @@ class PartialEvidence(LaplaceEvidence):
         self.likelihood.centre(values.T, weight)
         return values
 
+    def linearise(self, terms: tuple[int, ...]) -> Linearisation:
+        data, likelihood, c = self.laplace.data, self.likelihood, self.laplace.coordinates
+        columns, count = np.vstack([data.base, data.candidates]), len(likelihood.order)
+        models, mode = ModelList.of([terms]), np.zeros(len(columns))
+        if not (fits := list(self.laplace.fits(models, principal=False))):
+            raise InputError("Robust errors need a model whose columns are independent.")
+        held = np.append(np.arange(len(data.base)), len(data.base) + fits[0].normals.columns[0])
+        mode[held], held = fits[0].normals.maps[0, 0], np.sort(held)
+        point, leading = (
+            likelihood.at(data.offset + mode @ columns),
+            np.zeros(len(self.design.rows())),
+        )
+        scores, information = (
+            likelihood.score_residuals(point, columns[held]),
+            point.curve(columns[held]) @ columns.T,
+        )
+        likelihood.centre(columns, point.at.weight)
+        root, slope = (
+            np.sqrt(point.at.weight[:count] + 1e-12 * data.metric[:count] + 1e-300),
+            point.at.slope[:count],
+        )
+        leading[likelihood.order] = slope / likelihood.counts
+        # The candidates come back in the data's units.
+        units = np.append(np.ones(len(data.base)), c.scale)
+        return Linearisation(
+            (columns[:, :count] * root).T * units,
+            slope / root,
+            self._owners(),
+            mode / units,
+            np.hstack([c.dense, -c.slopes]),
+            leading,
+            scores[:, :count].T * units[held],
+            information * np.outer(units[held], units),
+        )
+
+    def _owners(self) -> Ints:
+        """A small stratum's scores are far from independent, so they all count as one event's."""
+        rows, likelihood = self.design.rows(), self.likelihood
+        if not are_small(strata := rows.strata(), rows.frequencies * rows.trials):
+            return likelihood.order
+        order = likelihood.order[
+            np.lexsort([likelihood.cases == 0, rows.frequencies[likelihood.order]])
+        ]
+        found, firsts = np.unique(strata[order], return_index=True)
+        return order[firsts][found.searchsorted(strata[likelihood.order])]
+
     def notes(self, posterior: Mixture) -> list[str]:
         assert isinstance(posterior, PartialMixture)
-        return super().notes(posterior.linear)
+        return (
+            super().notes(posterior.linear) if isinstance(posterior.linear, LaplaceMixture) else []
+        )
 
 
 class CoxEvidence(PartialEvidence):
@@ -86,7 +128,7 @@ class CoxEvidence(PartialEvidence):
 
     likelihood: RiskSets
 
-    def predicting(self, coefficients: Mixture, effort: float = 1.0) -> HazardMixture:
+    def predicting(self, coefficients: Mixture, effort: float) -> HazardMixture:
         return HazardMixture(coefficients, self.design, Baseline(self.design, self.likelihood))
 
     def means_at(self, coefficients: Floats, rows: Rows) -> Floats:
@@ -105,7 +147,7 @@ class ConditionalEvidence(PartialEvidence):
     def _effects(self) -> SetEffects:
         return SetEffects(self.design)
 
-    def predicting(self, coefficients: Mixture, effort: float = 1.0) -> SetMixture:
+    def predicting(self, coefficients: Mixture, effort: float) -> SetMixture:
         return SetMixture(coefficients, self.design, self._effects, self.seed)
 
     def means_at(self, coefficients: Floats, rows: Rows) -> Floats:

@@ -62,7 +62,6 @@ class PartialLikelihood(Likelihood):
 
     has_intercept = False
     link_function = _Predictor()
-    cost = 1.0  # of a fit, against Cox's
 
     order: (
         Ints  # the rows that are in a block, as the kernels take them; the rest follow that order

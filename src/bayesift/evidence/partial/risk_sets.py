@@ -56,14 +56,14 @@ class RiskSets(PartialLikelihood):
             further[:, 1] += len(failed)
             keys = 2 * first[failed] + 1
         else:  # No row leaves its block's risk set.
-            runs, rows, further = self.blocks, failed[:0], np.empty((0, 2))
+            runs, rows, further = self.blocks, failed[:0], np.empty((0, 2), np.int64)
             keys = 2 * first + (self.cases > 0)
         before, after = (keys.searchsorted(2 * times + 1, side) - 1 for side in ("left", "right"))
         before[(before < 0) | (runs[before] != runs[after])] = len(runs)
         starts = np.flatnonzero(np.diff(runs, prepend=-1, append=-1))
-        places = (each.astype(np.uint32) for each in (starts, rows, before, after))
+        places = (each.astype(np.uint32) for each in (starts, rows, before, after, further))
         repeats = padded(self.repeats[:, None])[0]
-        return risk_sets.compiled(Steps(*places, self._shares, repeats, further.astype(np.uint32)))
+        return risk_sets.compiled(Steps._make([*places, self._shares, repeats]))
 
     def sums(self, point: Point, values: Floats) -> Floats:
         """Of some arranged columns over each term's risk set. The point lends its memory."""

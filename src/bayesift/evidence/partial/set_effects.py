@@ -33,7 +33,7 @@ class SetEffects:
         strata, places = rows.strata(), np.tile(np.arange(len(rows)), 2)
         self._strata, self._rows = np.append(strata, np.full(len(rows), strata.max() + 1)), places
         counts = (rows.trials * rows.frequencies)[places]
-        self._members = sparse.csr_array((counts, (self._strata, np.arange(len(places)))))
+        self._members: Any = sparse.csr_array((counts, (self._strata, np.arange(len(places)))))
         self._sizes = self._members.sum(axis=1)[:, None]
         cases = self._members @ (rows.response / rows.trials)[places, None]
         is_mixed = (cases > 0) & (cases < self._sizes)
@@ -146,12 +146,12 @@ class SetMixture(PartialMixture):
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
         from scipy import stats
 
-        return np.asarray(stats.betabinom.logpmf(outcomes.T, rows.trials, *self._shapes(rows)).T)
+        return np.asarray(stats.betabinom.logpmf(outcomes.T, rows.trials, *self._shapes(rows))).T
 
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each number of cases, or with many trials some of their quantiles."""
         if (most := int(rows.trials.max())) < _LISTED:
-            outcomes = np.zeros((len(rows), 1)) + np.arange(most + 1)
+            outcomes: Floats = np.zeros((len(rows), 1)) + np.arange(most + 1)
             return outcomes, np.exp(self.log_density(rows, outcomes))
         levels = (np.arange(_LISTED)[:, None] + 0.5) / _LISTED
         outcomes = self.predictive(rows, "observation").quantile(levels).T

@@ -44,9 +44,9 @@ class Steps(NamedTuple):
     rows: Places  # by step; empty if the steps are just the rows in order
     before: Places  # by term: a step, or one past the last, whose sum is 0
     after: Places
+    further: Places  # pairs of a term and a step whose sum it has too
     share: Floats  # of the sum after
     repeats: Floats  # by term, and padded
-    further: Places  # pairs of a term and a step whose sum it has too
 
 
 class RiskSums(NamedTuple):
@@ -91,7 +91,8 @@ def sum_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     for j in range(len(share)):
         without = running[before[j]]
         out[j] = without + share[j] * (running[after[j]] - without)
-    for pair in range(len(further := steps.further)):
+    further = steps.further
+    for pair in range(len(further)):
         out[further[pair, 0]] += running[further[pair, 1]]
 
 
@@ -111,7 +112,8 @@ def sum_while_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     for j in range(len(share)):
         jumps[before[j]] += values[j] - share[j] * values[j]
         jumps[after[j]] += share[j] * values[j]
-    for pair in range(len(further := steps.further)):
+    further = steps.further
+    for pair in range(len(further)):
         jumps[further[pair, 1]] += values[further[pair, 0]]
     for i in range(len(out) if len(rows) else 0):
         out[i] = 0.0
