@@ -11,6 +11,8 @@ from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
 from bayesift.design import DataOptions, Design, build_design
 from bayesift.design.completed import as_frames, with_given_tables
+from bayesift.design.forms import arguments_of
+from bayesift.design.formula import split_formula
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.robust.choice import choose_errors
 from bayesift.families.base import Family
@@ -41,7 +43,9 @@ def check_kind(option: str, value: object, kind: type[Any], module: ModuleType) 
         )
 
 
-def _family(family: str | Family) -> Family:
+def _family(family: str | Family | None, formula: str) -> Family:
+    if family is None:
+        family = "cox" if arguments_of(split_formula(formula)[0], "Surv") else "gaussian"
     if isinstance(family, Family):
         return family
     by_name = {kind.name: kind for kind in (getattr(families, name) for name in families.__all__)}
@@ -54,7 +58,7 @@ def build_problem(
     formula: str,
     data: Any,
     *,
-    family: str | Family = "gaussian",
+    family: str | Family | None = None,
     prior: Prior | None = None,
     model_prior: ModelPrior | None = None,
     space: Space | None = None,
@@ -63,7 +67,7 @@ def build_problem(
     **data_options: Any,
 ) -> Problem:
     """Apply the formula and the options to the data, and fill in the defaults."""
-    family = _family(family)
+    family = _family(family, formula)
     prior = family.default_prior if prior is None else prior
     space = Subsets() if space is None else space
     check_kind("prior", prior, Prior, priors)
@@ -85,9 +89,12 @@ def build_problem(
         heredity=subsets.heredity,
         requires=subsets.requires,
         any_subset=isinstance(space, Subsets),
+        conditional=family.conditions(prior),
     )
     if frames[1:]:
         design = with_given_tables(design, frames)
+    if design.structure.strata:
+        family.check_strata(design.structure)
     family.check_structure(design.structure)
     family.check_design(design)
     design = family.lay_out(design)

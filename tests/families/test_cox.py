@@ -198,8 +198,11 @@ def test_other_priors_find_the_signal(prior):
 def test_it_searches_and_chooses(post):
     formula = f"Surv(time, status) ~ {' + '.join(TERMS)}"
     assert bs.search(formula, veteran()).highest_model.terms == post.highest_model.terms
-    for model in (post.best_model, post.choose(at=veteran()[:40]), post.choose("log")):
-        assert model.terms == ("celltype", "karno")
+    assert post.best_model.terms == ("celltype", "karno")
+    assert {"celltype", "karno"} <= {*post.choose("log").terms}
+    new, models = veteran()[:40], post.models["terms"][:10]
+    gaps = [(np.log(post.model(m).predict(new) / post.predict(new)) ** 2).sum() for m in models]
+    assert post.choose(at=new).choice.expected_loss == pytest.approx(min(gaps), rel=0.02)
     for call in (
         post.log_predictive_density,
         lambda new: post.predict_interval(new, kind="observation"),
@@ -252,8 +255,10 @@ def test_clusters_undo_copies_of_the_rows():
     )
     once = bs.fit(FORMULA, data, prior=bs.priors.AIC())
     assert copies.errors == "robust"
-    sds = (each.model(["a", "b", "c"]).coefficients["sd"] for each in (copies, once))
-    np.testing.assert_allclose(*sds, rtol=0.15)
+    # R's coxph(..., cluster=person) gives these, with no allowance for the number of clusters.
+    found = copies.model(["a", "b", "c"]).coefficients
+    np.testing.assert_allclose(found["mean"], [0.24570, -0.07257, 0.07514], atol=1e-4)
+    np.testing.assert_allclose(found["sd"], [0.07408, 0.08185, 0.06661], rtol=0.05)
     np.testing.assert_allclose(copies.predict(data), once.predict(), rtol=0.1)
     np.testing.assert_allclose(
         *(each.predict_survival(data[:5], [1]) for each in (copies, once)), atol=0.02

@@ -26,7 +26,7 @@ def fit(
     formula: str,
     data: Any,
     *,
-    family: str | Family = "gaussian",
+    family: str | Family | None = None,
     prior: Prior | None = None,
     model_prior: ModelPrior | None = None,
     space: Space | None = None,
@@ -58,8 +58,9 @@ def fit(
     data : table
         A pandas or polars frame, an Arrow table or a dict of arrays. Or a list of completed tables,
         as from R's mice, whose posteriors are averaged.
-    family : str or object from `bayesift.families`
-        The distribution of the response.
+    family : str or object from `bayesift.families`, optional
+        The distribution of the response. The default is "cox" for ``Surv(time, status)``, and
+        otherwise "gaussian".
     prior : object from `bayesift.priors`, optional
         On the coefficients. The default is `Robust()` for the Gaussian family, and otherwise
         `GPrior("effective")`.

@@ -20,7 +20,7 @@ def search(
     formula: str,
     data: Any,
     *,
-    family: str | Family = "gaussian",
+    family: str | Family | None = None,
     prior: Prior | None = None,
     model_prior: ModelPrior | None = None,
     space: Space | None = None,

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,9 @@ from bayesift.checks.scores import Record, Scores
 from bayesift.design import Design
 from bayesift.design.completed import as_frames, with_commonest_values
 from bayesift.design.specification import DataOptions, specify
+from bayesift.design.strata import are_small
 from bayesift.errors import InputError, RunError, check_count
+from bayesift.evidence.base import linear_means
 from bayesift.problem import Settings
 
 _MODELS = ("average", "highest", "median", "best", "full", "recommended")
@@ -45,8 +47,8 @@ def cross_validate(
     folds : int or array
         The number of folds, which are drawn with `seed` and stratified for a response of labels.
         Or a label for each row, to hold out the rows of one label at a time. With `cluster`
-        or a random intercept, drawn folds keep each group whole. With only `ar1`, each fold is a
-        stretch of time.
+        or a random intercept, drawn folds keep each group whole. So they do small strata, such as
+        matched sets. With only `ar1`, each fold is a stretch of time.
     **options
         Any keyword of `bayesift.fit`.
 
@@ -58,6 +60,8 @@ def cross_validate(
         (lower is better) and `log_score` (higher is better); `squared_error_difference` and
         `log_score_difference`, from the average's; each of these with its standard error, under
         `_se`; the mean `size` in terms; and the number of `observations` that were scored.
+        Cox regression has `concordance` (higher is better) in place of `squared_error`, and its
+        `log_score` is the held-out rows' log partial likelihood for each event.
 
     Examples
     --------
@@ -75,22 +79,23 @@ def cross_validate(
         )
     sample = _Sample.of(Analysis.of(formula, options), as_frames(data)[0])
     total, each_fold = sample.folds(folds)
-    records, scored, unconverged = {name: Record() for name in _MODELS}, 0, 0
+    records, tried, scored, unconverged = {name: Record() for name in _MODELS}, 0, 0, 0
     for number, held in zip(sample.analysis.count(total, "Fold"), each_fold, strict=True):
         try:
             post, held = sample.fit_without(held, f"fold{number}")
-            if held.any():
-                _score(post, sample, held, records)
+            scored += _score(post, sample, held, records) if held.any() else 0
         except InputError as error:
             raise InputError(f"With fold {number} of {total} held out: {error}") from error
-        scored, unconverged = scored + int(held.sum()), unconverged + (not post.converged)
+        tried, unconverged = tried + int(held.sum()), unconverged + (not post.converged)
+    if not (scored or sample.design.has_intercept):
+        raise InputError("No fold has an event with another row to compare it to. Use fewer folds.")
     if not scored:
         raise InputError("No row can be held out, since each has a level of its own in a factor.")
     if unconverged:
         warnings.warn(f"The fit did not converge in {unconverged} of {total} folds.", stacklevel=2)
     rows = {name: record.row() | {"observations": scored} for name, record in records.items()}
     table = pd.DataFrame.from_dict(rows, orient="index").reindex(pd.Index(_MODELS, name="model"))
-    unscored = int(sample.counts.sum()) - scored
+    unscored = int(sample.counts.sum()) - tried
     table.attrs = {"folds": total, "unscored": unscored, "notes": sample.design.notes}
     return table
 
@@ -110,7 +115,9 @@ class _Sample:
         problem, used = analysis.problem(frame), np.arange(len(frame))
         if problem.design.dropped_rows:  # The caller's labels need not be distinct.
             used = analysis.problem(frame.reset_index(drop=True)).design.rows().index.to_numpy()
-        analysis = analysis.but(frequencies=_shares_column(analysis, frame))
+        analysis = analysis.but(frequencies=_shares_column(analysis, frame, problem.design))
+        if (structure := problem.design.structure).strata:  # so that no fold decides otherwise
+            analysis = replace(analysis, formula=f"{analysis.formula} + {structure.strata_form}")
         return cls(analysis, frame, problem.design, problem.settings, used)
 
     @cached_property
@@ -138,8 +145,9 @@ class _Sample:
 
     def _dependent_folds(self, folds: int) -> Ints | None:
         """Each row's fold, if rows depend on each other. Fewer groups than folds get one each."""
-        design = self.design
-        for groups in (design.cluster_codes, design.group_codes):
+        design, strata = self.design, self.design.rows().strata()
+        sets = strata if are_small(strata, self.counts * design.rows().trials) else None
+        for groups in (design.cluster_codes, design.group_codes, sets):
             # A group that has its own fixed effect cannot be predicted without its other rows.
             if groups is not None and not any(_is_within(f, groups) for f in self._always_factors):
                 groups = pd.factorize(groups)[0]
@@ -179,13 +187,13 @@ def _is_within(levels: Ints, groups: Ints) -> bool:
     return len(np.unique(levels * (groups.max() + 1) + groups)) == len(np.unique(levels))
 
 
-def _shares_column(analysis: Analysis, frame: pd.DataFrame) -> str | None:
+def _shares_column(analysis: Analysis, frame: pd.DataFrame, design: Design) -> str | None:
     """Where a fold's frequencies go: over the caller's, unless the model also reads those."""
     options = analysis.options
     if options["frequencies"] is None:
         return None
     given = DataOptions(**{field.name: options[field.name] for field in fields(DataOptions)})
-    asked = specify(analysis.formula, frame.columns, given)
+    asked = specify(analysis.formula, frame.columns, given, design.response.split)
     name, (read, *_) = asked.counts["frequencies"], asked.inputs()
     if read.count(name) > 1:
         while name in frame.columns:
@@ -193,18 +201,29 @@ def _shares_column(analysis: Analysis, frame: pd.DataFrame) -> str | None:
     return name
 
 
-def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Record]) -> None:
-    """Add a fold to the records, and strike out those of the models that it does not have."""
-    new = sample.take(held)
-    rows = post._rows(new, response=True)
+def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Record]) -> int:
+    """Add a fold to the records, and strike out those of the models that it does not have.
+
+    Returns how many observations were scored.
+    """
+    new, family = sample.take(held), sample.settings.family
+    rows, counts = post._rows(new, response=True), held[held > 0] * 1.0
+    partial = None if sample.design.has_intercept else family.partial_likelihood(rows)
+    if partial and not partial.compares_rows:
+        return 0
 
     def scores(predictor: Posterior | Model, size: float) -> Scores:
-        errors = (
-            predictor._problem.settings.family.observed(rows) - predictor.predict(new).to_numpy()
-        )
+        if partial:
+            linear = linear_means(predictor._distribution.moments.mean, rows)
+            return Scores(partial.held_out_scores(linear), size)
+        errors = family.observed(rows) - predictor.predict(new).to_numpy()
         with np.errstate(over="ignore"):  # Under a log link, a wild row's error may be infinite.
             squares = (errors**2).reshape(len(rows), -1).sum(axis=1)  # over any labels
-        return Scores(squares, predictor.log_predictive_density(new).to_numpy(), size)
+        logs = predictor.log_predictive_density(new).to_numpy()  # They have the weights already.
+        weights, ones = rows.weights * rows.trials, np.ones(len(rows))
+        return Scores(
+            {"squared_error": (squares, weights, counts), "log_score": (logs, ones, counts)}, size
+        )
 
     average = scores(post, float(post.inclusion.sum()))
     models = {"highest": post.highest_model, "median": post.median_model, "best": post.best_model}
@@ -214,9 +233,10 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
     found = {name: by_model[model] for name, model in models.items() if model}
     for name in list(records):
         if own := average if name == "average" else found.get(name):
-            records[name].add(own, average, rows.weights * rows.trials, held[held > 0])
+            records[name].add(own, average)
         else:
             del records[name]
+    return int(held.sum())
 
 
 def _full_model(post: Posterior) -> Model | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats
 from bayesift.present.document import Block, Document, Heading, TextTable
 
 _ABSENT = {
@@ -17,6 +17,8 @@ _ABSENT = {
 
 def _mean(values: Floats, weights: Floats, counts: Floats) -> tuple[float, float]:
     """A weighted mean and its standard error, that of a ratio of two sums over observations."""
+    if not counts @ weights:
+        return math.nan, math.nan
     total, shares = counts.sum(), weights / (counts @ weights)
     mean = float((counts * shares) @ values)
     if not math.isfinite(mean) or total < 2:
@@ -28,8 +30,7 @@ def _mean(values: Floats, weights: Floats, counts: Floats) -> tuple[float, float
 class Scores:
     """One predictor's showing on some rows."""
 
-    squared_error: Floats
-    log_score: Floats
+    measures: dict[str, tuple[Floats, Floats, Floats]]  # each unit's value, weight and count
     size: float
 
 
@@ -40,17 +41,15 @@ class Record:
         self._folds: dict[str, list[tuple[Floats, ...]]] = {}  # by measure: arguments of `_mean`
         self._sizes: list[float] = []
 
-    def add(self, own: Scores, average: Scores, weights: Floats, counts: Ints) -> None:
-        """Take in a fold. The log score has the weights in its densities already."""
-        with np.errstate(invalid="ignore"):  # Two infinite scores have no difference.
-            measures: dict[str, tuple[Floats, Floats | float]] = {
-                "squared_error": (own.squared_error, weights),
-                "log_score": (own.log_score, 1.0),
-                "squared_error_difference": (own.squared_error - average.squared_error, weights),
-                "log_score_difference": (own.log_score - average.log_score, 1.0),
-            }
-        for name, (values, weight) in measures.items():
-            self._folds.setdefault(name, []).append(np.broadcast_arrays(values, weight, counts))
+    @np.errstate(invalid="ignore")  # Two infinite scores have no difference.
+    def add(self, own: Scores, average: Scores) -> None:
+        """Take in a fold."""
+        differences = {
+            f"{name}_difference": (values - average.measures[name][0], *rest)
+            for name, (values, *rest) in own.measures.items()
+        }
+        for name, measure in (own.measures | differences).items():
+            self._folds.setdefault(name, []).append(np.broadcast_arrays(*measure))
         self._sizes.append(own.size)
 
     def row(self) -> dict[str, float]:
@@ -65,7 +64,13 @@ def summarise(formula: str, table: pd.DataFrame) -> Document:
     """A result of `cross_validate` in words and rounded figures."""
     found = table.dropna(how="all")
     cells = pd.DataFrame({"model": found.index, "size": found["size"].map("{:.1f}".format)})
-    for measure in ("squared_error", "log_score"):
+    reading = "A lower squared error is better, and so is a higher log score."
+    if "concordance" in table:
+        reading = (
+            "Concordance is the share of pairs whose events are predicted in the right order. The "
+            "log score is the log partial likelihood for one event. Higher is better for both."
+        )
+    for measure in (table.columns[0], "log_score"):
         title = measure.replace("_", " ")
         cells[title] = _with_error(found, measure)
         differences = _with_error(found, f"{measure}_difference")
@@ -73,8 +78,7 @@ def summarise(formula: str, table: pd.DataFrame) -> Document:
     blocks: list[Block] = [
         Heading(f"Cross-validation in {table.attrs['folds']} folds: {formula}"),
         f"Means over {found['observations'].max():,.0f} held-out observations, ± one standard "
-        "error. A lower squared error is better, and so is a higher log score. A difference of "
-        "under two standard errors may be chance.",
+        f"error. {reading} A difference of under two standard errors may be chance.",
         TextTable(cells, left=("model",)),
         *(_ABSENT[name] for name in table.index.difference(found.index)),
     ]

@@ -31,6 +31,8 @@ def compile() -> None:
         for data, options in _runs():
             with suppress(bs.InputError):  # Not every family suits every response, or prior.
                 _run(data, options)
+        post = bs.fit("Surv(time, status) ~ .", bs.datasets.load("veteran"), progress=False)
+        str(post), post.predict_interval(), post.predict_survival(times=[90])
     print(f"bayesift is compiled, after {time.monotonic() - start:.0f} s.")
 
 
@@ -54,6 +56,7 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
     for family, y in itertools.product(families, responses):
         yield x.assign(y=y), {"family": family}
     yield x.assign(y=responses[0], g=x.index % 20), {"family": "poisson", "always": "C(g)"}
+    yield x.assign(y=responses[1], g=x.index % 10), {"family": "binomial", "always": "C(g)"}
     likelihoods = [{"family": family, "prior": None} for family in families]
     priors = [{"family": f, "prior": p} for f in ("gaussian", "poisson") for p in _each(bs.priors)]
     for y, choices in ((responses[0], likelihoods + priors), (responses[1], likelihoods)):

@@ -24,6 +24,10 @@ def predict(
         str | None,
         Option(metavar="NAME", help="Limits for a new observation, or for the mean response."),
     ] = None,
+    time: Annotated[
+        list[float] | None,
+        Option(metavar="T", help="In Cox regression, print survival to this time. Repeatable."),
+    ] = None,
     copy: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Print this column of the data first. Repeatable."),
@@ -56,7 +60,13 @@ def predict(
             raise InputError(
                 f"--copy names {name!r}, which is no column. {hint(name, [*new.columns])}"
             )
-    if interval:
+    if time and kind:
+        raise InputError("--kind cannot go with --time, whose limits are for the survival curve.")
+    if time:
+        table = predictor.predict_survival_interval(new, list(dict.fromkeys(time)), level)
+        table = table if interval else table[["mean"]]
+        table.columns = table.columns.map("{0[0]}[{0[1]:.15g}]".format)
+    elif interval:
         table = predictor.predict_interval(new, level, kind)
     else:
         table = pd.concat({"mean": predictor.predict(new)}, axis=1)

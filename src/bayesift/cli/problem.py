@@ -23,9 +23,13 @@ class ProblemOptions:
     formula: Annotated[
         str, Argument(metavar="FORMULA", help='Such as "y ~ ." or "y ~ a * b + log(c)".')
     ]
-    family: Annotated[str, Option(metavar="NAME", help="The distribution of the response.")] = (
-        "gaussian"
-    )
+    family: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The distribution of the response. By default gaussian, or cox for Surv().",
+        ),
+    ] = None
     prior: Annotated[
         str | None,
         Option(
@@ -137,7 +141,8 @@ class ProblemOptions:
             "max_size": self.max_size,
         }
         keywords = {name: getattr(self, name) for name in _ON_DATA + _ON_INFERENCE + _ON_RUNNING}
-        keywords["family"] = build("--family", self.family, bs.families)
+        if self.family is not None:
+            keywords["family"] = build("--family", self.family, bs.families)
         keywords["space"] = build("--space", self.space, bs.spaces, **rules)
         if self.prior is not None:
             keywords["prior"] = build("--prior", self.prior, bs.priors)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesift.design import notes
 from bayesift.design.coding import code_response, code_terms
+from bayesift.design.columns import Base
 from bayesift.design.design import Design
 from bayesift.design.frames import as_frame
 from bayesift.design.gaps.start import fill_from_donors, needed_columns
@@ -16,10 +17,11 @@ from bayesift.design.overlaps import Overlaps
 from bayesift.design.phrases import by_column, count_rows, which_rows
 from bayesift.design.precision import restore_decimals
 from bayesift.design.projection import Projection, project, reduce
-from bayesift.design.responses import Response, check_counts, count_observations
+from bayesift.design.responses import Response, check_counts, count_observations, repeats
 from bayesift.design.schema import Schema
 from bayesift.design.screening import screen, unspanned
 from bayesift.design.specification import DataOptions, check_distinct, specify
+from bayesift.design.strata import beside_strata, small_factor
 from bayesift.design.table import DataTable, find_incomplete, read_like, read_table, shrink
 from bayesift.design.treatment import base_with, check_beside_base, check_beside_controls
 from bayesift.errors import InputError, listing
@@ -37,11 +39,13 @@ def build_design(
     heredity: str = "strong",
     requires: Mapping[str, Collection[str]] | None = None,
     any_subset: bool = True,
+    conditional: bool = False,
 ) -> Design:
     """Check a table against a formula, and reduce it to what model selection needs.
 
     What an `always` term needs, by `heredity` or `requires`, joins the base too. `any_subset` is
     False if the user spells out the models, whose terms then gain no parents from overlaps.
+    If `conditional`, an `always` factor with few rows to a level becomes the strata.
 
     Examples
     --------
@@ -66,6 +70,15 @@ def build_design(
     base = base_with(fixed, asked.treatment)
     whole = Schema(formula, options.missing, table.header(), response, base, offered)
     whole = replace(whole, structure=asked.structure, treatment=asked.treatment)
+    if conditional and not (asked.structure.strata or asked.structure.forms):
+        strata = small_factor(
+            (fixed, offered), asked.treatment, table, repeats(asked.counts, table)
+        )
+        whole = replace(whole, structure=replace(asked.structure, strata=strata))
+        said += notes.on_conditioning(strata)
+    if not whole.has_intercept:
+        fixed = beside_strata(base.always, asked.treatment, whole.structure.strata)
+        whole = replace(whole, base=Base(fixed))
 
     projection, in_base = project(table, whole)
     check_beside_base(whole, in_base)
@@ -86,7 +99,9 @@ def build_design(
     alive = {term.name for term in schema.coded_terms} | screened.copies.keys()
     lost = [tuple(t.name for t in each.terms if t.name not in alive) for each in (offered, fixed)]
     if not schema.candidates.terms:
-        raise InputError(f"No candidate can be estimated: {notes.why_not_estimable(lost[0])}")
+        raise InputError(
+            f"No candidate can be estimated: {notes.why_not_estimable(lost[0], whole)}"
+        )
     schema = replace(schema, not_estimable=lost[0], dropped_always=lost[1], copies=screened.copies)
 
     reduction, dependent = reduce(projection.select(screened.keep), table, schema)

@@ -29,7 +29,7 @@ class WeightedRows:
         self.table, self.response, self.dtype = table, schema.response, dtype
         self.columns = Columns(schema.base.dense.terms + schema.candidates.terms)
         self.width = len(self.columns) + 1
-        self.groups = schema.base.groups(table)
+        self.groups = schema.groups(table)
         counts = (schema.response.count(option, table) for option in schema.response.counts)
         self.weights = reduce(np.multiply, counts, np.broadcast_to(1.0, len(table)))
         self.group_weights: Floats = np.bincount(self.groups, self.weights).astype(np.float64)

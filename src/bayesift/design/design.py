@@ -22,6 +22,7 @@ from bayesift.design.reduction import Reduction
 from bayesift.design.responses import Response, check_counts
 from bayesift.design.rows import Rows
 from bayesift.design.schema import Schema
+from bayesift.design.strata import match_strata
 from bayesift.design.structure import codes_in, labels_in
 from bayesift.design.table import DataTable, find_incomplete, read_like, shrink
 from bayesift.errors import InputError
@@ -125,6 +126,10 @@ class Design(Schema):
     def times(self) -> Floats | None:
         """Each fitted row's time in `ar1`."""
         return None if self.structure.time is None else self._fitted().column(self.structure.time)
+
+    def strata_of(self, rows: Rows) -> Ints:
+        """Each row's number among the fitted rows' strata, or -1."""
+        return match_strata(rows._table, self._fitted(), self.structure.strata)
 
     def _fitted(self) -> DataTable:
         if self.table is None:

@@ -40,6 +40,9 @@ _INSTEAD = {
     **dict.fromkeys(("ns", "rcs"), _NATURAL),
     "relevel": 'Write C(g, Treatment("b")) to make b the reference.',
     **dict.fromkeys(("cut", "diff", "lag"), "Add the result to the data as a column."),
+    "Surv": "It is the whole left-hand side of a Cox regression: leave family out.",
+    "strata": "Add it to the formula's terms with +.",
+    "cluster": "Pass it as the option cluster= instead.",
     "ifelse": "Write where().",
 }
 

@@ -42,7 +42,7 @@ def on_terms(
     for name, parent in added[:_MOST_SENTENCES]:
         yield f"{parent!r} overlaps {name!r}, and so counts as its parent."
     if kept.not_estimable:
-        yield f"Not estimable, and so left out: {why_not_estimable(kept.not_estimable)}"
+        yield f"Not estimable, and so left out: {why_not_estimable(kept.not_estimable, kept)}"
     owners = whole.candidates.owners(np.arange(len(whole.candidates)))
     if (partial := np.isin(owners, owners[screened.keep]) & ~screened.estimable).any():
         yield (
@@ -64,10 +64,22 @@ def on_terms(
         )
 
 
-def why_not_estimable(names: Collection[str]) -> str:
+def why_not_estimable(names: Collection[str], schema: Schema) -> str:
     """The names, and what they have in common."""
     subject = "It" if len(names) == 1 else "Each"
-    return f"{listing(names)}. {subject} is constant, or follows from always terms or its parents."
+    among = "" if schema.has_intercept else " among the rows that are compared with each other"
+    cause = f"is constant{among}, or follows from always terms or its parents"
+    return f"{listing(names)}. {subject} {cause}."
+
+
+def on_conditioning(strata: tuple[str, ...]) -> list[str]:
+    """That an `always` factor became the strata, if one did."""
+    note = (
+        f"There are few rows to a level of {listing(strata)}, so estimating each level's effect "
+        "would exaggerate the other coefficients. The likelihood is conditional on the levels' "
+        "numbers of cases instead, as with strata(). Binomial(conditional=False) estimates them."
+    )
+    return [note] if strata else []
 
 
 def _on_spellings(table: DataTable) -> Iterator[str]:

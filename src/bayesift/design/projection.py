@@ -84,6 +84,8 @@ def project(table: DataTable, schema: Schema) -> tuple[Projection, Bools]:
             head[:, piece] += step
     every = np.concatenate([kept, np.ones(residuals.shape[1], dtype=bool)])
     means, weights = means[:, every], source.group_weights
+    if not schema.has_intercept:  # The blocks have no effects in the base, which only centres.
+        means, weights = (weights @ means / weights.sum())[None], weights.sum(keepdims=True)
     return Projection(corner, head, residuals, means, noise[every], weights), kept
 
 

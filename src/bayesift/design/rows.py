@@ -11,6 +11,7 @@ from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.schema import Schema
+from bayesift.design.strata import strata_in
 from bayesift.design.structure import labels_in
 from bayesift.design.table import DataTable
 
@@ -47,6 +48,10 @@ class Rows:
         used, places = np.unique(labels.codes, return_inverse=True)
         entries = np.ones(len(self)), places, np.arange(len(self) + 1)
         return sparse.csr_array(entries, (len(self), len(used))), labels.categories[used].tolist()
+
+    def strata(self) -> Ints:
+        """Number the strata that these rows are in."""
+        return strata_in(self._table, self._schema.structure.strata)
 
     @property
     def response(self) -> Floats:

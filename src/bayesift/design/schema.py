@@ -14,6 +14,7 @@ from bayesift.design.precision import restore_decimals
 from bayesift.design.response_scale import ResponseScale, scale_of
 from bayesift.design.responses import Response
 from bayesift.design.screening import Parents
+from bayesift.design.strata import strata_in
 from bayesift.design.structure import ErrorStructure
 from bayesift.design.table import DataTable
 from bayesift.design.variables import Variable
@@ -76,6 +77,18 @@ class Schema:
     def candidate_names(self) -> tuple[str, ...]:
         """The names of the candidates' columns."""
         return tuple(self.candidates.names())
+
+    @property
+    def has_intercept(self) -> bool:
+        """If not, the base's first column only centres the others, and is not reported."""
+        return self.response.has_intercept and not self.structure.strata
+
+    def groups(self, table: DataTable) -> Ints:
+        """Number the sets of rows whose means say nothing of the other coefficients."""
+        if self.has_intercept:
+            return self.base.groups(table)
+        blocks = self.response.blocks(table, strata_in(table, self.structure.strata))
+        return np.where(blocks < 0, blocks.max() + (blocks < 0).cumsum(), blocks)
 
     @property
     def starts(self) -> Ints:

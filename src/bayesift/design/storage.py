@@ -6,7 +6,7 @@ Users' saved results hold this layout. A key may be added only with a default fo
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import Any
 
@@ -81,6 +81,7 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
     lost = tuple(meta["not_estimable"]), tuple(layout.get("dropped_always", ())), {**meta["copies"]}
     described = meta["formula"], meta["missing"], table.header()
     structure = ErrorStructure(**layout.get("structure", {}))
+    structure = replace(structure, strata=tuple(structure.strata))
     _expect({*structure.columns} <= {*table.positions, *table.labels}, "table")
     treatment = layout.get("treatment")
     _expect(treatment is None or treatment == always.terms[-1].name, "terms")

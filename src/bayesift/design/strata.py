@@ -12,7 +12,7 @@ from bayesift.design.structure import labels_in
 from bayesift.design.table import DataTable
 
 _FEWEST_STRATA = 5
-_AMPLE = 20  # rows, with which a level's own effect biases the other coefficients by 5%
+_AMPLE = 12  # rows. With fewer, levels' own effects bias the other coefficients by over a tenth.
 
 
 def strata_in(table: DataTable, names: Sequence[str]) -> Ints:
@@ -54,11 +54,24 @@ def _factor_columns(term: CodedTerm, treatment: str | None) -> tuple[str, ...]:
 
 
 def small_factor(
-    always: Columns, treatment: str | None, table: DataTable, counts: Floats | None
+    terms: tuple[Columns, Columns], treatment: str | None, table: DataTable, counts: Floats | None
 ) -> tuple[str, ...]:
-    """The columns of the widest `always` factor that has few rows to a level, if there is one."""
-    factors = [_factor_columns(t, treatment) for t in sorted(always.terms, key=lambda t: -t.width)]
-    return next((each for each in factors if are_small(strata_in(table, each), counts)), ())
+    """The columns of the widest `always` factor that has few rows to a level, if there is one.
+
+    `terms` are those and the candidates. A level whose rows agree in all of them has no say.
+    """
+    inputs = {name for each in terms for term in each.terms for name in term.inputs}
+    for term in sorted(terms[0].terms, key=lambda term: -term.width):
+        if names := _factor_columns(term, treatment):
+            strata = strata_in(table, names)
+            firsts = np.unique(strata, return_index=True)[1][strata]
+            differs = np.zeros(len(table), bool)
+            for values in map(table.column, inputs):
+                differs |= values != values[firsts]
+            has_say = np.bincount(strata, differs)[strata] > 0
+            if are_small(strata, has_say * (1.0 if counts is None else counts)):
+                return names
+    return ()
 
 
 def beside_strata(always: Columns, treatment: str | None, strata: Sequence[str]) -> Columns:

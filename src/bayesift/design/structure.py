@@ -19,11 +19,13 @@ class ErrorStructure:
     group: str | None = None  # of (1 | group)
     time: str | None = None  # of ar1(time | series)
     series: str | None = None
+    strata: tuple[str, ...] = ()  # whose combinations a partial likelihood compares rows within
 
     @property
     def labels(self) -> list[str]:
         """The columns whose values only tell groups of rows apart."""
-        return [name for name in (self.cluster, self.group, self.series) if name is not None]
+        names = (self.cluster, self.group, self.series, *self.strata)
+        return [name for name in names if name is not None]
 
     @property
     def columns(self) -> list[str]:
@@ -33,7 +35,7 @@ class ErrorStructure:
     @property
     def in_new_rows(self) -> list[str]:
         """Those that a prediction reads."""
-        return [] if self.group is None else [self.group]
+        return [*self.strata] if self.group is None else [self.group]
 
     @property
     def forms(self) -> list[str]:
@@ -41,6 +43,12 @@ class ErrorStructure:
         within = "" if self.series is None else f" | {self.series}"
         forms = (f"(1 | {self.group})", self.group), (f"ar1({self.time}{within})", self.time)
         return [text for text, name in forms if name is not None]
+
+    @property
+    def strata_form(self) -> str:
+        """The strata, as a formula has them."""
+        names = (n if n.isidentifier() else f"`{n.replace('`', '``')}`" for n in self.strata)
+        return f"strata({', '.join(names)})"
 
     def check_time(self, table: DataTable) -> None:
         """Refuse times that are not numbers."""

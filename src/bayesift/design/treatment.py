@@ -48,7 +48,8 @@ def check_beside_base(schema: Schema, in_base: Bools) -> None:
         *others, own = schema.base.always.terms
         if not in_base[-own.width :].all():
             by = f"is determined by the terms in always ({listing(t.name for t in others)})"
-            raise determined(own.name, by if others else "is constant")
+            within = "" if schema.has_intercept else " among the rows that are compared"
+            raise determined(own.name, by if others else f"is constant{within}")
 
 
 def check_beside_controls(

@@ -1,6 +1,7 @@
 """Distributions of the response."""
 
 from bayesift.families.binomial import Binomial
+from bayesift.families.cox import Cox
 from bayesift.families.gamma import Gamma
 from bayesift.families.gaussian import Gaussian
 from bayesift.families.multinomial import Multinomial
@@ -8,4 +9,13 @@ from bayesift.families.negative_binomial import NegativeBinomial
 from bayesift.families.ordinal import Ordinal
 from bayesift.families.poisson import Poisson
 
-__all__ = ["Binomial", "Gamma", "Gaussian", "Multinomial", "NegativeBinomial", "Ordinal", "Poisson"]
+__all__ = [
+    "Binomial",
+    "Cox",
+    "Gamma",
+    "Gaussian",
+    "Multinomial",
+    "NegativeBinomial",
+    "Ordinal",
+    "Poisson",
+]

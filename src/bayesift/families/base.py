@@ -1,7 +1,8 @@
 """What a family of response distributions must provide. Nothing else asks which family it is."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,23 @@ from bayesift.design import Design, Response, Rows
 from bayesift.design.structure import ErrorStructure
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
+from bayesift.evidence.partial.baseline import Baseline
+from bayesift.evidence.partial.likelihood import PartialLikelihood
 from bayesift.priors.base import Dimensions, Prior
+
+
+class Words(NamedTuple):
+    """For the summary's first sentences."""
+
+    subject: str  # the kind of model, and what counts as an event
+    shared: str  # what every model has, besides the `always` terms
+
+
+class Distance(NamedTuple):
+    """A squared distance from some mean responses."""
+
+    of: Callable[[Floats], Floats]  # for each of some others
+    residual: float  # that of the fitted rows' responses
 
 
 class Family(ABC):
@@ -35,6 +52,37 @@ class Family(ABC):
     @property
     def ratio_name(self) -> str | None:
         """What exp(coefficient) is called, if it has a meaning."""
+        return None
+
+    def in_words(self, design: Design) -> Words:
+        """What was fitted."""
+        event = f" for {design.response_name} = {design.event}" if design.event else ""
+        return Words(self.description + event, f"the intercept{'s' * (design.intercepts > 1)}")
+
+    def conditions(self, prior: Prior) -> bool:
+        """Whether an `always` factor with few rows to a level becomes the strata."""
+        return False
+
+    def check_strata(self, structure: ErrorStructure) -> None:
+        """Refuse strata, unless it has a partial likelihood."""
+        raise InputError(
+            f"{structure.strata_form} is for Cox and conditional logistic regression, not the "
+            f"{self.name} family. Give each level an intercept, with "
+            f"always='C({structure.strata[0]})'."
+        )
+
+    def partial_likelihood(self, rows: Rows) -> PartialLikelihood:
+        """Of rows whose design has no intercept."""
+        raise NotImplementedError
+
+    def baseline(self, design: Design) -> Baseline:
+        """The baseline hazard, for survival curves."""
+        raise InputError(
+            f"Survival curves need a Surv() response, and this fit is {self.description}."
+        )
+
+    def distance(self, rows: Rows, target: Floats, are_fitted: bool) -> Distance | None:
+        """What a model's risk measures, if not the squared distance of its mean responses."""
         return None
 
     def check_options(self, **given: object) -> None:

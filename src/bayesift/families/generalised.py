@@ -17,19 +17,25 @@ from bayesift.priors.base import Dimensions, Prior
 _WIDEST_OFFSET = 50  # No two exposures differ by a factor of e to this power.
 
 
+def check_log_offset(design: Design) -> None:
+    """Refuse an offset that cannot be a logarithm."""
+    if not (name := design.companions.get("offset")):
+        return
+    if (spread := np.ptp(design.rows().offset.clip(0))) > _WIDEST_OFFSET:
+        raise InputError(
+            f"The offset {name!r} ranges over {spread:,.0f}, but is added to the logarithm of "
+            f"the mean. For an exposure, write offset='log({name})'."
+        )
+
+
 class Generalised(Family, Likelihood):
     """A new one subclasses this, in a file of its own that holds its compiled objective."""
 
     usual_priors = (GPrior("effective"), Robust(), HyperGN(), HyperG())
 
     def check_design(self, design: Design) -> None:
-        if not ((name := design.companions.get("offset")) and isinstance(self.link_function, Log)):
-            return
-        if (spread := np.ptp(design.rows().offset.clip(0))) > _WIDEST_OFFSET:
-            raise InputError(
-                f"The offset {name!r} ranges over {spread:,.0f}, but is added to the logarithm of "
-                f"the mean. For an exposure, write offset='log({name})'."
-            )
+        if isinstance(self.link_function, Log):
+            check_log_offset(design)
 
     def dimensions(self, design: Design) -> Dimensions:
         """Rows that the base fits exactly come off n, and their parameters off k₀."""

@@ -19,6 +19,11 @@ def column_index(design: Design) -> "pd.Index[str]":
     return pd.Index(design.base_names + design.candidate_names, name="column")
 
 
+def reported(design: Design, table: pd.DataFrame) -> pd.DataFrame:
+    """A table by design columns, less an intercept that the likelihood does not have."""
+    return table if design.has_intercept else table.drop(design.base_names[0], errors="ignore")
+
+
 def by_column(design: Design, by_term: Floats) -> Floats:
     """Spread inclusion probabilities from the terms to all design columns."""
     return np.append(np.ones(len(design.base_names)), np.repeat(by_term, np.diff(design.starts)))

@@ -13,7 +13,7 @@ from bayesift.errors import terms_text
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Single
 from bayesift.posterior.choice import Choice, SquaredLoss
-from bayesift.posterior.coefficients import coefficient_table
+from bayesift.posterior.coefficients import coefficient_table, reported
 from bayesift.posterior.predictor import Predictor
 
 _OUTWEIGHS = 1.0  # far more than the error of a sampled log evidence
@@ -77,6 +77,10 @@ class ModelResult(Predictor):
     @property
     def coefficients(self) -> pd.DataFrame:
         """As `Posterior.coefficients`, for its own columns and given this model."""
+        return reported(self._problem.design, self._coefficients)
+
+    @property
+    def _coefficients(self) -> pd.DataFrame:
         design, mixture, moments = (
             self._problem.design,
             self._distribution.mixture,

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, check_count, check_number
 from bayesift.evidence.pooled import able_to_predict
 from bayesift.posterior.average import JointPosterior
-from bayesift.posterior.coefficients import column_index
+from bayesift.posterior.coefficients import column_index, reported
 from bayesift.posterior.contrast import contrast
+from bayesift.posterior.survival import survival_table
 from bayesift.problem import Problem
 
 _MOST_NUMBERS = 500_000_000  # in a table of draws: 4 GB
@@ -77,6 +79,7 @@ class Predictor(ABC):
         """The posterior mean of the mean response, as a Series.
 
         An ordinal or multinomial fit gives a DataFrame, with each label's probability.
+        Cox regression gives the hazard relative to the mean row's, as a geometric mean.
         Under a log link, a tail far beyond the upper limit is cut off if it would run away with it.
 
         Parameters
@@ -133,6 +136,48 @@ class Predictor(ABC):
         lower, upper = able_to_predict(self._distribution.mixture, rows).interval(rows, level, kind)
         parts = {"mean": self._distribution.means(rows), "lower": lower, "upper": upper}
         return pd.concat({name: self._labelled(rows, each) for name, each in parts.items()}, axis=1)
+
+    def predict_survival(self, new: Any = None, times: ArrayLike | None = None) -> pd.DataFrame:
+        """In Cox regression, the probability of no event up to each time: rows by times.
+
+        A row's columns are taken to hold from time 0 on. Past the last event, a curve stays level.
+
+        Parameters
+        ----------
+        new : table, optional
+            The rows to predict; by default the fitted ones.
+        times : list of numbers, optional
+            By default the times of the events, or of more than 200 their quantiles.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> post = bs.fit("Surv(time, status) ~ karno + age", bs.datasets.load("veteran"))
+        >>> post.predict_survival({"karno": [40, 80], "age": [60, 60]}, [30, 90]).round(1)
+        time   30   90
+        0     0.5  0.2
+        1     0.9  0.7
+        """
+        table = survival_table(self._distribution, self._rows(new), times, None)
+        return table.droplevel(0, axis=1)
+
+    def predict_survival_interval(
+        self, new: Any = None, times: ArrayLike | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """`predict_survival` under `mean`, with pointwise limits under `lower` and `upper`.
+
+        They allow for doubt about the model, its coefficients and its baseline hazard.
+
+        Examples
+        --------
+        >>> import bayesift as bs
+        >>> veteran = bs.datasets.load("veteran")
+        >>> post = bs.fit("Surv(time, status) ~ karno + age", veteran)
+        >>> post.predict_survival_interval(veteran[:3], [30, 90])["lower"].shape
+        (3, 2)
+        """
+        check_number("level", level, below=1)
+        return survival_table(self._distribution, self._rows(new), times, level)
 
     def contrast(self, a: Any, b: Any, scale: str = "difference", level: float = 0.95) -> Any:
         """The mean response of some rows against that of others, as `mean`, `lower` and `upper`.
@@ -201,4 +246,5 @@ class Predictor(ABC):
         held, step = np.searchsorted(shown, mixture.columns), per_block(len(mixture.columns))
         for block in np.split(values, range(step, count, step)):
             block[:, held] = mixture.draws(len(block), rng)
-        return pd.DataFrame(values, columns=names[shown], copy=False)
+        by_column = pd.DataFrame(values.T, names[shown], copy=False)
+        return reported(self._problem.design, by_column).T

@@ -24,7 +24,7 @@ from bayesift.posterior.choice import (
     recommend,
     squared_loss,
 )
-from bayesift.posterior.coefficients import by_column, coefficient_table
+from bayesift.posterior.coefficients import by_column, coefficient_table, reported
 from bayesift.posterior.credible_sets import (
     LEVEL,
     MIN_CORRELATION,
@@ -173,7 +173,7 @@ class Result(Predictor, Generic[M]):
         above 0) count a coefficient as 0 in the models that lack it. `mean_if_included` and
         `sd_if_included` are over the other models, whose probability is `inclusion`.
         """
-        return self._coefficients.copy()
+        return reported(self._problem.design, self._coefficients).copy()
 
     @property
     def effect(self) -> pd.DataFrame:

@@ -32,7 +32,8 @@ def _limits_if_included(distribution: JointPosterior, names: "pd.Index[str]") ->
 def ratios(distribution: JointPosterior, coefficients: pd.DataFrame) -> list[Block]:
     """For a table's coefficients after the intercept, if the link gives their ratios a name."""
     name = distribution.problem.settings.family.ratio_name
-    table = coefficients.iloc[distribution.problem.design.intercepts :]
+    design = distribution.problem.design
+    table = coefficients.iloc[design.intercepts * design.has_intercept :]
     if name is None or table.empty:
         return []
     title = f"{name.capitalize()}s for one unit of each column"

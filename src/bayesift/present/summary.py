@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesift.errors import terms_text
 from bayesift.posterior import Fit, ModelResult
+from bayesift.posterior.coefficients import reported
 from bayesift.present.credible_sets import set_blocks
 from bayesift.present.document import (
     Block,
@@ -100,19 +101,18 @@ def recommendation(post: Fit) -> str:
 def describe(problem: Problem) -> list[str]:
     """The data, family and priors, in two sentences."""
     design, settings = problem.design, problem.settings
-    event = f" for {design.response_name} = {design.event}" if design.event else ""
     always = terms_text(tuple(term.name for term in design.always))
     tuned = f", at {problem.tuned:.4g}," if problem.tuned else ""
-    kind = settings.family.description
+    kind, shared = settings.family.in_words(design)
     on_models = option_text(settings.model_prior)
     if settings.lists_probabilities:
         on_models = "the listed probabilities"
     given = ", ".join(f"{option} = {name}" for option, name in design.companions.items())
     return [
-        f"{kind[0].upper()}{kind[1:]}{event} on {design.observations:,.0f} observations"
+        f"{kind[0].upper()}{kind[1:]} on {design.observations:,.0f} observations"
         f"{f' ({given})' if given else ''}, with "
-        f"{len(design.terms):,} candidate term{'s' * (len(design.terms) > 1)}. Every model has the "
-        f"intercept{'s' * (design.intercepts > 1)}{f' and {always}' if design.always else ''}.",
+        f"{len(design.terms):,} candidate term{'s' * (len(design.terms) > 1)}. Every model has "
+        f"{shared}{f' and {always}' if design.always else ''}.",
         f"Priors: {option_text(settings.prior)}{tuned} on coefficients and "
         f"{on_models} on models, over {option_text(settings.space)}.",
     ]
@@ -204,12 +204,12 @@ def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataF
             f"The {len(columns):,} columns of the fixed effects "
             f"{terms_text(tuple(term.name for term in folded))} are in `coefficients`."
         )
-    return pd.concat([table.iloc[:base][is_shown], own]), cut
+    return reported(design, pd.concat([table.iloc[:base][is_shown], own])), cut
 
 
 def coefficient_blocks(post: Fit) -> list[Block]:
     """The table of averaged coefficients."""
-    table, cut = _shown_coefficients(post._problem, post.coefficients)
+    table, cut = _shown_coefficients(post._problem, post._coefficients)
     cells = _coefficient_cells(post._problem, table)
     cells["mean if included"] = table["mean_if_included"].map(number_text)
     cells["sd if included"] = table["sd_if_included"].map(number_text)
@@ -219,7 +219,7 @@ def coefficient_blocks(post: Fit) -> list[Block]:
 
 def summarise_model(model: ModelResult) -> Document:
     """One model's standing, and its coefficients."""
-    table, cut = _shown_coefficients(model._problem, model.coefficients)
+    table, cut = _shown_coefficients(model._problem, model._coefficients)
     standing = f"Log Bayes factor against the base model: {model.log_bayes_factor:.4g}."
     if model._posterior is not None:
         standing += f" Posterior probability: {probability_text(model.probability)}."

@@ -73,6 +73,7 @@ def _design_entries(design: Design) -> Iterator[_Entry]:
     cluster, forms = design.structure.cluster, design.structure.forms
     yield _Entry("cluster", _text(cluster), cluster is None)
     yield _Entry("the formula's dependence", _text(forms), not forms)
+    yield _Entry("strata", _text(design.structure.strata), not design.structure.strata)
     yield _Entry("always", _text(design.base_names[1:]))
     terms = [(term.name, len(term.columns), term.parents) for term in design.terms]
     yield _Entry("the list of candidate terms", "#" + digest(terms, design.candidate_names))

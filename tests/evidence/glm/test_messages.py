@@ -142,11 +142,11 @@ def test_matched_pairs_are_sent_to_the_conditional_likelihood():
     data = pd.DataFrame({"pair": np.repeat(range(300), 2), "case": [0, 1] * 300})
     data["x"] = rng.normal(size=600) + 0.7 * data.case
     fit = partial(bs.fit, "case ~ x", data, always="C(pair)")
-    assert "conditional logistic regression" in summary(fit(family="binomial"))
+    assert "strata(column)" in summary(fit(family=bs.families.Binomial("probit")))
     few = bs.fit("case ~ x", data[:40], always="C(pair, Sum)", family="binomial")
-    assert "conditional logistic regression" in summary(few)
+    assert "Conditional logistic regression on 40" in summary(few)
     conditional = ConditionalLogit(data.case, data[["x"]], groups=data.pair).fit()
-    found = fit(family="poisson").coefficients.loc["x", ["mean", "sd"]]
+    found = fit(family="binomial").coefficients.loc["x", ["mean", "sd"]]
     np.testing.assert_allclose(found, [conditional.params.x, conditional.bse.x], rtol=0.02)
 
 

@@ -47,13 +47,13 @@ def _on_separation(average: ModelAverage) -> list[str]:
 def on_small_groups(dimensions: Dimensions, likelihood: Likelihood) -> list[str]:
     """Neyman and Scott's bias, which no number of groups averages out."""
     columns = dimensions.base / likelihood.predictor_count
-    size = dimensions.observations / columns
-    if not likelihood.is_proportion or columns < _MANY_EFFECTS or size >= _SMALL_GROUP:
+    if not likelihood.is_proportion or columns < _MANY_EFFECTS:
+        return []
+    if (size := dimensions.observations / columns) >= _SMALL_GROUP:
         return []
     return [
         f"There are only {size:.2g} binary observations for each column in `always`. That "
         "exaggerates the other coefficients, at least twofold for pairs, and noise terms look "
-        "important. For matched sets with one case each, family='poisson' on a 0/1 response is "
-        "conditional logistic regression, and its rate ratios are the odds ratios. Otherwise "
-        "family='gaussian' has no such bias, on the scale of probabilities."
+        "important. Conditional logistic regression has no such bias: for a binary response, "
+        "use the logit link and the default prior, and name the groups with strata(column)."
     ]

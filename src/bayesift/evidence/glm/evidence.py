@@ -34,6 +34,8 @@ _EFFORT = 1 / 8  # A sum over rows needs fewer draws than one row does.
 class LaplaceEvidence(Evidence):
     """A likelihood under the g-prior, its mixtures, a criterion, or the unit-information prior."""
 
+    approximation = Laplace
+
     def __init__(
         self,
         design: Design,
@@ -49,7 +51,7 @@ class LaplaceEvidence(Evidence):
             likelihood,
             seed,
         )
-        self.laplace = Laplace(design, dimensions, likelihood, prior)
+        self.laplace = self.approximation(design, dimensions, likelihood, prior)
         self.method = "criterion" if isinstance(prior, Criterion) else "laplace"
         self.default_interval = "mean" if likelihood.is_proportion else "observation"
 

@@ -23,9 +23,9 @@ from bayesift.model_list import ModelList
 from bayesift.priors import GPrior, UnitInformation
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Prior, Signal
 
-_BASE_MODEL = np.empty((1, 0), np.int64)
+BASE_MODEL = np.empty((1, 0), np.int64)
 _LARGEST_WALD = 2.0**60
-_NONE, _ALL = -1, 2**62  # of the coordinates, for Laplace's method to integrate over
+NONE, ALL = -1, 2**62  # of the coordinates, for Laplace's method to integrate over
 
 
 class NoModeError(ArithmeticError):
@@ -85,6 +85,11 @@ class Laplace:
         self.design, self.dimensions = design, dimensions
         self.likelihood, self.prior = likelihood, prior
         self.has_density = isinstance(prior, GPrior | UnitInformation)  # Others rest on each fit.
+        self._set_up()
+
+    def _set_up(self) -> None:
+        """Lay out the rows for the kernels, and fit the base model."""
+        design, dimensions, likelihood = self.design, self.dimensions, self.likelihood
         # The most columns that a model with a positive B can have. An extra needs a row of its own.
         self.most_columns = int(
             min(dimensions.candidates, dimensions.degrees - likelihood.extra_count)
@@ -95,7 +100,7 @@ class Laplace:
         self.events = likelihood.events(merged.y[:, 0], merged.counts)
         try:
             self._prepare(merged)
-            self._origin = float(self.finder(0)(_BASE_MODEL)[0][0])
+            self._origin = float(self.finder(0)(BASE_MODEL)[0][0])
         except NoModeError:
             raise messages.base_has_no_mode(design.plain, merged) from None
 
@@ -110,7 +115,7 @@ class Laplace:
             precision = 0.25 * self.design.observations / n  # X'X/4n, in orthonormal coordinates
             data = data._replace(precision=precision, base_precision=precision)
         else:
-            (finder := self._newton(data, 0, _NONE, 0.0))(_BASE_MODEL)
+            (finder := self._newton(data, 0, NONE, 0.0))(BASE_MODEL)
             blocks = finder.work.at.predictor.reshape(data.predictors, -1)
             predictor = (blocks[:, : len(metric)] + merged.anchor).squeeze()
             predictor += 0 if likelihood.has_intercept else first
@@ -143,9 +148,9 @@ class Laplace:
         """A new one, for models of at most so many columns."""
         data, prior, columns = self.data, self.prior, int(min(max_columns, self.most_columns))
         if self.has_density:
-            return self._newton(data, columns, _ALL, 0.5 * math.log(data.precision))
+            return self._newton(data, columns, ALL, 0.5 * math.log(data.precision))
         if isinstance(prior, Criterion):
-            return self._newton(data, columns, _NONE, -prior.penalty(self.dimensions.observations))
+            return self._newton(data, columns, NONE, -prior.penalty(self.dimensions.observations))
         solver, work, base, shrinkage = self._newton(data, columns, len(data.base), 0.0)
         most = min(max(16, 1 << (columns - 1).bit_length()), self.most_columns)  # to share a table
         table, coordinates = (

@@ -118,7 +118,7 @@ class ModelAverage:
     @cached_property
     def block_size(self) -> int:
         """How many functions to take at a time."""
-        each = sum(batch.maps[..., 0].size for batch in self.batches) + len(self.held)
+        each = sum(len(batch) * (1 + batch.dimension) for batch in self.batches) + len(self.held)
         return per_block(each + _MOST_DRAWS * bool(self.drawn) + 4096 * bool(self.groups))
 
     def _project(self, batch: Normals, functions: Functions) -> Floats:

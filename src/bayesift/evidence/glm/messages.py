@@ -10,7 +10,8 @@ from bayesift.priors import GPrior
 from bayesift.priors.base import Prior
 
 
-def _cause(design: Design, likelihood: Likelihood, names: list[str]) -> str:
+def cause(design: Design, likelihood: Likelihood, names: list[str]) -> str:
+    """What some columns do that leaves the likelihood without a maximum."""
     subject, response = listing(names, most=20), repr(design.response_name)
     if not likelihood.is_discrete:
         return f"The response {response} is fitted exactly by {subject}"
@@ -28,7 +29,7 @@ def base_has_no_mode(design: Design, merged: MergedRows) -> InputError:
     alike = int(((means == 0) | ((means == 1) & likelihood.is_proportion)).sum())
     levels = f" ({alike:,} of the {len(means):,} levels)" if alike else ""
     return InputError(
-        f"{_cause(design, likelihood, names or ['the offset'])}{levels}. Terms in `always` have "
+        f"{cause(design, likelihood, names or ['the offset'])}{levels}. Terms in `always` have "
         "flat priors, so the base model then has no posterior. Leave out those rows, or make the "
         "term a candidate."
     )
@@ -45,5 +46,5 @@ def model_has_no_mode(
     else:
         remedy = f"{prior} needs a maximum. Under the default GPrior a mode still exists."
     return InputError(
-        f"{_cause(design, likelihood, names)}, so the likelihood has no maximum. {remedy}"
+        f"{cause(design, likelihood, names)}, so the likelihood has no maximum. {remedy}"
     )

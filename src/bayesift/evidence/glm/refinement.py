@@ -86,7 +86,8 @@ def _refit(target: Target, fits: ModelFits, departures: Floats) -> Normals:
     """
     (normals, skews), laplace = fit_normals(target, fits.normals), target.laplace
     widths = fits.widths / (1.5 * laplace.likelihood.link_function.scale)
-    departures[normals.models] = np.maximum(skews, widths).clip(laplace.events**-0.5)
+    least = laplace.events**-0.5 * (normals.dimension > 0)
+    departures[normals.models] = np.maximum(skews, widths).clip(least)
     return normals
 
 

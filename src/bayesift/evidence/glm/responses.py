@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, softmax
 
 from bayesift.arrays import Floats, Ints
+from bayesift.evidence.base import Distributions
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import NormalMixtures
 from bayesift.evidence.glm.links import Link
 from bayesift.evidence.glm.merged import padded
-from bayesift.evidence.student import StudentMixtures
 from bayesift.kernels.glm.marginal import Cases, log_marginals
 from bayesift.kernels.glm.objective import Observed
 from bayesift.kernels.glm.state import new_evaluation
@@ -27,7 +27,7 @@ class MeanResponses:
     """The `Distributions` of some rows' mean responses."""
 
     link: Link
-    predictors: StudentMixtures
+    predictors: Distributions
 
     def cdf(self, x: Floats) -> Floats:
         """The probability of at most x."""

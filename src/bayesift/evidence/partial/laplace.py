@@ -87,8 +87,8 @@ class PartialLaplace(Laplace):
         data, self.coordinates, total = self._data(
             Columns.of(design, likelihood), offset, predictor
         )
-        g = self.prior.value(self.dimensions) if isinstance(self.prior, GPrior) else np.inf
-        self.data = data._replace(precision=total / g)
+        self.g = self.prior.value(self.dimensions) if isinstance(self.prior, GPrior) else np.inf
+        self.data = data._replace(precision=total / self.g)
         self._origin = float(self.finder(0)(BASE_MODEL)[0][0])
 
     def _data(

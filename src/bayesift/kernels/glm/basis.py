@@ -2,7 +2,8 @@
 
 import math
 
-from bayesift.arrays import Ints
+from bayesift.arrays import Floats, Ints
+from bayesift.kernels.closure import call
 from bayesift.kernels.glm.rows import combine, dot, multiply
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.jit import inlined, separate
@@ -16,6 +17,13 @@ def _holds(columns: Ints, column: int) -> bool:
     return found
 
 
+@inlined
+def _apply_metric(data: Data, work: Work, column: Floats, out: Floats) -> None:
+    multiply(column, data.metric, out)
+    if work.coupled_metric.code:
+        call(work.coupled_metric, column, out)
+
+
 @separate
 def _append(data: Data, work: Work, place: int) -> bool:
     """Gram and Schmidt's step for held[place], repeated if it cancels much. False if dependent."""
@@ -27,13 +35,13 @@ def _append(data: Data, work: Work, place: int) -> bool:
     earlier, column = work.basis[len(data.base) // m :], work.held[place] // m
     own, factors, spare = earlier[place // m], work.step[: place // m], work.spare[:rows]
     source, length = data.candidates[column], 1.0
-    multiply(source, data.metric, spare)
+    _apply_metric(data, work, source, spare)
     for _ in range(3):
         for i in range(len(factors)):
             factors[i] = -dot(spare, earlier[i], 0, rows)
             entries[m * i] -= factors[i]
         combine(source, earlier, factors, own, 0, rows)
-        multiply(own, data.metric, spare)
+        _apply_metric(data, work, own, spare)
         source, before, length = own, length, math.sqrt(dot(spare, own, 0, rows))
         if length > 0.3 * before:
             break

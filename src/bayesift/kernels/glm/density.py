@@ -122,9 +122,11 @@ def _fill_blocks(data: Data, work: Work, first: int, size: int) -> None:
 @inlined
 def _fill_hessian(data: Data, work: Work, first: int, size: int) -> None:
     h, at, rows, extras = work.factor, work.at, len(data.offset), data.extras
-    is_tiled = first == 0 and not work.coupling.code
+    is_tiled = first == 0 and (work.coupled_products.code != 0 or not work.coupling.code)
     if is_tiled:
         cross_products(work.basis, at.weight, extras, size, h)
+        if work.coupled_products.code:
+            call(work.coupled_products, work.basis, size, h)
     if first == 0:
         sum_by_group(data, at.weight, work.group_weight)
         for group in range(len(data.mass)):

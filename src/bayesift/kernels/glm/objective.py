@@ -58,6 +58,12 @@ class Coupling(Closure):
     signature = "void(float64[::1], float64[::1])"
 
 
+class Products(Closure):
+    """(columns, count, out): add the coupling's part of X'HX to the lower triangle, all at once."""
+
+    signature = "void(float64[:, ::1], int64, float64[:, ::1])"
+
+
 class Compiled(NamedTuple):
     """A family's functions."""
 
@@ -72,6 +78,14 @@ class Compiled(NamedTuple):
             Normaliser.bind(self.normaliser, at) if self.normaliser else Normaliser(0, 0),
             Coupling.bind(self.coupling, at) if self.coupling else Coupling(0, 0),
         )
+
+    def bind_products(self, coupling: Coupling, room: int) -> Products:
+        """For so many columns. Without it, each column takes a call of the coupling."""
+        return Products(0, 0)
+
+    def bind_metric(self, data: Any) -> Coupling:
+        """What a fit's metric has beside its diagonal."""
+        return Coupling(0, 0)
 
 
 @inlined

@@ -120,12 +120,12 @@ def sum_while_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     for run in range(len(starts) - 1):
         so_far, first, end = 0.0, starts[run], starts[run + 1]
         for back in range(first, end):
-            i = np.uint32(first + end - back - 1)
-            so_far += jumps[i]
+            step = np.uint32(first + end - back - 1)
+            so_far += jumps[step]
             if len(rows):
-                out[rows[i]] += so_far
+                out[rows[step]] += so_far
             else:
-                out[i] = so_far
+                out[step] = so_far
 
 
 def _objective(sums: RiskSums, start: int, stop: int, valued: bool) -> None:

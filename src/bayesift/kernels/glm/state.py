@@ -21,6 +21,7 @@ from bayesift.kernels.glm.objective import (
     Normaliser,
     Objective,
     Observed,
+    Products,
 )
 from bayesift.kernels.glm.rows import CHUNK, TILE
 from bayesift.kernels.simd import aligned_zeros
@@ -63,6 +64,8 @@ class Work(NamedTuple):
     objective: Objective
     normaliser: Normaliser
     coupling: Coupling
+    coupled_products: Products
+    coupled_metric: Coupling
     chunk: int  # how many rows the objective is given at a time
     basis: Floats  # [coordinate, row]
     held: Ints  # the candidate columns, in the order of their coordinates
@@ -91,7 +94,9 @@ class Work(NamedTuple):
         at = new_evaluation(data.observed, extras, gradient, m)
         return cls(
             at,
-            *compiled.bind(at),
+            *(functions := compiled.bind(at)),
+            compiled.bind_products(functions[2], size),
+            compiled.bind_metric(data),
             rows if compiled.coupling else CHUNK,
             basis,
             np.zeros(max_columns, np.int64),

@@ -126,11 +126,14 @@ class _MeanRisk(SquaredLoss):
         self.at_fitted_rows, self._known = rows is None, dict[tuple[int, ...], Floats]()
         self.rows = rows = self.evidence.compared_rows() if rows is None else rows
         self.target = average.means(rows)
+        self._own = average.problem.settings.family.distance(rows, self.target, self.at_fitted_rows)
         fit = max(self.evidence.seconds_per_model, seconds_per_model(average.problem))
         self.seconds_per_model = 3 * fit + 2e-7 * len(rows)
 
     @property
     def residual_squares(self) -> float:
+        if self._own:
+            return self._own.residual
         rows, observed = self.rows, self.average.problem.settings.family.observed(self.rows)
         # As if each trial had its own row. Any labels' squares are summed, as in Brier's score.
         among_trials = (observed * (1 - observed)).T * (rows.trials > 1)
@@ -151,10 +154,13 @@ class _MeanRisk(SquaredLoss):
         usable = np.flatnonzero(probabilities)
         for chosen in (usable[start : start + step] for start in range(0, len(usable), step)):
             means = self.evidence.means(models[chosen], probabilities[chosen], self.rows)
-            with np.errstate(over="ignore"):  # At a wild row, a model's risk may be infinite.
-                squares = ((means - self.target) ** 2).reshape(len(chosen), len(self.rows), -1)
-                risks[chosen] = squares.sum(axis=2) @ _row_weights(self.rows)
+            risks[chosen] = self._own.of(means) if self._own else self._distances(means)
         return risks
+
+    @np.errstate(over="ignore")  # At a wild row, a model's risk may be infinite.
+    def _distances(self, means: Floats) -> Floats:
+        squares = ((means - self.target) ** 2).reshape(len(means), len(self.rows), -1)
+        return np.asarray(squares.sum(axis=2) @ _row_weights(self.rows))
 
 
 class LogLoss(Loss):

@@ -59,7 +59,7 @@ class CoefficientGrid:
     def __init__(self, post: Fit, columns: Selection = None) -> None:
         table = post.coefficients
         by_name = columns is not None and not isinstance(columns, int | np.integer)
-        offered = table if by_name else table.iloc[len(post._problem.design.base_names) :]
+        offered = table if by_name else table.iloc[-len(post._problem.design.candidate_names) :]
         names = select(offered["inclusion"], columns, "column", _PANELS)
         numbers = table.index.get_indexer_for(pd.Index(names))
         edges, cdf = _cdf_on_grid(post, numbers)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from scipy.special import betaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
@@ -27,6 +27,11 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     if not len(rows):
         raise InputError("There is no complete row to plot.")
     family = post._problem.settings.family
+    if not design.response.has_intercept:
+        expected = family.baseline(design).expected_events(post._distribution.mixture, rows)
+        return CalibrationChart.of_counts(
+            post._distribution.means(rows), expected, family.observed(rows), rows.frequencies
+        )
     means, observed = post._distribution.means(rows), family.observed(rows)
     verb = "Fitted" if new is None else "Predicted"
     name = design.response_name + (f" = {design.event}" if design.event else "")
@@ -39,6 +44,16 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
     if design.response.is_numeric or rows.trials.max() > 1:
         return FittedChart(means, observed, *labels)
     return CalibrationChart.of(means, observed, rows.frequencies, *labels)
+
+
+def _sums_by_rank(keys: Floats, fitted: Floats, events: Floats, counts: Floats) -> Floats:
+    """The rows, and their expected and observed events, in groups by the order of some keys."""
+    number = int(np.clip(counts.sum() // _GROUP_ROWS, 2, _MOST_GROUPS))
+    _, ranks = np.unique(keys, return_inverse=True)
+    tied = np.bincount(ranks, counts)
+    groups = ((np.cumsum(tied) - tied / 2) / counts.sum() * number).astype(int)[ranks]
+    sums = pd.DataFrame({"rows": counts, "fitted": counts * fitted, "events": counts * events})
+    return sums.groupby(groups).sum().to_numpy().T
 
 
 def _frame(ax: Axes, x_label: str, y_label: str, low: float, high: float) -> object:
@@ -91,12 +106,7 @@ class CalibrationChart(Chart):
     @classmethod
     def of(cls, fitted: Floats, events: Floats, counts: Floats, x_label: str, y_label: str) -> Self:
         """Groups are about equally large, and rows with the same prediction stay together."""
-        number = int(np.clip(counts.sum() // _GROUP_ROWS, 2, _MOST_GROUPS))
-        _, ranks = np.unique(fitted, return_inverse=True)
-        tied = np.bincount(ranks, counts)
-        groups = ((np.cumsum(tied) - tied / 2) / counts.sum() * number).astype(int)[ranks]
-        sums = pd.DataFrame({"rows": counts, "fitted": counts * fitted, "events": counts * events})
-        rows, expected, hits = sums.groupby(groups).sum().to_numpy().T
+        rows, expected, hits = _sums_by_rank(fitted, fitted, events, counts)
         # Jeffreys's 95% interval for a proportion.
         lower, upper = (betaincinv(hits + 0.5, rows - hits + 0.5, p) for p in (0.025, 0.975))
         columns = {
@@ -106,6 +116,19 @@ class CalibrationChart(Chart):
             "upper": np.where(hits < rows, upper, 1),
         }
         return cls(pd.DataFrame(columns), x_label, y_label)
+
+    @classmethod
+    def of_counts(cls, hazards: Floats, expected: Floats, events: Floats, counts: Floats) -> Self:
+        """The numbers of events in groups by relative hazard, with Jeffreys's limits."""
+        _, expected, hits = _sums_by_rank(hazards, expected, events, counts)
+        lower, upper = (gammaincinv(hits + 0.5, p) for p in (0.025, 0.975))
+        columns = {
+            "fitted": expected,
+            "observed": hits,
+            "lower": lower * (hits > 0),
+            "upper": upper,
+        }
+        return cls(pd.DataFrame(columns), "Expected events", "Observed events")
 
     @property
     def size(self) -> tuple[float, float]:

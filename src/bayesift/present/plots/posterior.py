@@ -18,6 +18,7 @@ from bayesift.present.plots.model_map import ModelMap
 from bayesift.present.plots.names import Selection
 from bayesift.present.plots.risk import RiskChart
 from bayesift.present.plots.size import SizeChart
+from bayesift.present.plots.survival import SurvivalChart
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +128,19 @@ class PosteriorPlots:
             Held-out rows, with their responses. By default the fitted rows.
         """
         return self._marked(fitted_chart(self._post, new).draw(ax))
+
+    def survival(self, new: Any = None, level: float = 0.95, *, ax: Axes | None = None) -> Axes:
+        """In Cox regression, some rows' averaged survival curves, with pointwise limits.
+
+        Parameters
+        ----------
+        new : table, optional
+            The rows, whose index names the curves. Of more than six, only the curves are drawn. By
+            default the fitted rows at the 10th, 50th and 90th percentiles of the relative hazard.
+        level : float
+            The probability inside the limits.
+        """
+        return self._marked(SurvivalChart(self._post, new, level).draw(ax))
 
     def convergence(self, term: str | None = None, *, ax: Axes | None = None) -> Axes:
         """Each chain's running estimate of one term's inclusion. For a sampled result.

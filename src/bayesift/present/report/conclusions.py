@@ -72,7 +72,7 @@ def _directions(post: Fit) -> list[str]:
         for term in design.terms
         if design.candidate_names[term.columns.start] == term.name and term.name in separate
     ]
-    own = table.iloc[len(design.base_names) :].loc[slopes]
+    own = table.loc[slopes]
     own = own[own["inclusion"] >= _BANDS[1][0]]
     share = own["positive"] / own["inclusion"]
     parts = [

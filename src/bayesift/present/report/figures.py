@@ -24,6 +24,7 @@ from bayesift.present.plots.jointness import JointnessChart
 from bayesift.present.plots.model_map import ModelMap
 from bayesift.present.plots.risk import RiskChart
 from bayesift.present.plots.size import SizeChart
+from bayesift.present.plots.survival import SurvivalChart
 
 # The browser sets the text, since it has fonts for every script. A fixed salt repeats the ids.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "bayesift", "savefig.dpi": 200}
@@ -87,11 +88,18 @@ def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
         )
     chart = fitted_chart(post)
     points = (
-        "Rows are grouped by their fitted probability."
+        "Rows are grouped by their predictions."
         if isinstance(chart, CalibrationChart)
         else "The averaged predictions against the data."
     )
     yield "Fit", f"{points} These rows were used in fitting, so new ones will agree less.", chart
+    if not post._problem.design.response.has_intercept:
+        yield (
+            "Survival",
+            "Averaged curves with 95% limits, for the rows at the 10th, 50th and 90th percentiles "
+            "of the relative hazard.",
+            SurvivalChart(post),
+        )
     if has_chains(post):
         yield (
             "Convergence",
