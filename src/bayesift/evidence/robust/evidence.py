@@ -96,9 +96,10 @@ class RobustGlmEvidence(_NonlinearEvidence):
         self._extras = correction.extras
 
     def _g(self, prior: GPrior, correction: Correction) -> float:
-        """As Laplace's evidence counts the information."""
+        """As Laplace's evidence counts the information. Overdispersed trials count for fewer."""
         likelihood, size = self._classical.likelihood, self._classical.dimensions
         g = prior.value(size, likelihood.effective_observations(correction.information))
+        g = max(g / correction.dispersion, min(g, self._classical.design.rows().frequencies.sum()))
         each = correction.information / correction.dispersion / size.observations
         return g * max(each / likelihood.most_information, 1)
 

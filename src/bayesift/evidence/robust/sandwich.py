@@ -67,9 +67,7 @@ class Sandwich:
         units, floor = self._support(self.working.basis)
         count = min(_NORMAL_KURTOSIS * np.median(units), self.repeats.sum())
         # Its correlations fade out as the columns near half the units, where its inverse is noise.
-        # That noise also makes small models' errors look smaller, so it may have to fade sooner.
-        crowding = 2 * len(units) / count
-        steadied = max(1 - (2 * crowding if self.never_smaller else crowding**3), 0.0) * self.plain
+        steadied = max(1 - 2 * len(units) / count, 0.0) * self.plain
         np.fill_diagonal(steadied, np.maximum(self.plain.diagonal(), floor))
         return np.asarray(steadied * self.doubt)
 
