@@ -62,7 +62,7 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     errors = _cured(reference, cause) if cause else Errors()
     if cause and cause.factor:
         return errors
-    labels = {name: codes[sample] for name, codes in labels.items()}
+    labels = {name: label.take(sample) for name, label in labels.items()}
     asked = ask(residuals.pearson, residuals.rows, labels, reference.likelihood is None)
     return replace(errors, remarks=errors.remarks + asked)
 

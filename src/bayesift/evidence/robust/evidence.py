@@ -1,9 +1,12 @@
 """Gaussian evidence on a corrected reduction, so that every fast method serves every family."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.design import Rows
+from bayesift.design.limits import pieces
 from bayesift.evidence.base import Evidence, Mixture
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.independent import IndependentEvidence
@@ -11,12 +14,18 @@ from bayesift.evidence.gaussian.mixture import GaussianMixture
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.evidence.glm.cautions import on_small_groups
 from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.evidence.glm.likelihood import sizes
 from bayesift.evidence.robust.correction import Correction
 from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.mixture import RobustGlmMixture, RobustMixture
+from bayesift.evidence.robust.reference import has_variance, pearson_residuals
+from bayesift.evidence.thinning import thinned_weights
 from bayesift.model_list import ModelList
 from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, GFamily
+
+_STEPS = 20  # of Fisher's scoring
+_SHIFTED_MODELS = 32  # that stand for all in an average
 
 
 def robust_evidence(classical: Evidence, correction: Correction) -> Evidence:
@@ -104,12 +113,35 @@ class RobustGlmEvidence(_NonlinearEvidence):
         return g * max(each / likelihood.most_information, 1)
 
     def mixture(self, models: ModelList, probabilities: Floats) -> RobustGlmMixture:  # type: ignore[override]
-        linear = self._linear(models, probabilities)
-        return RobustGlmMixture(linear, self._classical.laplace, self._extras)
+        weights, reduction = probabilities / probabilities.sum(), self.design.reduction
+        few, base_fit = thinned_weights(weights, _SHIFTED_MODELS), reduction.base_fit.copy()
+        base_fit[0, -1] += (shift := float(few[few > 0] @ self._shifts(models[few > 0])))
+        design = replace(self.design, reduction=replace(reduction, base_fit=base_fit))
+        linear = RobustMixture(design, list(self.groups(models)), weights)
+        return RobustGlmMixture(linear, self._classical.laplace, self._extras, shift)
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
-        predictors = super().means(models, probabilities, rows)
+        predictors = super().means(models, probabilities, rows) + self._shifts(models)[:, None]
         return np.asarray(self._classical.likelihood.link_function.inverse(predictors))
+
+    def _shifts(self, models: ModelList) -> Floats:
+        """What maximum likelihood adds to each model's intercept, given its other coefficients.
+
+        The normal approximation is about the reference, and would leave other models' means high.
+        """
+        likelihood, rows = self._classical.likelihood, self.design.rows()
+        shifts, extras = np.zeros(len(models)), self._extras
+        for some in pieces(len(models) * has_variance(likelihood), len(rows)):
+            predictors = super().means(models[some], shifts[some], rows)
+            for _ in range(_STEPS):
+                at = predictors + shifts[some, None]
+                weights = sizes(rows) * likelihood.information(at, extras)
+                slopes = np.sqrt(weights) * pearson_residuals(likelihood, rows, at, extras)[0]
+                steps = slopes @ rows.frequencies / (weights @ rows.frequencies + 1e-300)
+                shifts[some] += steps.clip(-1, 1)
+                if abs(steps).max() < 1e-7:
+                    break
+        return shifts
 
     def notes(self, posterior: Mixture) -> list[str]:
         return on_small_groups(self.dimensions, self._classical.likelihood)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,26 @@ from bayesift.design import Design, Rows
 LEAST_CLUSTERS = 5
 _MOST_LABELS = 20  # columns that are looked at
 _STRONG, _LEAST_CORRELATION = 1.5, 0.05  # the factor on the variance of a mean, and its cause
-_DECISIVE, _SCORE = 1e-4, 4.0
+_DECISIVE, _SCORE, _ALIKE = 1e-4, 4.0, 2.5  # a p-value, and two normal scores
 
 
-def label_columns(design: Design, frame: pd.DataFrame | None) -> dict[str, Ints]:
-    """The fitted rows' levels, or -1, in the caller's columns that could mark clusters."""
+class Label(NamedTuple):
+    """A column that may mark clusters."""
+
+    codes: Ints  # the fitted rows' levels, or -1
+    may_be_measured: bool  # If so, the levels are numbered in the order of their values.
+
+    def take(self, rows: Ints | slice) -> "Label":
+        """At some rows."""
+        return self._replace(codes=self.codes[rows])
+
+
+def _is_identifier(name: str) -> bool:
+    return name.lower().endswith(("id", "group", "cluster"))
+
+
+def label_columns(design: Design, frame: pd.DataFrame | None) -> dict[str, Label]:
+    """The caller's columns that could mark clusters."""
     if frame is None:
         return {}
     positions: Ints | slice = slice(None)
@@ -27,12 +43,13 @@ def label_columns(design: Design, frame: pd.DataFrame | None) -> dict[str, Ints]
         positions = frame.index.get_indexer(design.rows().index)
     found = {}
     for name, values in islice(_possible_labels(design, frame), _MOST_LABELS):
+        may_be_measured = values.dtype.kind in "iuf" and not _is_identifier(name)
         try:
-            codes, levels = pd.factorize(values)
+            codes, levels = pd.factorize(values, sort=may_be_measured)
         except TypeError:  # Lists and the like label nothing.
             continue
         if LEAST_CLUSTERS <= len(levels) < len(codes):
-            found[name] = codes[positions]
+            found[name] = Label(codes[positions], may_be_measured)
     return found
 
 
@@ -42,32 +59,34 @@ def _possible_labels(design: Design, frame: pd.DataFrame) -> Iterator[tuple[str,
     read |= {*design.companions.values(), *design.header.labels}
     for place, name in enumerate(frame.columns.tolist()):
         is_term = name in design.header.positions
-        if name in read or (is_term and not name.lower().endswith(("id", "group", "cluster"))):
+        if name in read or (is_term and not _is_identifier(name)):
             continue
         values = frame.iloc[:, place]
         if values.dtype.kind != "f" or not (values[:100].dropna() % 1).any():
             yield name, values
 
 
-def ask(pearson: Floats, rows: Rows, labels: dict[str, Ints], is_gaussian: bool) -> tuple[str, ...]:
+def ask(
+    pearson: Floats, rows: Rows, labels: dict[str, Label], is_gaussian: bool
+) -> tuple[str, ...]:
     """On the label with the strongest correlation within its levels, and on the rows' order."""
     pearson, said = pearson - pearson.mean(), []
-    found = [(*_within(pearson, codes), name) for name, codes in labels.items()]
-    effect, correlation, name = max(found, default=(1.0, 0.0, ""))
-    if effect >= _STRONG:
+    found = [(_within(pearson, label), name) for name, label in labels.items()]
+    correlation, name = max(found, default=(0.0, ""))
+    if correlation:
         said.append(
             f"Residuals are correlated {correlation:.2f} within the levels of {name!r}, but the "
             "fit takes rows as independent, so noise terms may look important. Give "
             f"cluster={name!r}, or add (1 | {_quoted(name)}) to the formula."
         )
-        codes = labels[name] + 1
+        codes = labels[name].codes + 1
         pearson = pearson - (np.bincount(codes, pearson) / np.bincount(codes).clip(1))[codes]
     lagged = float(pearson[1:] @ pearson[:-1] / (pearson @ pearson + 1e-300))
     if (1 + lagged) >= _STRONG * (1 - lagged) and lagged * np.sqrt(len(pearson)) > _SCORE:
         # Rows that were sorted by their response are correlated too, and tell nothing by it.
         steps = np.diff(rows.response.reshape(len(rows), -1), axis=0)
         if not ((steps.min(axis=0) < 0) ^ (steps.max(axis=0) > 0)).any():
-            form = f"ar1(time | {_quoted(name)})" if said else "ar1(time)"
+            form = f"ar1(time | {_quoted(name)})" if said else "ar1(time) or ar1(time | group)"
             remedy = f"add {form} to the formula, with your column of times"
             remedy = remedy if is_gaussian else "give cluster= a column that marks long periods"
             said.append(
@@ -82,21 +101,27 @@ def _quoted(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
-def _within(residuals: Floats, codes: Ints) -> tuple[float, float]:
-    """The design effect and the intraclass correlation, by analysis of variance, if decisive."""
-    residuals, codes = residuals[codes >= 0], codes[codes >= 0]
+def _within(residuals: Floats, label: Label) -> float:
+    """The intraclass correlation by analysis of variance, if it is strong and decisive; else 0."""
+    residuals, codes = residuals[label.codes >= 0], label.codes[label.codes >= 0]
     counts, sums = np.bincount(codes), np.bincount(codes, residuals)
     sums, counts, rows = sums[counts > 0], counts[counts > 0], len(codes)
     if not LEAST_CLUSTERS <= (levels := len(counts)) <= rows - LEAST_CLUSTERS:
-        return 1.0, 0.0
+        return 0.0
+    if label.may_be_measured and _is_measured(sums, counts):
+        return 0.0
     explained = sums**2 @ (1 / counts)
     between = (explained - sums.sum() ** 2 / rows) / (levels - 1)
     within = max((residuals @ residuals - explained) / (rows - levels), 1e-12 * between, 1e-300)
     size = counts @ counts / rows
     correlation = (between - within) / (between + ((rows - size) / (levels - 1) - 1) * within)
-    if (
-        correlation < _LEAST_CORRELATION
-        or fdtrc(levels - 1, rows - levels, between / within) > _DECISIVE
-    ):
-        return 1.0, 0.0
-    return float(1 + (size - 1) * correlation), float(correlation)
+    is_strong = correlation >= _LEAST_CORRELATION and 1 + (size - 1) * correlation >= _STRONG
+    is_decisive = fdtrc(levels - 1, rows - levels, between / within) <= _DECISIVE
+    return float(correlation) if is_strong and is_decisive else 0.0
+
+
+def _is_measured(sums: Floats, counts: Ints) -> bool:
+    """Unlike an identifier, a quantity has like effects at like values, or a prevailing value."""
+    scores = sums / np.sqrt(counts)
+    likeness = scores[1:] @ scores[:-1] / (scores @ scores + 1e-300)
+    return bool(likeness * np.sqrt(len(scores)) > _ALIKE or counts.max() > counts.sum() / 3)

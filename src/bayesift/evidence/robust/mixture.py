@@ -112,7 +112,10 @@ class RobustMixture(GaussianMixture):
 class RobustGlmMixture(LaplaceMixture):
     """A GLM's responses, about a linear predictor whose posterior is `linear`."""
 
-    def __init__(self, linear: RobustMixture, laplace: Laplace, extras: Floats) -> None:
+    def __init__(
+        self, linear: RobustMixture, laplace: Laplace, extras: Floats, shift: float
+    ) -> None:
+        self._shift = shift  # of the intercept, which the tally's moments lack
         self._linear, self._own_extras, self.columns = linear, extras, linear.columns
         self.laplace, self.likelihood = laplace, laplace.likelihood
         self._link = self.likelihood.link_function
@@ -122,7 +125,9 @@ class RobustGlmMixture(LaplaceMixture):
         return per_block(16 * _MOST_COMPONENTS)
 
     def corrected(self, included: Moments) -> Moments:
-        return included
+        return Moments(
+            included.mean + self._shift * (np.arange(len(included.mean)) == 0), included.variance
+        )
 
     def moments(self) -> Moments:
         return self._linear.moments()

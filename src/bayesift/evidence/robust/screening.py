@@ -84,7 +84,7 @@ def find_cause(reference: Reference, residuals: Residuals, sample: Ints | slice)
     (x, names), pearson = _influences(reference, rows), pearson / np.sqrt(dispersion)
     x *= np.sqrt(residuals.weights / residuals.weights.max())[:, None]
     for factor, levels in large_factors(design).items():
-        if found := _dependence(x, pearson, excess, repeats, levels[sample]):
+        if found := _dependence(x, pearson, repeats, levels[sample]):
             return Cause("dependence", found[1], names[found[0]], factor)
     if only_dependence or overdispersion:
         return overdispersion
@@ -139,15 +139,35 @@ def _beside_absorbed(
 
 
 def _dependence(
-    x: Floats, pearson: Floats, excess: Floats, repeats: Floats, levels: Ints
+    x: Floats, pearson: Floats, repeats: Floats, levels: Ints
 ) -> tuple[int, float] | None:
-    """By the squares of the levels' scores, beyond what unequal variances would make them."""
-    members, square = sparse.csr_array((repeats, (levels, np.arange(len(levels))))), x**2
-    mass = np.asarray(members @ square) + 1e-300
-    alone = np.maximum((repeats * pearson**2) @ square / mass.sum(axis=0), 1)
-    scores = np.asarray(members @ (x * pearson[:, None])) ** 2 / (mass * alone)
-    kurtosis = np.asarray(members @ (square**2 * excess[:, None])) / mass / mass
-    return _inflated(mass, scores, kurtosis, np.ones(len(mass)), 1.0)
+    """By the products of different rows' scores within each level, for each column and for all.
+
+    Each level is measured by its own variance, so a few wild ones neither make nor hide a verdict.
+    """
+    members = sparse.csr_array((repeats, (levels, np.arange(len(levels)))))
+    members = members[np.flatnonzero(members.sum(axis=1) > 2)]  # Two rows have one residual.
+    sizes, residuals = np.asarray(members.sum(axis=1))[:, None], pearson[:, None]
+    mass, own, sums, squares = (
+        np.asarray(members @ each)
+        for each in (x**2, residuals**2, x * residuals, (x * residuals) ** 2)
+    )
+    ratios = (sums**2).sum(axis=0) / (mass.sum(axis=0) + 1e-300)
+    varies = mass * own > 1e-12 * (mass * own).max(axis=0, initial=0)
+    excess = ((sizes - 1) * sums**2 - sizes * squares) / np.where(varies, mass * own, np.inf)
+    weights = (sizes - 2) * varies / (((sizes - 2) * varies).sum(axis=0) + 1e-300)
+    variances = (2 * weights**2 * (sizes - 2) / (sizes + 1)).sum(axis=0)
+    found = (weights * excess).sum(axis=0)
+    # The columns' mean varies less than one of them, by as much as the levels show.
+    by_level = (weights * (excess - found)).mean(axis=1)
+    pooled = max(by_level @ by_level, variances.mean() / len(found))
+    shapes, found = 1 / (np.append(variances, pooled) + 1e-100), np.append(found, found.mean())
+    tails = gammaincc(shapes, shapes * (1 + found.clip(0))) * np.append(
+        [len(ratios)] * len(ratios), 1
+    )
+    is_decisive = (tails < _DECISIVE / 2) & (1 + found >= _MATTERS)
+    ratios *= is_decisive[:-1] | is_decisive[-1]
+    return (int(ratios.argmax()), float(ratios.max())) if ratios.max() >= _MATTERS else None
 
 
 def _inflated(
