@@ -113,13 +113,10 @@ def cost():
         (300, 5, 60),
     ]:
         data = clusters(np.random.default_rng(0), groups, size, p)
-        plain = seconds(terms_of(data), data, **CLASSICAL)
+        plain = seconds(terms_of(data), data, errors="classical")
         own = seconds(terms_of(data) + " + (1 | group)", data)
         rows[f"{groups} groups of {size}, {p} terms"] = [plain, own, own / plain]
     return pd.DataFrame(rows, ["plain, s", "random intercept, s", "ratio"]).T
-
-
-CLASSICAL = {}
 
 
 def main():
