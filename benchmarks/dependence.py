@@ -54,7 +54,7 @@ def rates(count):
     return pd.DataFrame(rows, ["noise over ½, %", "signal found, %", "covered, %"]).T
 
 
-def simulate(form, rng, groups=8, size=5, p=6):
+def simulate(form, rng, p, groups=8, size=5):
     """From the default priors. The last row is new: of the first group, and long after the rest."""
     n, (icc, rho) = groups * size, rng.uniform([0, -1], 1) * ["(1" in form, "ar1" in form]
     group, times = np.arange(n + 1) // size % groups, np.append(rng.integers(1, 3, n).cumsum(), 1e9)
@@ -73,11 +73,11 @@ def simulate(form, rng, groups=8, size=5, p=6):
     return table(x, y=y, group=group, time=times), beta, pd.Series(truth)
 
 
-def calibrate(form, count):
+def calibrate(form, count, p=4):
     """As in calibration.py, with how often the variance components' intervals cover."""
     rng, records, covered = np.random.default_rng(0), [], []
     for replicate in range(count):
-        data, beta, truth = simulate(form, rng)
+        data, beta, truth = simulate(form, rng, p)
         post, j = bs.fit(f"{terms_of(data)} + {form}", data[:-1]), rng.integers(len(beta))
         draws = post.draws(1000, seed=replicate)[f"x{j}"]
         rank = (draws < beta[j]).sum() + rng.random() * ((draws == beta[j]).sum() + 1)
@@ -107,6 +107,7 @@ def cost():
     for groups, size, p in [
         (30, 10, 8),
         (30, 10, 15),
+        (30, 10, 20),
         (30, 10, 25),
         (10_000, 5, 8),
         (10_000, 5, 25),

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 import bayesift as bs
 from bayesift.posterior.treatment import full_model
+from bayesift.present.treatment import on_moved_terms
 
 EFFECT = 0.5
 DECAY = 1 / np.arange(1, 201) ** 2
@@ -56,6 +57,14 @@ def logistic(rng, n=400, p=10):
     return pd.DataFrame(x).add_prefix("x").assign(d=d, y=y), {"family": "binomial"}
 
 
+def survival(rng, n=300, p=10):
+    x = rng.normal(size=(n, p))
+    d = x @ pad([2], p) + rng.normal(size=n)
+    time = rng.exponential(np.exp(-EFFECT * d - x @ pad([-0.25, 0.5], p)))
+    data = pd.DataFrame(x).add_prefix("x").assign(d=d, time=time.clip(max=1.5), status=time < 1.5)
+    return data, {"formula": "Surv(time, status) ~ ."}
+
+
 def unequal_arms(rng, n=300, p=10):
     """A fifth of the rows are treated, and those vary three times as much."""
     x = rng.normal(size=(n, p))
@@ -76,6 +85,7 @@ DESIGNS = {
     "panel": panel,
     "unequal arms": unequal_arms,
     "logistic": logistic,
+    "survival": survival,
 }
 
 
@@ -84,28 +94,29 @@ def timed(function):
     return function(), time.process_time() - start
 
 
-def trial(data, options):
+def trial(data, options, is_compared):
     always, formula = options.pop("always", []), options.pop("formula", "y ~ .")
     fit = partial(bs.fit, formula, data, threads=1, progress=False, **options)
-    plain, plain_seconds = timed(lambda: fit(always=[*always, "d"]))
     post, seconds = timed(lambda: fit(always=always, treatment="d"))
-    forced, more_plain = timed(lambda: plain.coefficients.loc["d"])
     effect, more = timed(lambda: post.effect.loc["d"])
-    record = {
-        "always covers": forced.lower <= EFFECT <= forced.upper,
-        "effect covers": effect.lower <= EFFECT <= effect.upper,
-        "plain fits": (seconds + more) / (plain_seconds + more_plain),
-        "bare plain fits": (seconds + more) / plain_seconds,
-    }
+    record = {"effect covers": effect.lower <= EFFECT <= effect.upper}
+    if not is_compared:
+        return record
+    plain, plain_seconds = timed(lambda: fit(always=[*always, "d"]))
+    forced = plain.coefficients.loc["d"]
+    record["always covers"] = forced.lower <= EFFECT <= forced.upper
+    record["always is noted"] = any(on_moved_terms(plain))
+    record["plain fits"] = (seconds + more) / plain_seconds
     if (terms := full_model(post._problem)) is not None:
         full = post._distribution.effect_given(terms).loc["d"]
-        record["full covers"] = full.lower <= EFFECT <= full.upper
         record["length / full"] = (effect.upper - effect.lower) / (full.upper - full.lower)
     return record
 
 
 def score(design, count):
-    table = pd.DataFrame(trial(*design(np.random.default_rng(seed))) for seed in range(count))
+    """The first third of the data sets also get the comparisons."""
+    trials = (trial(*design(np.random.default_rng(i)), 3 * i < count) for i in range(count))
+    table = pd.DataFrame(trials).astype(float)
     return table.agg({name: "median" if "fits" in name else "mean" for name in table})
 
 

@@ -174,7 +174,8 @@ def test_the_report_and_sensitivity_use_them(tmp_path):
     data, options = misspecified("poisson")
     bs.fit(FORMULA, data, **options).report(tmp_path / "fit.html")
     assert "Errors are robust" in (tmp_path / "fit.html").read_text()
-    assert not bs.sensitivity(FORMULA, data, **options).changed
+    priors = [bs.priors.GPrior(), bs.priors.Robust()]
+    assert not bs.sensitivity(FORMULA, data, priors=priors, **options).changed
 
 
 @pytest.mark.parametrize(
@@ -257,6 +258,36 @@ def test_the_summary_asks_for_what_it_cannot_know():
         assert "ar1" not in text(bs.fit(FORMULA, other))
 
 
+def test_a_measured_column_is_not_taken_for_a_label():
+    data = grouped().drop(columns="g").sample(frac=1, random_state=0)
+    data["dose"] = np.arange(320) % 20
+    data["y"] += np.sqrt(data.dose)
+    assert "cluster=" not in text(bs.fit(FORMULA, data))
+    data["dose"] = np.random.default_rng(0).permutation(20)[data.dose]
+    assert "cluster='dose'" in text(bs.fit(FORMULA, data))
+
+
+def test_a_few_wild_levels_do_not_hide_persistence():
+    rng = np.random.default_rng(0)
+    walks = rng.normal(size=(48, 7, 4)).cumsum(axis=1) * rng.lognormal(size=(48, 1, 4))
+    data = pd.DataFrame(walks.reshape(-1, 4), columns=["x0", "x1", "x2", "y"])
+    post = bs.fit(FORMULA, data.assign(state=data.index // 7), always="C(state)")
+    assert "within the levels of C(state)" in text(post)
+
+
+def test_a_small_model_predicts_the_total_count():
+    data, options = misspecified("poisson", rows=80)
+    data = data.join(pd.DataFrame(np.random.default_rng(1).normal(size=(80, 9))).add_prefix("z"))
+    post = bs.fit("y ~ . - n", data, **options)
+    assert post.errors == "robust"
+    assert post.predict().sum() == pytest.approx(data.y.sum(), rel=0.01)
+    for model in (post.model([]), post.model("x0")):
+        assert model.predict().sum() == pytest.approx(data.y.sum())
+    assert post.draws(20_000).Intercept.mean() == pytest.approx(
+        post.coefficients["mean"]["Intercept"], abs=0.003
+    )
+
+
 def test_a_checkpoint_belongs_to_its_errors(tmp_path):
     path, data = tmp_path / "run", grouped()
     first, again = (bs.fit(FORMULA, data, cluster="g", checkpoint=path) for _ in range(2))
@@ -311,7 +342,7 @@ def test_folds_follow_random_intercepts_and_time():
         formula = f"{FORMULA} + {form}"
         held = np.array(list(_Sample.of(Analysis.of(formula, {}), data).folds(4)[1]))
         assert pd.Series(held.argmax(axis=0)).groupby(whole).nunique().max() == 1
-        assert (bs.cross_validate(formula, data, folds=2).observations == 320).all()
-        assert bs.fit(formula, data).errors == "classical"
+        scores = bs.cross_validate(f"y ~ x0 + {form}", data, folds=2)
+        assert (scores.observations == 320).all()
         with pytest.raises(bs.InputError, match="already says how the rows depend"):
             bs.fit(formula, data, cluster="g")

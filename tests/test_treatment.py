@@ -168,6 +168,28 @@ def test_more_controls_than_rows(tmp_path):
     assert "too many to fit" in text(post)
 
 
+def test_a_confounder_with_gaps_keeps_its_rows(tmp_path):
+    whole = confounded(n=200, p=3)
+    data = whole.assign(x0=whole.x0.where(np.arange(200) % 4 > 0))
+    post = bs.fit("y ~ .", data, treatment="d", missing="impute", imputations=6)
+    effect, known = post.effect.loc["d"], bs.fit("y ~ .", whole, treatment="d").effect.loc["d"]
+    assert effect["mean"] == pytest.approx(known["mean"], abs=known.sd)
+    assert 0.95 * known.sd < effect.sd < 1.4 * known.sd
+    assert post.confounders.adjusted["x0"] > 0.99
+    post.save(tmp_path / "fit")
+    assert str(bs.load(tmp_path / "fit")) == str(post)
+
+
+def test_completed_tables_are_pooled_by_rubins_rule():
+    data, rng = confounded(p=2), np.random.default_rng(0)
+    tables = [data.assign(x0=data.x0 + (data.index < 30) * rng.normal(size=120)) for _ in range(4)]
+    each = pd.concat([bs.fit("y ~ .", table, treatment="d").effect for table in tables])
+    expected = each["mean"].mean(), ((each.sd**2).mean() + each["mean"].var(ddof=0)) ** 0.5
+    np.testing.assert_allclose(
+        bs.fit("y ~ .", tables, treatment="d").effect.iloc[0, :2], expected, 1e-3
+    )
+
+
 def test_a_union_may_hold_a_total_and_its_parts():
     data = confounded().assign(total=lambda d: d.x0 + d.x1 + d.x2)
     data = data.assign(d=data.d + 3 * data.x2, y=data.y + 5 * data.total)

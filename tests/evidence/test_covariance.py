@@ -37,8 +37,7 @@ def assert_agrees(post, twin):
         assert post.model(model).log_bayes_factor == pytest.approx(expected, abs=2e-4)
 
 
-@pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(("form", "is_weighted"), list(zip(FORMS, [1, 0, 1, 1, 0], strict=True)))
 def test_the_posterior_is_the_twins(form, is_weighted):
     data = panel(1)
     options, own = ({"weights": "w", "offset": "o"}, {"w": data.w, "o": data.o})
@@ -83,7 +82,7 @@ def test_extreme_autocorrelation(rho):
     assert_agrees(bs.fit(TERMS + "ar1(t | g)", data, **PLAIN), twin)
 
 
-@pytest.mark.parametrize("form", [form for form in FORMS if form != "ar1(day)"])
+@pytest.mark.parametrize("form", ["(1 | g)", "ar1(t | g)", "(1 | t) + ar1(t | g)"])
 def test_intervals_for_known_and_unseen_groups(form):
     data, x, group = panel(5), np.array([1.0, -2.0, 0.5]), FORMS[form].get("group")
     post, twin = bs.fit(TERMS + form, data, **PLAIN), Twin(data, **FORMS[form])

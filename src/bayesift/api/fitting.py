@@ -8,7 +8,7 @@ from bayesift.api.posterior import Posterior
 from bayesift.archive import FilePath
 from bayesift.errors import InputError
 from bayesift.families.base import Family
-from bayesift.imputation.pooling import fit_tables
+from bayesift.imputation.pooling import fit_tables, method_for_tables
 from bayesift.methods.base import Method
 from bayesift.methods.default import default_method
 from bayesift.methods.double_selection import select_controls
@@ -131,8 +131,6 @@ def fit(
     if method is not None:
         check_kind("method", method, Method, methods)
     problem = problem_of(arguments)
-    if problem.design.gaps is not None and treatment is not None:
-        raise InputError("treatment cannot go with imputed tables. Use missing='drop', or always.")
     if isinstance(method, methods.ReversibleJump) and treatment is not None:
         raise InputError("ReversibleJump cannot go with treatment. Use Sample(), or leave it out.")
     if isinstance(method, methods.Certify) and (forms := problem.design.structure.forms):
@@ -141,7 +139,9 @@ def fit(
     with open_runner("fit", problem, chosen, arguments) as runner:
 
         def explore(own: Problem, part: str) -> Outcome:
-            return _explore(method or default_method(own), own, runner.stage(part))[1]
+            count = len(problem.tables)
+            how = method_for_tables(method, own, count) if count else method or default_method(own)
+            return _explore(how, own, runner.stage(part))[1]
 
         if problem.design.gaps is None:
             problem, outcome = _explore(chosen, problem, runner)

@@ -60,7 +60,7 @@ def fit_tables(
         gaps = gaps.with_values(selection.values)
     designs = completed_designs(design, gaps)
     first = Problem.of(problem.settings.family.lay_out(designs[0]), problem.settings)
-    method, tables, outcomes = _for_each_table(method, first, gaps.count), [], []
+    method, tables, outcomes = method_for_tables(method, first, gaps.count), [], []
     for number, table in enumerate(map(first.on, designs)):
         table = table.with_errors(choose_errors(table.evidence, errors, None))
         table, outcome = explore(method, table, runner.stage(f"table {number}"))
@@ -105,7 +105,7 @@ def _selection(problem: Problem, count: int, is_classical: bool, runner: Runner)
     return selection
 
 
-def _for_each_table(method: Method | None, table: Problem, count: int) -> Method:
+def method_for_tables(method: Method | None, table: Problem, count: int) -> Method:
     """The errors of sampling average out over the tables, so each table may have more."""
     if method is None:
         affordable = max(_QUICK_SECONDS / count, _SAMPLED_FITS * seconds_per_model(table))

@@ -23,32 +23,46 @@ from bayesift.model_list import ModelList
 from bayesift.problem import Problem
 from bayesift.tally import Adjustment, Outcome, Weighted
 
-_DRAWS = 2048
+_DRAWS, _DRAWS_FOR_TABLES = 2048, 512  # Every table is fitted with every union.
 
 Explore = Callable[[Problem, str], Outcome]  # given a name for that part of the work
 
 
 def select_controls(problem: Problem, outcome: Outcome, errors: str, explore: Explore) -> Outcome:
-    """Add the adjustment to the outcome of a problem that has a treatment."""
-    design, settings = problem.design, problem.settings
+    """Add the adjustment to the outcome of a problem that has a treatment.
+
+    Each completed table, if there are any, has its own regressions and its share of the draws.
+    """
+    tables, rng = problem.tables or (problem,), np.random.default_rng(problem.settings.seed)
+    count = max(_DRAWS_FOR_TABLES // len(tables), 1) if problem.tables else _DRAWS
+    shares, drawn = [], []
+    for number, table in enumerate(tables):
+        runs = _regressions(table, errors, explore, f"controls {number}")
+        absent = np.prod([1 - run.tally.inclusion for run in runs[1:]], axis=0)
+        shares.append([runs[0].tally.inclusion, 1 - absent])
+        drawn.append(ModelList(np.hstack([_draw(run.tally.sample, count, rng) for run in runs])))
+        if outcome.converged and (late := next((run for run in runs if not run.converged), None)):
+            account = f"{outcome.account} In selecting the controls: {late.account}"
+            outcome = replace(outcome, converged=False, account=account)
+    first, second = np.mean(shares, axis=0)
+    unions = _unions(problem.design, ModelList.concatenate(drawn).members)
+    return replace(outcome, adjustment=Adjustment(first, second, unions))
+
+
+def _regressions(problem: Problem, errors: str, explore: Explore, part: str) -> list[Outcome]:
+    """The outcome's on the controls, then those of the treatment's columns."""
+    design, settings = problem.design.plain, problem.settings
     assert design.treatment is not None
-    own = Problem.of(settings.family.lay_out(outcome_design(design.plain)), settings)
-    runs = [explore(_with_errors(own, errors), f"the outcome without {design.treatment}")]
+    own = Problem.of(settings.family.lay_out(outcome_design(design)), settings)
+    runs = [explore(_with_errors(own, errors), f"{part} of the outcome beside {design.treatment}")]
     linear = replace(settings, family=Gaussian(), prior=Gaussian().default_prior)
-    for number, each in enumerate(treatment_designs(design.plain)):
+    for number, each in enumerate(treatment_designs(design)):
         try:
             own = _with_errors(Problem.of(each, linear), errors)
-            runs.append(explore(own, f"column {number} of {design.treatment}"))
+            runs.append(explore(own, f"{part} of column {number} of {design.treatment}"))
         except ExactFitError as error:
             raise determined(design.treatment, f"is determined by {error.columns}") from None
-    rng = np.random.default_rng(settings.seed)
-    members = np.hstack([_draw(run.tally.sample, rng) for run in runs])
-    absent = np.prod([1 - run.tally.inclusion for run in runs[1:]], axis=0)
-    adjustment = Adjustment(runs[0].tally.inclusion, 1 - absent, _unions(design, members))
-    if late := next((run for run in runs if not run.converged), None):
-        account = f"{outcome.account} In selecting the controls: {late.account}"
-        outcome = replace(outcome, converged=False, account=account)
-    return replace(outcome, adjustment=adjustment)
+    return runs
 
 
 def _with_errors(problem: Problem, errors: str) -> Problem:
@@ -59,9 +73,9 @@ def _with_errors(problem: Problem, errors: str) -> Problem:
     return problem.with_errors(choose_errors(problem.evidence, errors, None))
 
 
-def _draw(sample: Weighted, rng: np.random.Generator) -> Ints:
+def _draw(sample: Weighted, count: int, rng: np.random.Generator) -> Ints:
     """A systematic sample of the models' terms, in random order."""
-    levels = (rng.permutation(_DRAWS) + rng.random()) / _DRAWS
+    levels = (rng.permutation(count) + rng.random()) / count
     drawn = np.searchsorted(softmax(sample.log_weights).cumsum(), levels)
     return sample.models.members[drawn.clip(max=len(sample) - 1)]
 

@@ -10,6 +10,7 @@ from bayesift.arrays import Floats, Ints
 from bayesift.design.independence import independent_terms
 from bayesift.errors import InputError
 from bayesift.evidence.base import Mixture
+from bayesift.evidence.pooled import EvenMixture
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import HALF, Average
 from bayesift.posterior.coefficients import column_index
@@ -26,9 +27,14 @@ def unshrunk(problem: Problem, models: ModelList, shares: Floats) -> Mixture:
 
     Where a likelihood has no maximum, as under separation, the family's default prior bounds it.
     """
+    if tables := problem.tables:
+        parts = [unshrunk(each, models, shares / len(tables)) for each in tables]
+        pooled = EvenMixture(parts)
+        pooled.leading = tables[0].evidence, parts[0]
+        return pooled
     settings, size = problem.settings, problem.evidence.dimensions
     size = replace(size, candidates=min(size.candidates, problem.design.most_fitted_columns))
-    held = shares @ models.incidence(len(problem.design.terms))
+    held = shares / shares.sum() @ models.incidence(len(problem.design.terms))
     likely = tuple(np.flatnonzero(held >= HALF).tolist())
 
     def mixture_under(prior: Prior) -> Mixture:

@@ -103,7 +103,7 @@ def test_a_level_that_only_its_prior_bounds():
 def test_a_level_with_one_event_has_the_limits_of_its_gamma():
     data = pd.DataFrame({"g": np.arange(200) // 5, "x": np.arange(200) % 2})
     data["y"] = (data.index % 5 == 0) * (1 + data.g % 4)
-    model = bs.fit("y ~ x", data, family="poisson", always="C(g)").model([])
+    model = bs.fit("y ~ x", data, family="poisson", always="C(g)", errors="classical").model([])
     found = model.predict_interval(data[:20:5], kind="mean")[["lower", "upper"]]
     exact = stats.gamma.ppf([0.025, 0.975], np.c_[1:5]) / 5
     np.testing.assert_allclose(found, exact, rtol=0.08)

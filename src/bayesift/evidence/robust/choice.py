@@ -12,7 +12,12 @@ from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
 from bayesift.evidence.robust.correction import Correction, correct
 from bayesift.evidence.robust.hints import LEAST_CLUSTERS, ask, label_columns
 from bayesift.evidence.robust.linearisation import Linearisable
-from bayesift.evidence.robust.reference import Reference, can_be_overdispersed, likelihood_of
+from bayesift.evidence.robust.reference import (
+    Reference,
+    can_be_overdispersed,
+    has_variance,
+    likelihood_of,
+)
 from bayesift.evidence.robust.screening import Cause, find_cause, large_factors, sample_rows
 from bayesift.model_list import ModelList
 
@@ -55,7 +60,7 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
         return Errors()
     if not has_rows:
         each = reference.linearisable.leading(reference.terms)
-        return Errors(None, max((ask(own, design.rows(), labels, False) for own in each), key=len))
+        return Errors(None, max((ask(own, design.rows(), labels, ()) for own in each), key=len))
     sample = sample_rows(design)
     residuals = reference.residuals(design.rows().take(sample))
     cause = find_cause(reference, residuals, sample)
@@ -63,7 +68,7 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     if cause and cause.factor:
         return errors
     labels = {name: label.take(sample) for name, label in labels.items()}
-    asked = ask(residuals.pearson, residuals.rows, labels, reference.likelihood is None)
+    asked = ask(residuals.pearson, residuals.rows, labels, _forms(reference))
     return replace(errors, remarks=errors.remarks + asked)
 
 
@@ -141,8 +146,16 @@ def _by_rows(reference: Reference, frame: pd.DataFrame | None) -> Errors:
         if (cause := find_cause(reference, residuals, slice(None))) and cause.factor:
             return _cured(reference, cause)
     said = f"Errors are robust to unequal variances (HC3), as asked.{_on_width(reference)}"
-    asked = ask(pearson, rows, labels, reference.likelihood is None)
+    asked = ask(pearson, rows, labels, _forms(reference))
     return Errors(correct(reference, None, never_smaller=False), (said, *asked))
+
+
+def _forms(reference: Reference) -> tuple[str, ...]:
+    """Those that a hint may offer."""
+    if reference.likelihood is None:
+        return "random intercept", "ar1"
+    is_plain = not isinstance(reference.evidence, Linearisable)
+    return ("random intercept",) if is_plain and has_variance(reference.likelihood) else ()
 
 
 def _cured(reference: Reference, cause: Cause) -> Errors:

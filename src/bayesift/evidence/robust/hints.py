@@ -1,6 +1,6 @@
 """Dependence that only the user can declare: the residuals show it, and a sentence asks for it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -67,17 +67,21 @@ def _possible_labels(design: Design, frame: pd.DataFrame) -> Iterator[tuple[str,
 
 
 def ask(
-    pearson: Floats, rows: Rows, labels: dict[str, Label], is_gaussian: bool
+    pearson: Floats, rows: Rows, labels: dict[str, Label], forms: Collection[str]
 ) -> tuple[str, ...]:
-    """On the label with the strongest correlation within its levels, and on the rows' order."""
+    """On the label with the strongest correlation within its levels, and on the rows' order.
+
+    `forms` are those that the family takes.
+    """
     pearson, said = pearson - pearson.mean(), []
     found = [(_within(pearson, label), name) for name, label in labels.items()]
     correlation, name = max(found, default=(0.0, ""))
     if correlation:
+        remedy = f", or add (1 | {_quoted(name)}) to the formula" * ("random intercept" in forms)
         said.append(
             f"Residuals are correlated {correlation:.2f} within the levels of {name!r}, but the "
             "fit takes rows as independent, so noise terms may look important. Give "
-            f"cluster={name!r}, or add (1 | {_quoted(name)}) to the formula."
+            f"cluster={name!r}{remedy}."
         )
         codes = labels[name].codes + 1
         pearson = pearson - (np.bincount(codes, pearson) / np.bincount(codes).clip(1))[codes]
@@ -88,7 +92,7 @@ def ask(
         if not ((steps.min(axis=0) < 0) ^ (steps.max(axis=0) > 0)).any():
             form = f"ar1(time | {_quoted(name)})" if said else "ar1(time) or ar1(time | group)"
             remedy = f"add {form} to the formula, with your column of times"
-            remedy = remedy if is_gaussian else "give cluster= a column that marks long periods"
+            remedy = remedy if "ar1" in forms else "give cluster= a column that marks long periods"
             said.append(
                 f"Residuals are correlated {lagged:.2f} from one row to the next, but the fit "
                 "takes rows as independent, so noise terms may look important. If the rows are in "
