@@ -8,6 +8,7 @@ from bayesift.families.multinomial import Multinomial
 from bayesift.families.negative_binomial import NegativeBinomial
 from bayesift.families.ordinal import Ordinal
 from bayesift.families.poisson import Poisson
+from bayesift.families.student_t import StudentT
 
 __all__ = [
     "Binomial",
@@ -18,4 +19,5 @@ __all__ = [
     "NegativeBinomial",
     "Ordinal",
     "Poisson",
+    "StudentT",
 ]

@@ -1,5 +1,7 @@
 """What the families share whose Bayes factors come from Laplace's approximation."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from bayesift.design import Design
@@ -31,7 +33,7 @@ def check_log_offset(design: Design) -> None:
 class Generalised(Family, Likelihood):
     """A new one subclasses this, in a file of its own that holds its compiled objective."""
 
-    usual_priors = (GPrior("effective"), Robust(), HyperGN(), HyperG())
+    usual_priors: ClassVar[tuple[Prior, ...]] = (GPrior("effective"), Robust(), HyperGN(), HyperG())
 
     def check_design(self, design: Design) -> None:
         if isinstance(self.link_function, Log):

@@ -60,8 +60,8 @@ class Predictor(ABC):
     def variance_components(self) -> pd.DataFrame:
         """The `mean`, `sd` and 95% limits `lower` and `upper` of each parameter of the errors.
 
-        The rows are those that the fit has of "residual sd" (in a row of weight 1), "group sd"
-        and "autocorrelation".
+        The rows are those that the fit has of "residual sd" (in a row of weight 1), "group sd",
+        "autocorrelation", "dispersion", "shape", "residual scale" and "degrees of freedom".
 
         Examples
         --------

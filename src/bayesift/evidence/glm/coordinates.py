@@ -38,6 +38,10 @@ class Coordinates:
             )
         return cls(groups, dense, np.empty((len(dense), 0)), np.empty(0))
 
+    def times(self, unit: float) -> Self:
+        """For kernels that measure the linear predictor in a unit of their own."""
+        return type(self)(self.groups * unit, self.dense * unit, self.slopes, self.scale / unit)
+
     def group_of(self, base: sparse.csr_array) -> Ints:
         """Each row's group; 0 if there are none."""
         return np.rint(base @ (self.groups @ np.arange(self.groups.shape[1]))).astype(np.int64)

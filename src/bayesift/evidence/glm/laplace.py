@@ -16,7 +16,7 @@ from bayesift.evidence.glm.approximations import Normals
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.merged import MergedRows, padded
 from bayesift.evidence.tabulate import tabulate
-from bayesift.kernels.glm.scorer import Newton, Solver, WaldTable, solve, solve_all, solve_mixture
+from bayesift.kernels.glm.scorer import Newton, Solver, WaldTable, solve_all, solve_mixture
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.table import Table
 from bayesift.model_list import ModelList
@@ -117,7 +117,7 @@ class Laplace:
         else:
             (finder := self._newton(data, 0, NONE, 0.0))(BASE_MODEL)
             blocks = finder.work.at.predictor.reshape(data.predictors, -1)
-            predictor = (blocks[:, : len(metric)] + merged.anchor).squeeze()
+            predictor = (likelihood.unit * blocks[:, : len(metric)] + merged.anchor).squeeze()
             predictor += 0 if likelihood.has_intercept else first
             extras = finder.work.at.extras
             weights = merged.counts * likelihood.information(predictor, extras)
@@ -129,20 +129,24 @@ class Laplace:
                 ordinary = likelihood.effective_observations(counted)
                 self.g = self.prior.value(self.dimensions, ordinary)
                 scale = min(likelihood.most_information * n / counted, 1)
-                data = data._replace(precision=float(weights.sum() * scale / self.g))
+                precision = weights.sum() * likelihood.unit**2 * scale / self.g
+                data = data._replace(precision=float(precision))
         candidates = padded(merged.candidates)
         coordinates = coordinates.with_candidates(
             merged.base, metric, candidates[:, : len(metric)].T
         )
         dense = coordinates.dense[:, int(not likelihood.has_intercept) :]
         observed = data.observed._replace(prior_power=float(not isinstance(self.prior, Criterion)))
-        self.coordinates = likelihood.to_coefficients(replace(coordinates, dense=dense))
+        self.coordinates = likelihood.to_coefficients(
+            replace(coordinates, dense=dense).times(likelihood.unit)
+        )
         self.data = data._replace(observed=observed, candidates=candidates)
 
     def _newton(self, data: Data, columns: int, integrated: int, per_column: float) -> ModeFinder:
         work = Work.of(data, self.likelihood.compiled, columns)
         state = Newton(data, work, integrated, per_column, self._origin)
-        return ModeFinder(Solver.bind(solve, state), work, len(data.base), np.zeros(2))
+        solver = self.likelihood.solver(state, self.dimensions)
+        return ModeFinder(solver, work, len(data.base), np.zeros(2))
 
     def finder(self, max_columns: int) -> ModeFinder:
         """A new one, for models of at most so many columns."""

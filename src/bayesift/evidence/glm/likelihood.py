@@ -15,6 +15,8 @@ from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.links import Link
 from bayesift.evidence.leverage import fitted_exactly, saturated_cells
 from bayesift.kernels.glm.objective import Compiled
+from bayesift.kernels.glm.scorer import Newton, Solver, solve
+from bayesift.priors.base import Dimensions
 
 
 class Encoded(NamedTuple):
@@ -43,6 +45,8 @@ class Likelihood(ABC):
     is_discrete = True
     is_proportion = False  # whether the mean is a share of the row's size
     most_information = np.inf  # that a g-prior may count for each observation
+    is_concave = True  # in the predictors
+    unit: float = 1.0  # of the linear predictor, in which the objective measures it
     cost = 1.0  # of a pass over the rows, in those of a usual family
     remedy_for_overdispersion: ClassVar[str] = "Look for outliers, or for a missing term."
 
@@ -63,6 +67,10 @@ class Likelihood(ABC):
     @abstractmethod
     def information(self, predictor: Floats, extras: Floats) -> Floats:
         """The working weight of a row of size 1."""
+
+    def solver(self, newton: Newton, dimensions: Dimensions) -> Solver:
+        """What finds a model's mode. By default, Newton's method from the last model's."""
+        return Solver.bind(solve, newton)
 
     def cdf(self, response: Floats, mean: Floats, extras: Floats, size: Floats) -> Floats:
         """The probability of at most `response`. For a count it rises smoothly from 0 at -1."""

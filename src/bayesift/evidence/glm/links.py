@@ -13,6 +13,11 @@ _FEW, _SEVERAL = normal_rule(3), normal_rule(6)
 _NARROW, _WIDE = 0.1, 0.7  # the sds up to which those rules keep six digits
 
 
+def weighted_median(values: Floats, weights: Floats) -> float:
+    """One of the values."""
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
 class Link(ABC):
     """An increasing function of the mean response."""
 
@@ -59,6 +64,9 @@ class Identity(Link):
 
     def inverse(self, predictor: Floats) -> Floats:
         return predictor
+
+    def intercept(self, y: Floats, counts: Floats, offset: Floats) -> float:
+        return weighted_median(y - offset, counts)
 
 
 class Log(Link):

@@ -113,9 +113,10 @@ class MergedRows:
         count, groups = len(extras), coordinates.groups.shape[1]
         is_pinned = self.is_exact & (count > 0)
         information = self.likelihood.information(self.anchor, extras) if count else 0.0
-        pins = is_pinned * self.counts * information
+        pins = is_pinned * self.counts * information * (unit := self.likelihood.unit) ** 2
+        offset, predictor = (self.offset - self.anchor) / unit, predictor / unit
         counts, offset, weights, pins = padded(
-            np.column_stack([self.counts * ~is_pinned, self.offset - self.anchor, metric, pins])
+            np.column_stack([self.counts * ~is_pinned, offset, metric, pins])
         )
         group = np.zeros(len(counts), np.int64)
         group[: len(metric)] = coordinates.group_of(self.base)

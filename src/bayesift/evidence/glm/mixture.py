@@ -140,18 +140,31 @@ class LaplaceMixture(Mixture):
 
     @cached_property
     def _extras(self) -> tuple[Floats, Floats]:
-        """The product of Gauss's rules for the extras: points by extras, and their weights."""
-        points, shares = [], np.ones(1)
+        """The product of Gauss's rules on the extras' principal axes: points, and their weights."""
+        points, shares, axes = [], np.ones(1), np.empty((0, 0))
         if count := self.likelihood.extra_count:
-            own = self.average.extra_functions().take(slice(count))
-            weight, mean, variance = self.average.mixtures(own)
+            axes = np.linalg.eigh(self._covariance_of_extras(count)).eigenvectors.T
+            weight, mean, variance = self._sums_of_extras(axes)
             scores, each = normal_rule(5)
             values = (mean[..., None] + np.sqrt(variance)[..., None] * scores).reshape(
                 len(mean), -1
             )
             rules = gauss_rule(values, (weight[..., None] * each).reshape(values.shape), 4)
             points, shares = list(rules[0]), np.prod(list(itertools.product(*rules[1])), axis=1)
-        return np.array(list(itertools.product(*points))), shares / shares.sum()
+        return np.array(list(itertools.product(*points))) @ axes, shares / shares.sum()
+
+    def _sums_of_extras(self, factors: Floats) -> NormalMixtures:
+        """Linear functions of the first few."""
+        own = self.average.extra_functions()
+        values = factors @ own.values[: factors.shape[1]]
+        return self.average.mixtures(own.take(np.zeros(len(values), int))._replace(values=values))
+
+    def _covariance_of_extras(self, count: int) -> Floats:
+        pairs = (np.eye(count)[:, None] + np.eye(count)).reshape(-1, count)
+        weight, mean, variance = self._sums_of_extras(pairs)
+        gaps = mean - (weight * mean).sum(axis=1, keepdims=True)
+        sums = (weight * (variance + gaps**2)).sum(axis=1).reshape(count, count)
+        return np.asarray(sums - np.add.outer(sums.diagonal(), sums.diagonal()) / 4) / 2
 
     def _predictors(self, rows: Rows) -> NormalMixtures:
         return self.average.mixtures(self.average.predictors(rows))

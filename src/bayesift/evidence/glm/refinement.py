@@ -11,7 +11,7 @@ from bayesift.evidence.glm.approximations import Effects, Normals
 from bayesift.evidence.glm.laplace import Laplace, ModelFits
 from bayesift.evidence.glm.linear import ModelAverage
 from bayesift.evidence.glm.samplers import draw, fit_normals
-from bayesift.evidence.glm.target import Target, seconds_per_point
+from bayesift.evidence.glm.target import Target, normal_effects, seconds_per_point
 from bayesift.evidence.thinning import thinned_weights
 from bayesift.model_list import ModelList
 
@@ -46,6 +46,11 @@ def refine(
     affordable = _SECONDS / seconds_per_point(laplace, size)
     weights = _thinned(models, whole, min(affordable / (2 * size + 1), _MOST_MODELS))
     fits = _fits(laplace, models, weights > 0)
+    if (
+        len(laplace.data.mass) and not laplace.likelihood.is_concave
+    ):  # An effect may have two modes.
+        plain = plain_average(laplace, fits, weights)
+        return _average(laplace, plain.batches, weights, normal_effects(plain.effects.scale)), plain
     target, departures = Target(laplace, fits), np.zeros(len(models))
     batches = [_refit(target, each, departures) for each in fits]
     is_drawn, has_effects = departures > _MOST_DEPARTURE, len(laplace.data.mass) > 0

@@ -109,33 +109,39 @@ class NewResponses:
 
         shift, cases = float(self.likelihood.is_discrete), (rows, probabilities)
         is_signed = self.likelihood.is_possible(np.array([-1.0]))[0]
-        spread, gather = (np.sinh, np.arcsinh) if is_signed else (np.exp, np.log)
+
+        def spread(x: Floats, row: Ints) -> Floats:
+            return (
+                self._middles[row] + self.likelihood.unit * np.sinh(x) if is_signed else np.exp(x)
+            )
 
         def excess(x: Floats, row: Ints, probability: Floats) -> Floats:
-            cdf = self._cdf(spread(np.clip(x, -_LOG_RANGE, _LOG_RANGE)) - shift, row)
+            cdf = self._cdf(spread(np.clip(x, -_LOG_RANGE, _LOG_RANGE), row) - shift, row)
             return np.where(np.abs(x) < _LOG_RANGE, cdf - probability, np.sign(x))
 
-        start = gather(self._middles[rows] + shift + 1e-290).clip(max=_LOG_RANGE)
+        middles = np.ones(len(rows)) if is_signed else self._middles[rows] + shift + 1e-290
+        start = np.log(middles).clip(max=_LOG_RANGE)
         bracket = elementwise.bracket_root(excess, start - 1, start + 1, args=cases).bracket
         found = elementwise.find_root(excess, bracket, args=cases, tolerances={"xatol": 1e-9})
         if not shift:
-            return np.asarray(spread(found.x))
+            return np.asarray(spread(found.x, rows))
         # A binomial cdf leaps to 1 at the trials, and a root there may round to either side.
         most = self.size[rows] if self.likelihood.is_proportion else np.inf
-        return np.asarray(np.minimum(np.ceil(spread(found.x)) - 1, most))
+        return np.asarray(np.minimum(np.ceil(spread(found.x, rows)) - 1, most))
 
     def log_density(self, response: Floats) -> Floats:
         """Of one response for each row."""
         likelihood, (weight, mean, variance) = self.likelihood, self.predictors
         y, counts, anchor, level, constant = likelihood.encode(response, self.size)
-        fields = np.broadcast_arrays(y[:, None], counts[:, None], mean - anchor[:, None], variance)
+        predictor = (mean - anchor[:, None]) / likelihood.unit, variance / likelihood.unit**2
+        fields = np.broadcast_arrays(*predictor, counts[:, None], *np.atleast_2d(y.T)[..., None])
         cases = padded(np.column_stack([each.ravel() for each in fields]))
         cases[:, mean.size :], out = cases[:, :1], np.empty(cases.shape[1])
         extras, levels = np.zeros(self.extras.shape[1]), np.array([level, np.zeros(len(level))])
-        observed = Observed(cases[:1], cases[1], levels, extras.copy(), 0.0)
+        observed = Observed(cases[3:], cases[2], levels, extras.copy(), 0.0)
         at = new_evaluation(observed, extras, extras.copy())
-        functions, sd = likelihood.compiled.bind(at)[:2], np.sqrt(cases[3]) + 1e-140
-        whole, logs = Cases(at, *functions, cases[2], sd, likelihood.link_function.reach), []
+        functions, sd = likelihood.compiled.bind(at)[:2], np.sqrt(cases[1]) + 1e-140
+        whole, logs = Cases(at, *functions, cases[0], sd, likelihood.link_function.reach), []
         for extras[:] in self.extras:
             log_marginals(whole, out)
             by_component = out[: mean.size].reshape(mean.shape) + np.log(weight + 1e-300)

@@ -30,7 +30,8 @@ def fit_normals(target: Target, laplace: Normals) -> tuple[Normals, Floats]:
     count, k = len(laplace), laplace.dimension
     normals, (points, shares) = laplace.select(np.arange(count)), laplace.rule()
     skews, is_moved, left = np.zeros((2, count)), np.zeros(count, bool), np.arange(count * (k > 0))
-    for step in range(_MOST_STEPS):
+    # Without concavity the gradient fades in the tails, and more steps could run away.
+    for step in range(_MOST_STEPS if target.laplace.likelihood.is_concave else 1):
         if not len(left):
             break
         values, gradients = target(normals.select(left), points)

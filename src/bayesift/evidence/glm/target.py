@@ -38,6 +38,12 @@ def seconds_per_point(laplace: Laplace, size: float) -> float:
     return 2e-7 + 7e-8 * size + 1e-9 * len(data.offset) * by_row * laplace.likelihood.cost
 
 
+def normal_effects(sd: Floats) -> Effects:
+    """With cells that are fine enough for quantiles."""
+    shares = _FINE[1] * np.exp(-(_FINE[0] ** 2) / 2)
+    return Effects(sd, _FINE, np.tile(shares / shares.sum(), (len(sd), 1)))
+
+
 class Target:
     """For one thread. Absorbed effects add no dimensions.
 

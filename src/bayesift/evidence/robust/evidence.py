@@ -1,6 +1,7 @@
 """Gaussian evidence on a corrected reduction, so that every fast method serves every family."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -118,7 +119,8 @@ class RobustGlmEvidence(_NonlinearEvidence):
         base_fit[0, -1] += (shift := float(few[few > 0] @ self._shifts(models[few > 0])))
         design = replace(self.design, reduction=replace(reduction, base_fit=base_fit))
         linear = RobustMixture(design, list(self.groups(models)), weights)
-        return RobustGlmMixture(linear, self._classical.laplace, self._extras, shift)
+        classical = partial(self._classical.mixture, models, probabilities)
+        return RobustGlmMixture(linear, self._classical.laplace, self._extras, shift, classical)
 
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         predictors = super().means(models, probabilities, rows) + self._shifts(models)[:, None]

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Rows
-from bayesift.evidence.base import Distributions
+from bayesift.evidence.base import Distributions, Mixture
 from bayesift.evidence.component import LEVELS, SHARES, Component
 from bayesift.evidence.gaussian.mixture import GaussianMixture, _Functions
 from bayesift.evidence.gaussian.points import Points
@@ -113,9 +113,15 @@ class RobustGlmMixture(LaplaceMixture):
     """A GLM's responses, about a linear predictor whose posterior is `linear`."""
 
     def __init__(
-        self, linear: RobustMixture, laplace: Laplace, extras: Floats, shift: float
+        self,
+        linear: RobustMixture,
+        laplace: Laplace,
+        extras: Floats,
+        shift: float,
+        classical: Callable[[], Mixture],
     ) -> None:
         self._shift = shift  # of the intercept, which the tally's moments lack
+        self._classical = classical
         self._linear, self._own_extras, self.columns = linear, extras, linear.columns
         self.laplace, self.likelihood = laplace, laplace.likelihood
         self._link = self.likelihood.link_function
@@ -157,7 +163,9 @@ class RobustGlmMixture(LaplaceMixture):
         return Dispersion.of(*self._squares)
 
     def components(self) -> dict[str, Component]:
-        return {"dispersion": self._squares.mean()} if has_variance(self.likelihood) else {}
+        if has_variance(self.likelihood):
+            return {"dispersion": self._squares.mean()}
+        return self._classical().components()  # A scale is the same under robust errors.
 
     def _responses(self, rows: Rows) -> NewResponses:
         (weight, mean, variance), extras = self._linear.normals(rows), self._own_extras

@@ -27,6 +27,7 @@ _MOST_SELECTED = 100  # columns, where not all can be held
 _STEP = 1e-3  # of a central difference, in standard deviations
 _ROUNDS = 3  # of selection in a GLM, each at the mode that the last one gave
 _PRIOR = GPrior("effective")  # for a finite mode, and a verdict that the fit's prior cannot sway
+_FLAT = GPrior(1e30)  # Beside heavy tails, that one would take a vast effect for outliers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,13 +225,13 @@ def pearson_residuals(
 
 def _with_reference_prior(evidence: Evidence) -> Evidence:
     """UnitInformation is kept, as it may be all that bounds the base's coefficients."""
-    if not isinstance(evidence, LaplaceEvidence) or evidence.laplace.prior in (
-        _PRIOR,
-        UnitInformation(),
-    ):
+    if not isinstance(evidence, LaplaceEvidence):
+        return evidence
+    prior = _PRIOR if evidence.likelihood.is_concave else _FLAT
+    if evidence.laplace.prior in (prior, UnitInformation()):
         return evidence
     own = evidence.design, evidence.dimensions, evidence.likelihood
-    return type(evidence)(*own, _PRIOR, evidence.seed)
+    return type(evidence)(*own, prior, evidence.seed)
 
 
 def _columns(design: Design, terms: tuple[int, ...]) -> Ints:

@@ -27,7 +27,7 @@ _FARTHEST = 55.0  # An extra that goes this far from its prior marks an exact fi
 
 
 @separate
-def _solve(data: Data, work: Work, size: int) -> float:
+def newton_step(data: Data, work: Work, size: int) -> float:
     """Put Newton's step in work.step, and return its length."""
     groups, step = len(data.mass), work.step
     for group in range(groups):
@@ -97,7 +97,7 @@ def _carry_over(data: Data, work: Work, known: int, size: int) -> bool:
             work.gradient[groups + a] += dot(at.cross_weight[a], moved, 0, rows)
         else:
             work.gradient[groups + a] = along(data, work, working, a, 0, rows)
-    _solve(data, work, size)
+    newton_step(data, work, size)
     share = _safe_share(data, work)
     for i in range(groups + size):
         is_extra = 0 <= i - groups < data.extras
@@ -111,12 +111,12 @@ def _climb_quickly(data: Data, work: Work, size: int) -> float:
     last, valued = 1e-3 if size < _CHEAP else 1.0, False
     for iteration in range(24):
         value = log_density(data, work, size, valued)
-        length = _solve(data, work, size)
+        length = newton_step(data, work, size)
         is_near = length < _TOLERANCE
         if valued if is_near else not length < _SLOW * last:
             if not factorise(data, work, 0, size):
                 break
-            length = _solve(data, work, size)
+            length = newton_step(data, work, size)
             if valued and length < 2 * _TOLERANCE:
                 _advance(data, work, size, 1.0)
                 return value
@@ -153,7 +153,7 @@ def _climb_carefully(data: Data, work: Work, size: int) -> float:
             _make_concave(data, work)
             if not factorise(data, work, 0, size):
                 break
-        length = _solve(data, work, size)
+        length = newton_step(data, work, size)
         if is_concave and (length < _TOLERANCE or 0.7 * last < length < _ROUNDING):
             return value
         share, least, last = _safe_share(data, work), value - 1e-11 * abs(value), length

@@ -30,14 +30,20 @@ class Newton(NamedTuple):
 
 def solve(state: Newton, columns: Ints, in_order: bool) -> float:
     """Fit a model, and leave its mode and its Hessian's factor in the work."""
+    value = find_mode(state.data, state.work, columns, in_order)
+    return log_bayes_factor(state, value, len(columns))
+
+
+@inlined
+def log_bayes_factor(state: Newton, value: float, columns: int) -> float:
+    """From the log density at the mode that the work holds, for a model of so many columns."""
     data, work = state.data, state.work
-    value = find_mode(data, work, columns, in_order)
     if math.isfinite(value) and state.integrated >= 0:
-        for a in range(min(len(data.base) + len(columns), state.integrated)):
+        for a in range(min(len(data.base) + columns, state.integrated)):
             value -= math.log(work.factor[a, a])
         for weight in work.group_weight:
             value -= 0.5 * math.log(weight)
-    return value + len(columns) * state.per_column - state.origin
+    return value + columns * state.per_column - state.origin
 
 
 class WaldTable(NamedTuple):
