@@ -1,9 +1,7 @@
-"""The last terms under a depth-first node, which are decided breadth-first.
+"""The last terms under a node of the stack, which are decided by cross-products.
 
-The first of them are decided for the whole block. The resulting nodes then go one vector at a time
-into a tile, small enough for the fastest cache, where the last six are decided. A leaf of a tile
-is therefore numbered by the block's first two terms and its last six, and the tile itself by
-the terms between.
+Each lane takes its own choice of a block's first terms. The lanes then walk the others in step,
+depth-first, down to a tile. A block lists its terms from the last decided.
 """
 
 from typing import NamedTuple
@@ -11,87 +9,104 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.jit import inlined, routine
-from bayesift.kernels.levels import MASS, MAX_COLUMNS, MAX_NODES, SIZE, STRIDE, A, T, U, entry
+from bayesift.kernels.jit import inlined
+from bayesift.kernels.levels import entry, summed
 from bayesift.kernels.rules import Rules, is_eligible
-from bayesift.kernels.simd import LANES, aligned_zeros, load, splat, store
+from bayesift.kernels.simd import LANES, aligned_zeros, splat, store
 from bayesift.kernels.stack import Stack, Tree, has_room
 from bayesift.kernels.triangle import cross_product
 
-ROOT_TERMS = LANES.bit_length() - 1
-TILE_TERMS = 8 - ROOT_TERMS
-MAX_TERMS = TILE_TERMS + MAX_NODES.bit_length() - 1
+LANE_TERMS = LANES.bit_length() - 1
+MAX_TERMS, MAX_COLUMNS = 17, 36
+_ABOVE = np.dtype([("columns", np.int64), ("log_odds", np.float64), ("draw", np.float64)])
 
 
 class Block(NamedTuple):
-    """A block's terms, first decided first, and the memory that it works in."""
+    """A block's terms and the memory that it works in. A depth counts the terms taken in step."""
 
+    positions: Ints  # of the terms, in the tree's order
     terms: Ints
-    widths: Ints
-    ends: Ints  # the place in the whole tree of each term's last column
+    left: Ints  # term t has the block's columns left[t] + 1 to left[t + 1]
     columns: Ints  # the place in the whole tree of each of the block's columns
+    squares: Floats  # these two are by column, for `pairs`
+    fits: Floats
     pivots: Floats
-    lanes: Floats
-    tile: Floats
+    above: np.ndarray  # by depth: what the leaves below share
+    nodes: Floats  # by depth
+    sums: Floats  # by depth
+    by_term: Floats  # mass, by lane
+    by_depth: Floats  # likewise
 
 
-def new_block() -> Block:
-    """Memory for one thread."""
-    terms, widths, ends, columns = np.zeros((4, MAX_COLUMNS + 1), np.int64)
-    pivots = np.zeros((MAX_COLUMNS + 1, MAX_COLUMNS + 1))
-    return Block(terms, widths, ends, columns, pivots, aligned_zeros(SIZE), aligned_zeros(SIZE))
+def new_block(tree: Tree) -> Block:
+    """Memory for one task."""
+    side, depths = min(len(tree.factor), MAX_COLUMNS + 1), MAX_TERMS + 1
+    positions, terms, left, columns = np.zeros((4, len(tree.factor)), np.int64)
+    (squares, fits), pivots = np.zeros((2, len(tree.factor))), np.zeros((side, side))
+    nodes, sums = aligned_zeros(2, depths, (side + 2) ** 2 // 2 * LANES)
+    above, by_lane = np.zeros(depths, _ABOVE), aligned_zeros(2, depths, LANES)
+    return Block(
+        positions, terms, left, columns, squares, fits, pivots, above, nodes, sums, *by_lane
+    )
 
 
 @inlined
 def gather(tree: Tree, rules: Rules, stack: Stack, size: int, block: Block) -> tuple[int, int]:
-    """Make a block of the terms that can still enter, and count them and their columns.
+    """List the terms that can still enter, and count them and those of one column, which lead.
 
-    The counts are -1 unless the terms are few, childless and of one level.
+    The counts are -1 unless the terms are childless and of one level.
     """
-    node = stack.node[size]
-    terms = columns = 0
-    for position in range(node.position, len(tree.order)):
+    node, terms, singles = stack.node[size], 0, 0
+    for position in range(len(tree.order) - 1, node.position - 1, -1):
         term = tree.order[position]
         if has_room(tree, rules, size, node.columns, term) and is_eligible(rules, stack.held, term):
-            columns += rules.width[term]
-            if (
-                terms == MAX_TERMS
-                or columns > MAX_COLUMNS
-                or rules.children.starts[term] < rules.children.starts[term + 1]
-                or (terms > 0 and rules.level[term] != rules.level[block.terms[0]])
+            if rules.children.starts[term] < rules.children.starts[term + 1] or (
+                terms > 0 and rules.level[term] != rules.level[tree.order[block.positions[0]]]
             ):
                 return -1, -1
-            block.terms[terms], block.widths[terms] = term, rules.width[term]
-            block.ends[terms] = tree.undecided[position]
+            block.positions[terms] = position
+            if rules.width[term] == 1:
+                block.positions[terms], block.positions[singles] = (
+                    block.positions[singles],
+                    position,
+                )
+                singles += 1
             terms += 1
-    room = min(rules.max_terms - size, tree.max_columns - node.columns)
-    if terms > 2 * room + 3:  # Nearly all leaves would be past the cap.
-        return -1, -1
-    k = columns
+    return terms, singles
+
+
+@inlined
+def arrange(tree: Tree, block: Block, terms: int, tiled: int, in_lanes: int) -> None:
+    """Move the terms that follow the tile's to the end, for the lanes, and lay out the columns."""
     for t in range(terms):
-        for offset in range(block.widths[t]):
-            block.columns[k] = block.ends[t] - offset
-            k -= 1
-    return terms, columns
+        source = t if t < tiled else tiled + (t - tiled + in_lanes) % (terms - tiled)
+        position = block.positions[source]
+        block.terms[t] = tree.order[position]
+        before = tree.undecided[position + 1]
+        width = tree.undecided[position] - before
+        block.left[t + 1] = block.left[t] + width
+        for offset in range(1, width + 1):
+            block.columns[block.left[t] + offset] = before + offset
 
 
 @inlined
 def load_root(tree: Tree, stack: Stack, size: int, block: Block, columns: int) -> bool:
-    """Put the node's cross-products in lane 0, and say whether they will keep enough digits.
+    """Put the node's cross-products in every lane, and say whether they will keep enough digits.
 
     The model with all the block's columns inflates variances most, so it is the one to try. Its
     pivots alone may all be large, so the inverse is found too: a[k, j], for j > k, becomes the
     multiple of column j in the residual of column k.
     """
-    factor, a = stack.factor[size], block.pivots
+    factor, a, root = stack.factor[size], block.pivots, block.nodes[0]
     count = tree.undecided[stack.node[size].position] + 1
     for i in range(columns + 1):
         for j in range(i + 1):
-            a[i, j] = cross_product(factor, block.columns[i], block.columns[j], count)
-            block.lanes[A + entry(i, j)] = a[i, j]
+            one, other = block.columns[i], block.columns[j]
+            a[i, j] = cross_product(factor, max(one, other), min(one, other), count)
+            store(root, entry(i, j), splat(a[i, j]))
     for k in range(columns, -1, -1):
         if not a[k, k] > tree.tolerance[block.columns[k]] ** 2:
-            return columns == 0
+            return False
         for i in range(k):
             multiplier = a[k, i] / a[k, k]
             for j in range(i + 1):
@@ -104,39 +119,17 @@ def load_root(tree: Tree, stack: Stack, size: int, block: Block, columns: int) -
         inverse = 1.0 / a[j, j]
         for k in range(1, j):
             inverse += a[k, j] ** 2 / a[k, k]
-        inflation = max(inflation, block.lanes[A + entry(j, j)] * inverse)
-    return inflation * block.lanes[A] / a[0, 0] < tree.max_inflation
+        inflation = max(inflation, root[entry(j, j)] * inverse)
+    return bool(inflation * root[0] / a[0, 0] < tree.max_inflation)
 
 
 @inlined
-def _copy(source: Floats, start: int, target: Floats, to: int, rows: int) -> None:
-    """Copy one vector of each row."""
-    for row in range(0, rows * STRIDE, STRIDE):
-        store(target, to + row, load(source, start + row))
-
-
-@inlined
-def _triangle(columns: int) -> int:
-    return (columns + 1) * (columns + 2) >> 1
-
-
-@inlined
-def enter_tile(block: Block, first: int, columns: int) -> None:
-    """Make one vector of the block's nodes the roots of the tile."""
-    _copy(block.lanes, A + first, block.tile, A, _triangle(columns))
-
-
-@inlined
-def leave_tile(block: Block, first: int, columns: int) -> None:
-    """Hand the sums under the tile's roots back to the block."""
-    _copy(block.tile, MASS, block.lanes, MASS + first, (T - MASS) // STRIDE + columns + 1)
-    _copy(block.tile, U, block.lanes, U + first, _triangle(columns))
-
-
-@routine
-def scale_sums(block: Block, first: int, count: int, columns: int, ratio: float) -> None:
-    """Multiply the sums of some of the block's nodes. A ratio of 0 also clears what is stale."""
-    for start, stop in ((MASS, T + (columns + 1) * STRIDE), (U, U + entry(columns + 1, 0))):
-        for row in range(start + first, stop, STRIDE):
-            for at in range(row, row + count, LANES):
-                store(block.lanes, at, load(block.lanes, at) * ratio if ratio else splat(0.0))
+def scale_sums(block: Block, depths: int, columns: int, ratio: float) -> None:
+    """Multiply the sums so far."""
+    for depth in range(depths):
+        for at in range(summed(columns + 1, -1)):
+            block.sums[depth, at] *= ratio
+    for t in range(len(block.by_term)):
+        for i in range(LANES):
+            block.by_term[t, i] *= ratio
+            block.by_depth[t, i] *= ratio

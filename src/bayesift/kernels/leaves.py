@@ -1,18 +1,31 @@
-"""Turn the residual sums of squares of a tile's leaves into posterior weights."""
+"""Turn the residual sums of squares of a tile's leaves into posterior weights.
+
+Arrays by leaf have an entry for each model. The low bits of its number are its lane.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
-from bayesift.kernels.block import MAX_TERMS, ROOT_TERMS, TILE_TERMS
-from bayesift.kernels.heap import Heap, replace_least
-from bayesift.kernels.jit import inlined, routine
-from bayesift.kernels.levels import MASS, A, T, U, V
+from bayesift.kernels.block import LANE_TERMS, MAX_TERMS
+from bayesift.kernels.expansion import (
+    BATCH,
+    CELLS,
+    POWER,
+    Expansion,
+    find_fixed_moments,
+    find_moments,
+    find_weights,
+)
+from bayesift.kernels.jit import inlined, separate
+from bayesift.kernels.kept import Kept, offer
+from bayesift.kernels.levels import MASS, V
 from bayesift.kernels.rules import Rules
 from bayesift.kernels.simd import (
     LANES,
+    Vector,
     aligned_zeros,
     exp,
     floor,
@@ -20,172 +33,173 @@ from bayesift.kernels.simd import (
     lane,
     largest,
     load,
-    log,
     maximum,
     minimum,
     splat,
     store,
-    where_greater,
 )
-from bayesift.kernels.table import Table, look_up_each
+from bayesift.kernels.table import Table, look_up, look_up_each
+from bayesift.kernels.tile import LEAVES, PIVOTS, TILE_TERMS
 
-_BITS = ROOT_TERMS + TILE_TERMS
-_LEAVES = 2**_BITS
-
-# Four neighbouring leaves differ in their first two terms. Such a group's entries in
-# `Leaves.prior` and `Leaves.mass` start at LANES times the number of other terms that it holds.
-_GROUP = LANES * np.bitwise_count(np.arange(_LEAVES) // LANES).astype(np.int64)
+BITS_SET = np.bitwise_count(np.arange(max(2**LANES, LEAVES))).astype(np.int64)
+_T, _U, _SUMS = 2 * LANES, 3 * LANES, 4 * LANES
+_ALL_LANES = 2**LANES - 1
 
 
 class Leaves(NamedTuple):
-    """What each leaf's own terms add to those above the tile, and the sums by size."""
+    """What each leaf's own terms add to those above the tile, and a tile's memory."""
 
-    terms: Ints  # by bit of a leaf's number
+    expansion: Expansion
+    terms: Ints  # by bit of a leaf's number; -1 for a lane's bit that has none
     columns: Floats
     log_odds: Floats
+    odds_root: Floats  # exp(log_odds / POWER)
     draw: Floats
     knee: Floats
-    prior: Floats  # for the whole block: see `terms_in_lane`
-    mass: Floats  # likewise
+    rss: Floats
+    sums: Floats  # by vector of leaves, as in `levels`
+    pivots: Floats
+    factors: Floats
+    prior_root: Floats
+    prior: Floats  # [terms held besides the lanes', lane]: the log prior, apart from their odds
 
 
-class Above(NamedTuple):
-    """What the leaves of a tile share."""
-
-    size: int
-    block_terms: int
-    columns: int
-    log_odds: float  # of those of the block
-    draw: float
-
-
-class Kept(NamedTuple):
-    """The most probable models, and the priority sample: the largest log(weight / draw)."""
-
-    top: Heap
-    sample: Heap
-    path: Ints  # the terms above the tile, with room for a leaf's
-
-
-def new_leaves() -> Leaves:
-    """Memory for one thread."""
-    by_leaf, by_size = aligned_zeros(4, _LEAVES), aligned_zeros(2, MAX_TERMS * LANES)
-    return Leaves(np.full(_BITS + 1, -1), *by_leaf, *by_size)
+def new_leaves(expansion: Expansion) -> Leaves:
+    """Memory for one task."""
+    terms = np.zeros(LANE_TERMS + TILE_TERMS, np.int64)
+    by_leaf, by_depth = aligned_zeros(6, LEAVES * LANES), aligned_zeros(3, MAX_TERMS + 1, LANES)
+    arrays = (*by_leaf, aligned_zeros(LEAVES * _SUMS), aligned_zeros(PIVOTS * LANES), *by_depth)
+    return Leaves(expansion, terms, *arrays)
 
 
 @inlined
-def terms_in_lane(n: int) -> int:
-    """How many of a block's terms the leaves hold that entry n of `Leaves.prior` is for."""
-    return int((n >> ROOT_TERMS) + _GROUP[n % LANES * LANES] // LANES)
-
-
-@routine
-def describe(leaves: Leaves, first: Ints, last: Ints, rules: Rules, draws: Floats) -> None:
+def describe(leaves: Leaves, tiled: int, rules: Rules, draws: Floats) -> None:
     """Sum each leaf's columns, prior log odds and random draws over its terms."""
-    for bit in range(len(first) + len(last)):
-        term, count = first[bit] if bit < len(first) else last[bit - len(first)], 1 << bit
-        if term == leaves.terms[bit]:  # Most blocks have the terms of the one before.
-            continue
-        leaves.terms[bit], leaves.terms[bit + 1] = term, -1
-        log_odds = rules.prior.if_in[term] - rules.prior.if_out[term]
+    for bit in range(LANE_TERMS + tiled):
+        term, count = leaves.terms[bit], 1 << bit
+        log_odds = rules.prior.if_in[term] - rules.prior.if_out[term] if term >= 0 else -math.inf
         for n in range(count):
             leaves.columns[count + n] = leaves.columns[n] + rules.width[term]
             leaves.log_odds[count + n] = leaves.log_odds[n] + log_odds
             leaves.draw[count + n] = leaves.draw[n] + draws[term]
+    for n in range(0, LANES << tiled, LANES):
+        store(leaves.odds_root, n, exp(load(leaves.log_odds, n) * (1 / POWER)))
+    for n in range(0, leaves.prior.size if tiled else 0, LANES):
+        store(leaves.prior_root, n, exp(load(leaves.prior, n) * (1 / POWER)))
 
 
-@routine
-def score(
-    leaves: Leaves, lanes: Floats, count: int, table: Table, degrees: float, above: Above
+@inlined
+def choose_cell(leaves: Leaves, most: float, above: Any, depth: int, shift: float) -> int:
+    """The first that reaches a tile's largest RSS. Also find the factors that go with it."""
+    expansion, cell = leaves.expansion, 0
+    for at in range(0, CELLS, LANES):
+        cell += BITS_SET[greater_lanes(most, load(expansion.upper, at))]
+    log_unit = splat((expansion.level[cell] + above.log_odds - shift) * (1 / POWER))
+    unit = exp(minimum(log_unit, 600.0))
+    for t in range(TILE_TERMS + 1):
+        store(leaves.factors, t * LANES, unit * load(leaves.prior_root, (depth + t) * LANES))
+    return cell
+
+
+@inlined
+def _lightest_kept(leaves: Leaves, n: int, above: Any, floors: tuple[float, float]) -> Vector:
+    """The weights that some leaves would need, to be offered."""
+    draws = load(leaves.draw, n) + above.draw
+    return minimum((draws - floor(draws)) * floors[1], floors[0])
+
+
+@inlined
+def weigh_by_expansion(
+    leaves: Leaves, cell: int, above: Any, floors: tuple[float, float]
+) -> tuple[bool, bool]:
+    """Fill in a tile's sums. Says whether all weights are under the unit, and under the floors."""
+    rows, peak, excess = leaves.expansion.coefficients[cell], splat(0.0), splat(-1.0)
+    for leaf in range(0, LEAVES, BATCH):
+        t, n = BITS_SET[leaf], leaf * LANES
+        own, rss, sums = rows[above.columns + t], leaves.rss[n:], leaves.sums[4 * n :]
+        find_weights(own, rss, leaves.factors[t], leaves.odds_root[n:], sums)
+        for i in range(BATCH):
+            weight = load(sums, i * _SUMS + MASS)
+            peak = maximum(peak, weight)
+            excess = maximum(excess, weight - _lightest_kept(leaves, n + i * LANES, above, floors))
+        if leaves.expansion.is_fixed:
+            find_fixed_moments(own, rss, sums)
+        else:
+            find_moments(own, rss, sums)
+    return not greater_lanes(peak, 1.0), greater_lanes(0.0, excess) == _ALL_LANES
+
+
+@separate
+def look_up_leaves(
+    leaves: Leaves, count: int, table: Table, degrees: float, above: Any, depth: int
 ) -> float:
-    """Put log weights in MASS, and E[s], E[s²] and the variance multiplier in T, U and V.
-
-    Returns the largest log weight.
-    """
-    if table.fixed_g > 0.0:
-        _compute(leaves, lanes, count, table, degrees, above.columns)
-    else:
-        _interpolate(leaves, lanes, count, table, degrees, above.columns)
-    peak = splat(-math.inf)
-    for n in range(0, count, LANES):
-        prior = load(leaves.prior, _GROUP[np.uint64(n)] + LANES * above.block_terms)
-        log_weight = load(lanes, MASS + n) + (prior + load(leaves.log_odds, n) + above.log_odds)
+    """Put the logarithms of the weights in the sums, with their moments. Returns the largest."""
+    last, peak, sums = len(table.knee) - 1, splat(-math.inf), leaves.sums
+    for n in range(count * LANES if table.knee[1] > 0.0 else 0):
+        leaves.knee[n] = table.knee[min(above.columns + int(leaves.columns[n]), last)]
+    for leaf in range(count):
+        n, at = leaf * LANES, leaf * _SUMS
+        excess = degrees / load(leaves.rss, n) - degrees - load(leaves.knee, n)
+        rows = minimum(load(leaves.columns, n) + float(above.columns), float(last))
+        log_b, first, second, variance = look_up_each(table, rows, excess)
+        prior = load(leaves.prior[depth + BITS_SET[leaf]], 0) + load(leaves.log_odds, n)
+        log_weight = log_b + (prior + above.log_odds)
         peak = maximum(log_weight, peak)
-        store(lanes, MASS + n, log_weight)
+        store(sums, at + V, variance)
+        store(sums, at + MASS, log_weight)
+        store(sums, at + _T, first)
+        store(sums, at + _U, second)
     return float(largest(peak))
 
 
 @inlined
-def _compute(
-    leaves: Leaves, lanes: Floats, count: int, table: Table, degrees: float, above: int
-) -> None:
-    """With u = 1/(1 + g) and s = 1 - u: log B = (k/2) log u - (ν/2) log(u + sW)."""
-    u = 1.0 / (1.0 + table.fixed_g)
-    s, per_column, room = table.fixed_g * u, 0.5 * math.log(u), len(table.knee) - 1.5 - above
-    for n in range(0, count, LANES):
-        left, columns = (
-            minimum(maximum(load(lanes, A + n), 0.0), 1.0) * s + u,
-            load(leaves.columns, n),
-        )
-        penalty = where_greater(columns, room, -math.inf, (columns + float(above)) * per_column)
-        store(lanes, MASS + n, penalty - 0.5 * degrees * log(left))
-        store(lanes, T + n, splat(s))
-        store(lanes, U + n, splat(s * s))
-        store(lanes, V + n, left * (s / max(degrees - 2.0, 1.0)))
+def exponentiate(leaves: Leaves, count: int, shift: float) -> None:
+    """Finish what `look_up_leaves` began, with weights in units of exp(shift)."""
+    sums = leaves.sums
+    for at in range(0, count * _SUMS, _SUMS):
+        weight = exp(load(sums, at + MASS) - shift)
+        store(sums, at + V, weight * load(sums, at + V))
+        store(sums, at + MASS, weight)
+        store(sums, at + _T, 0.0 - weight * load(sums, at + _T))
+        store(sums, at + _U, weight * load(sums, at + _U))
 
 
-@inlined
-def _interpolate(
-    leaves: Leaves, lanes: Floats, count: int, table: Table, degrees: float, above: int
-) -> None:
-    last = len(table.knee) - 1
-    if table.knee[1] > 0.0:
-        for n in range(count):
-            leaves.knee[n] = table.knee[min(above + int(leaves.columns[n]), last)]
-    for n in range(0, count, LANES):
-        wald = degrees / load(lanes, A + n) - degrees
-        rows = minimum(load(leaves.columns, n) + float(above), float(last))
-        log_b, first, second, variance = look_up_each(table, rows, wald - load(leaves.knee, n))
-        store(lanes, MASS + n, log_b)
-        store(lanes, T + n, first)
-        store(lanes, U + n, second)
-        store(lanes, V + n, variance)
+@separate
+def floors_of(kept: Kept, shift: float) -> tuple[float, float]:
+    """The heaps' keys as weights, lowered so that no error or underflow loses a model."""
+    top, sample = kept.top.keys[0] - shift - 1e-6, kept.sample.keys[0] - shift - 1e-6
+    return (
+        math.exp(min(top, 700.0)) if top > -500 else 0.0,
+        math.exp(min(sample, 700.0)) if sample > -500 else 0.0,
+    )
 
 
-@routine
-def weigh(
-    leaves: Leaves, lanes: Floats, count: int, kept: Kept, above: Above, shift: float
-) -> None:
-    """Make the weights exp(log weight - shift), scale T, U and V by them, and keep models."""
-    for n in range(0, count, LANES):  # A short loop of its own lets several exps overlap.
-        store(lanes, A + n, exp(load(lanes, MASS + n) - shift))
-    top_floor, sample_floor = kept.top.keys[0], math.exp(kept.sample.keys[0] - shift)
-    for n in range(0, count, LANES):
-        log_weight, weight = load(lanes, MASS + n), load(lanes, A + n)
-        store(lanes, MASS + n, weight)
-        store(lanes, T + n, 0.0 - weight * load(lanes, T + n))
-        store(lanes, U + n, weight * load(lanes, U + n))
-        store(lanes, V + n, weight * load(lanes, V + n))
-        group = _GROUP[np.uint64(n)] + LANES * above.block_terms
-        store(leaves.mass, group, load(leaves.mass, group) + weight)
-        draws = load(leaves.draw, n) + above.draw
-        draws = draws - floor(draws)
-        if greater_lanes(log_weight, top_floor) | greater_lanes(weight, draws * sample_floor):
-            for i in range(LANES):
-                _offer(kept, leaves.terms, above.size, n + i, lane(log_weight, i), lane(draws, i))
-            top_floor, sample_floor = kept.top.keys[0], math.exp(kept.sample.keys[0] - shift)
-
-
-@routine
-def _offer(kept: Kept, terms: Ints, size: int, leaf: int, log_weight: float, draw: float) -> None:
-    if log_weight == -math.inf:
-        return
-    for t in range(_BITS):
-        if leaf >> t & 1:
-            kept.path[size] = terms[t]
-            size += 1
-    if log_weight > kept.top.keys[0]:
-        replace_least(kept.top, log_weight, log_weight, kept.path, size)
-    priority = log_weight - math.log(draw)
-    if priority > kept.sample.keys[0]:
-        replace_least(kept.sample, priority, log_weight, kept.path, size)
+@separate
+def keep(
+    leaves: Leaves,
+    count: int,
+    table: Table,
+    degrees: float,
+    above: Any,
+    depth: int,
+    kept: Kept,
+    size: int,
+    floors: tuple[float, float],
+) -> bool:
+    """Offer the leaves that may beat a kept model, as the table weighs them. False if none."""
+    has_offered = False
+    for leaf in range(count):
+        least = _lightest_kept(leaves, leaf * LANES, above, floors)
+        light = greater_lanes(least, load(leaves.sums, leaf * _SUMS + MASS))
+        for i in range(LANES if light != _ALL_LANES else 0):
+            if not light >> i & 1:
+                n, held = leaf * LANES + i, size + depth
+                wald = degrees / leaves.rss[n] - degrees
+                log_b = lane(look_up(table, above.columns + int(leaves.columns[n]), wald), 0)
+                prior = leaves.prior[depth + BITS_SET[leaf], i] + leaves.log_odds[n]
+                for bit in range(len(leaves.terms)):
+                    kept.path[held] = leaves.terms[bit]
+                    held += n >> bit & 1
+                offer(kept, held, log_b + (prior + above.log_odds), above.draw + leaves.draw[n])
+                has_offered = True
+    return has_offered

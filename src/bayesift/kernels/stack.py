@@ -4,11 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.jit import inlined, routine
 from bayesift.kernels.rules import Rules, is_eligible
 from bayesift.kernels.triangle import copy_leading, cross_product, leave_out
+
+Region = NDArray[np.int8]  # by position: whether its models hold each of the first terms
 
 
 class Tree(NamedTuple):
@@ -82,7 +85,7 @@ def has_room(tree: Tree, rules: Rules, size: int, columns: int, term: int) -> bo
 
 
 @inlined
-def may_take(tree: Tree, rules: Rules, stack: Stack, size: int, region: Bools) -> bool:
+def may_take(tree: Tree, rules: Rules, stack: Stack, size: int, region: Region) -> bool:
     """Whether the node has a child that holds its next term."""
     position = stack.node[size].position
     term = tree.order[position]
@@ -149,7 +152,7 @@ def pop(tree: Tree, rules: Rules, stack: Stack, size: int, sums: Sums) -> None:
 
 
 @routine
-def pass_over(tree: Tree, rules: Rules, stack: Stack, size: int, region: Bools) -> bool:
+def pass_over(tree: Tree, rules: Rules, stack: Stack, size: int, region: Region) -> bool:
     """Leave the node's next term out, unless the region holds it."""
     node = stack.node[size]
     if node.position < len(region) and region[node.position]:

@@ -37,7 +37,6 @@ class Table(NamedTuple):
     knee: Floats  # by columns: the Q under which the functions are constant
     shift: int  # 52 - log2(cells an octave)
     reach: float  # the largest x
-    fixed_g: float = 0.0  # If positive, the functions are the g-prior's, which have a closed form.
 
 
 @inlined

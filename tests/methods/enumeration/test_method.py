@@ -85,7 +85,7 @@ def test_many_regions_merge_to_the_same_bits_on_any_number_of_threads():
 def test_small_regions_cover_constrained_spaces(seed, monkeypatch):
     monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_MODELS", 0)
     monkeypatch.setattr("bayesift.methods.enumeration.method._FEW_COLUMNS", 0)
-    monkeypatch.setattr("bayesift.methods.enumeration.tree._LEAST_REGION", 2)
+    monkeypatch.setattr("bayesift.methods.enumeration.tree._SHORTEST", 0.0)
     case = naive.random_case(seed)
     settings = naive.random_settings(seed, case)
     naive.assert_agrees(case.fit(**settings), naive.average(case, **settings))
@@ -211,16 +211,13 @@ def test_a_dependence_that_no_pivot_shows_keeps_its_digits(monkeypatch, each_tre
     assert tree.log_evidence == pytest.approx(one_by_one.log_evidence, abs=1e-7)
 
 
-def test_among_many_rows_correlated_terms_stay_above_the_blocks_and_below_the_regions():
+def test_among_many_rows_correlated_terms_stay_above_the_blocks():
     data = naive.correlated(0, 200, 26).assign(count=5000)
     data["x25"] = data["x24"] + 0.05 * data["x25"]
     data["y"] += data[[f"x{j}" for j in range(3, 15)]].sum(axis=1)
     design = build_design("y ~ .", data, DataOptions(frequencies="count"))
     space = resolve_space(design, Subsets(), Uniform())
-    plain, order = (walking_order(design, space.rules, size) for size in (1, 2**21))
-    assert {24, 25} <= {*plain[-14:]}
-    assert {24, 25} <= {*order[:-14]}
-    assert order[:5].tolist() == plain[:5].tolist()
+    assert {24, 25} <= {*walking_order(design, space.rules)[:9]}
 
 
 @pytest.mark.parametrize("noise", [1e-4, 1e-9])

@@ -13,7 +13,6 @@ from bayesift.evidence.tabulate import octaves_for, tabulate
 from bayesift.kernels.gaussian_scorer import GaussianScorer, score_gaussian
 from bayesift.kernels.scoring import Scorer
 from bayesift.kernels.table import Table
-from bayesift.priors import GPrior
 from bayesift.priors.base import Criterion, Dimensions, GFamily, Signal
 from bayesift.tally import Moments
 
@@ -87,11 +86,9 @@ class SmoothEvidence(GaussianEvidence):
         if (key := (most, octaves_for(nu / least_rss - nu))) not in self._tables:
             sizes = np.arange(most + 1.0)
             knee = self.prior.knee(sizes, nu) if isinstance(self.prior, GFamily) else 0 * sizes
-            table = tabulate(
+            self._tables[key] = tabulate(
                 lambda k, wald: self._conditionals(k, wald).functions(), knee, nu / least_rss - nu
             )
-            g = self.prior.value(self.dimensions) if isinstance(self.prior, GPrior) else 0.0
-            self._tables[key] = table._replace(fixed_g=g)
         return self._tables[key]
 
     def scorer(self, max_columns: int) -> Scorer:

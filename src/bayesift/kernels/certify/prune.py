@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesift.arrays import Bools, Ints
-from bayesift.kernels.block import Block
 from bayesift.kernels.certify.bound import Bound, bound_mass, new_bound
 from bayesift.kernels.certify.relaxation import Relaxation, new_relaxation
 from bayesift.kernels.certify.reorder import move, restore
 from bayesift.kernels.jit import inlined, kernel, routine
-from bayesift.kernels.leaves import Kept, Leaves
+from bayesift.kernels.reference import reference
 from bayesift.kernels.rules import Rules, is_eligible
 from bayesift.kernels.stack import (
+    Region,
     Stack,
-    Sums,
     Tree,
     has_room,
     may_take,
@@ -30,7 +29,7 @@ from bayesift.kernels.stack import (
     push,
 )
 from bayesift.kernels.table import Table
-from bayesift.kernels.tail import finish
+from bayesift.kernels.tail import DECLINED, WalkMemory, finish
 from bayesift.kernels.triangle import copy_leading
 
 OPEN, IN, OUT = range(3)  # A subtree gives one of these for each term.
@@ -55,7 +54,7 @@ class Pruning(NamedTuple):
     totals: np.ndarray
     orders: Ints  # by depth: the order that the node was given
     decided: Bools  # by term
-    region: Bools  # by position: whether the subtree holds the term
+    region: Region
     path: NDArray[np.int8]  # where the walk paused, as a subtree
     path_order: Ints  # the order in which its terms were decided
     relaxation: Relaxation
@@ -72,7 +71,7 @@ def new_pruning(tree: Tree, log_threshold: float, budget: float, whole_terms: in
         totals,
         np.zeros((p + 1, p), np.int64),
         np.zeros(p, np.bool_),
-        np.zeros(p, np.bool_),
+        np.zeros(p, np.int8),
         np.zeros(p, np.int8),
         np.zeros(p, np.int64),
         new_relaxation(len(tree.factor) - 1),
@@ -86,11 +85,7 @@ def prune(
     rules: Rules,
     table: Table,
     subtree: NDArray[np.int8],
-    stack: Stack,
-    block: Block,
-    leaves: Leaves,
-    sums: Sums,
-    kept: Kept,
+    memory: WalkMemory,
     pruning: Pruning,
     stop: Bools,
 ) -> int:
@@ -99,7 +94,7 @@ def prune(
     The result is FINISHED; or PAUSED once the budget is spent, when the models before
     `pruning.path` are done; or the size of a model that fits exactly, as in `walk`.
     """
-    totals = pruning.totals[0]
+    totals, stack, sums, kept = pruning.totals[0], memory.stack, memory.sums, memory.kept
     size: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile callees twice.
     region = pruning.region[: _enter(tree, stack, size, subtree, pruning)]
     capped, capped_size, is_paused = rules, _NO_CAP, False  # the rules from that depth down
@@ -108,7 +103,12 @@ def prune(
         position, done = stack.node[size].position, False
         if position >= len(region):
             if size >= capped_size or _is_small(tree, rules, stack, size, totals.whole_terms):
-                done = finish(tree, capped, table, stack, size, block, leaves, sums, kept)
+                status = finish(
+                    reference(tree), reference(capped), reference(table), reference(memory), size
+                )
+                if status > 0:
+                    return status
+                done = status != DECLINED
                 totals.work += _block_work(tree, capped.max_terms - size, position)
             if not (done or size >= capped_size or _bar_next(tree, rules, stack, size, pruning)):
                 if totals.work > totals.budget or stop[0]:

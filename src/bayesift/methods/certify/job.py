@@ -67,7 +67,7 @@ class PruningJob(Job[PruningTask, tuple[Piece, Subtrees]]):
         pruning = new_pruning(tree, task.log_threshold, _BUDGET, _WHOLE_TERMS)
         done, left = task.subtrees, task.subtrees[:0]
         for i, subtree in enumerate(task.subtrees):
-            status = prune(tree, rules, plan.table, subtree.copy(), *memory, pruning, stop)
+            status = prune(tree, rules, plan.table, subtree.copy(), memory, pruning, stop)
             if status == PAUSED:
                 before, after = _split(subtree, pruning)
                 done, left = np.vstack([done[:i], *before]), np.vstack([*after, done[i + 1 :]])

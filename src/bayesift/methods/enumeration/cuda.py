@@ -17,7 +17,7 @@ from bayesift.kernels.cuda.walk import MAX_COLUMNS, Levels
 from bayesift.kernels.stack import Sums
 from bayesift.methods.enumeration.cuda_passes import Found, sweep
 from bayesift.methods.enumeration.plan import PartTask
-from bayesift.methods.enumeration.tree import TreePlan
+from bayesift.methods.enumeration.tree import WHOLE, Part, TreePlan
 from bayesift.model_list import ModelList
 from bayesift.model_space import SubsetSpace
 from bayesift.priors import GPrior
@@ -61,21 +61,21 @@ class CudaPlan(TreePlan):
         else:
             self.formula = scores.pack_table(self.table, self.prior, self.tree.degrees)
 
-    def parts(self) -> Iterator[tuple[Bools, float]]:
+    def parts(self) -> Iterator[tuple[Part, float]]:
         """Regions that hold the weightiest terms come first, to raise the floors early."""
         decided, most = len(self.tree.order) - self.columns, self.rules.max_terms
         share = 1 / sum(math.comb(decided, size) for size in range(most + 1))
         for held in itertools.product((True, False), repeat=decided):
             if sum(held) <= most:
-                yield np.array(held, np.bool_), share
+                yield np.array([[*held, -1]], np.int8), share
 
     def warm_up(self) -> None:
         launch = self._launch(np.eye(2), np.zeros(0, np.int64), np.zeros(scores.SIZES))
-        nothing_known = PartTask(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf)
+        nothing_known = PartTask(WHOLE, -math.inf, -math.inf, -math.inf)
         sweep(launch, nothing_known, self.keeping.top, np.zeros(1, np.bool_))
 
-    def __call__(self, task: PartTask[Bools], stop: Bools) -> Tally:
-        held = len(self.tree.order) - np.flatnonzero(task.part)
+    def __call__(self, task: PartTask[Part], stop: Bools) -> Tally:
+        held = len(self.tree.order) - np.flatnonzero(task.part[0] > 0)
         factor = self.tree.factor[[*held, *range(self.columns, -1, -1)]]
         triangle = triangulate(factor.T[None])[0]
         below = triangle[len(held) :, len(held) :][:, ::-1]
@@ -94,7 +94,7 @@ class CudaPlan(TreePlan):
         sums = Sums(np.zeros(p), np.zeros(p + 1), np.array([-math.inf]), -math.inf)
         return self.tally(0.0, sums, np.zeros(p + 1), np.zeros((p + 1, p + 1)), 0.0, listed, listed)
 
-    def _limits(self, task: PartTask[Bools]) -> Floats:
+    def _limits(self, task: PartTask[Part]) -> Floats:
         """By size, an RSS from which on a model is too light to be summed, listed or sampled.
 
         Priors sum to at most 1, so a bound on B bounds the mass of all such models at once.

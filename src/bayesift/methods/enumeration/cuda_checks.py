@@ -5,11 +5,10 @@ import importlib.util
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayesift.arrays import Bools
 from bayesift.errors import InputError, listing
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.methods.enumeration.plan import EnumerationPlan
-from bayesift.methods.enumeration.tree import TreePlan
+from bayesift.methods.enumeration.tree import Part, TreePlan
 from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
 from bayesift.tally import Retention
@@ -18,7 +17,7 @@ MOST_TERMS = 50
 _MOST_ERROR = 1e-6  # in log B, by the cautious estimate that `Tree.max_inflation` rests on
 
 
-def cuda_plan(problem: Problem, keeping: Retention) -> EnumerationPlan[Bools]:
+def cuda_plan(problem: Problem, keeping: Retention) -> EnumerationPlan[Part]:
     """The plan. A problem is checked before the machine, so that its faults show on any."""
     evidence, space = _supported(problem)
     _check_accuracy(TreePlan(evidence, space, keeping))

@@ -12,6 +12,7 @@ import numpy as np
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.kernels.cuda.launch import Launch, Totals, run
 from bayesift.methods.enumeration.plan import PartTask
+from bayesift.methods.enumeration.tree import Part
 from bayesift.tally import SAMPLE_SIZE
 
 # The shift is a multiple of this, so that it does not depend on what an overflowing pass found.
@@ -59,14 +60,14 @@ def _ranked(values: Floats, rank: int) -> float:
     return float(np.partition(values, -rank)[-rank]) if len(values) >= rank else -math.inf
 
 
-def _shift(task: PartTask[Bools], found: Found) -> float:
+def _shift(task: PartTask[Part], found: Found) -> float:
     """A model that outweighs all earlier regions is above the floors, and so is found."""
     peak = found.log_weights.max(initial=task.least_log_mass)
     return _SHIFT_STEP * round(peak / _SHIFT_STEP) if peak > -math.inf else 0.0
 
 
 def sweep(
-    launch: Launch, task: PartTask[Bools], top: int, stop: Bools
+    launch: Launch, task: PartTask[Part], top: int, stop: Bools
 ) -> tuple[Totals, float, Found] | None:
     """A region's totals, their log unit, and its models worth keeping. None if stopped."""
     found = Found.none()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Bools, Floats, Ints
@@ -16,31 +17,38 @@ from bayesift.model_space.graph import depth_first, has_children, linked
 _FRAGILE = 1e6  # the variance inflation above which a column is decided first
 _BLOCK_ERROR = 1e-8  # A cautious bound on a block's error in log B; it is usually far less.
 _MARGIN = 10.0  # A block's inflation is its columns' times that of the response.
+_MOST_SELECTED = 64
 
 
-def walking_order(design: Design, rules: Rules, region_size: float) -> Ints:
+def walking_order(design: Design, rules: Rules) -> Ints:
     """Parents before children, and at the bottom the largest set that blocks can take.
 
-    Otherwise nearly dependent terms come first, where updates are orthogonal, and then the
-    terms that cost most to drop, so that whole subtrees without them can be skipped. Among many
-    rows a mild dependence bars a block too. Such terms move up only within the levels that no
-    region decides, so that checkpoints keep their regions.
+    Otherwise terms that would bar a block come first, where updates are orthogonal. Then come
+    those that forward selection takes, so that subtrees without them can be skipped, and the RSS
+    changes little within a tile.
     """
-    factor = design.reduction.factor
+    factor, starts = design.reduction.factor, design.starts[:-1]
     p = factor.shape[1] - 1
     triangle = triangulate(np.vstack([factor, 1e-7 * np.eye(p + 1)])[None])[0]  # of full rank
-    root = solve_triangular(triangle[:p, :p], np.eye(p))
-    inflation = (root**2).sum(axis=1)
-    cost = (root @ triangle[:p, p]) ** 2 / inflation
-    urgency = np.where(inflation > _FRAGILE, inflation, cost)
-    ranked = np.argsort(-np.maximum.reduceat(urgency, design.starts[:-1]), kind="stable")
+    inflation = (solve_triangular(triangle[:p, :p], np.eye(p)) ** 2).sum(axis=1)
+    is_fragile = inflation > min(_FRAGILE, _max_inflation(design) / _MARGIN)
+    urgency = np.where(is_fragile, inflation, -_selection_steps(triangle))
+    ranked = np.argsort(-np.maximum.reduceat(urgency, starts), kind="stable")
     childless = ~has_children(rules)
     bottom = (childless & (rules.level == np.bincount(rules.level[childless]).argmax()))[ranked]
-    last = ranked[bottom]
-    deep = last[max(len(last) - int(math.log2(region_size)), 0) :]
-    excess = np.maximum.reduceat(inflation, design.starts[:-1]) * _MARGIN / _max_inflation(design)
-    deep[:] = deep[np.argsort(-excess[deep].clip(min=1), kind="stable")]
-    return np.array(depth_first(rules, ranked[~bottom].tolist()) + last.tolist())
+    return np.array(depth_first(rules, ranked[~bottom].tolist()) + ranked[bottom].tolist())
+
+
+def _selection_steps(triangle: Floats) -> Ints:
+    """The step at which forward selection takes each column."""
+    residuals, steps = triangle.copy(), np.full(len(triangle) - 1, _MOST_SELECTED)
+    for step in range(min(len(steps), _MOST_SELECTED)):
+        x, y = residuals[:, :-1], residuals[:, -1]
+        squares = np.einsum("ij,ij->j", x, x) + 1e-300
+        best = np.where(steps > step, (y @ x) ** 2 / squares, -1.0).argmax()
+        residuals -= np.outer(x[:, best], x[:, best] @ residuals / squares[best])
+        steps[best] = step
+    return steps
 
 
 def _max_inflation(design: Design) -> float:
@@ -64,6 +72,14 @@ def lay_out(design: Design, order: Ints, draws: Floats, max_columns: int) -> Tre
     )
 
 
+def padded(regions: list[Bools]) -> NDArray[np.int8]:
+    """One region a row, each followed by -1."""
+    rows = np.full((len(regions), max(map(len, regions)) + 1), -1, np.int8)
+    for row, region in zip(rows, regions, strict=True):
+        row[: len(region)] = region
+    return rows
+
+
 class Regions:
     """A region is the models that agree on the first few terms of an order."""
 
@@ -72,14 +88,33 @@ class Regions:
         self._max_terms = rules.max_terms
         self._needs_all = [place[linked(rules.needs_all, term)].tolist() for term in order]
         self._needs_one = [place[linked(rules.needs_one, term)].tolist() for term in order]
+        named = {parent for parents in self._needs_all for parent in parents}
+        self._linked = [
+            place
+            for place in reversed(range(len(order)))
+            if place in named or self._needs_all[place] or self._needs_one[place]
+        ]
 
     def cut(self, most_models: float) -> Iterator[tuple[Bools, float]]:
         """Regions of at most so many models that cover the space, each with about its share."""
+        return ((region, share) for region, _, share in self._cut(most_models))
+
+    def runs(self, most_models: float) -> Iterator[tuple[NDArray[np.int8], float]]:
+        """The same, with small regions joined to those that follow, as `walk` takes them."""
+        run, size, share = list[Bools](), 0.0, 0.0
+        for region, own_size, own_share in self._cut(most_models):
+            if size + own_size > most_models:
+                yield padded(run), share
+                run, size, share = [], 0.0, 0.0
+            run, size, share = [*run, region], size + own_size, share + own_share
+        yield padded(run), share
+
+    def _cut(self, most_models: float) -> Iterator[tuple[Bools, float, float]]:
         pending: list[tuple[list[bool], float, float]] = [([], self._bound([]), 1.0)]
         while pending:
             held, bound, share = pending.pop()
             if bound <= most_models:
-                yield np.array(held, np.bool_), share
+                yield np.array(held, np.bool_), bound, share
                 continue
             choices = [False, True] if self._may_take(held, len(held)) else [False]
             bounds = [self._bound([*held, choice]) for choice in choices]
@@ -97,8 +132,10 @@ class Regions:
 
     def _bound(self, held: list[bool]) -> float:
         """At least the number of models in a region: it heeds one undecided parent of each term."""
-        below, total, live = [1.0] * len(self._needs_all), 1.0, 0
-        for place in range(len(below) - 1, len(held) - 1, -1):
+        undecided = [place for place in self._linked if place >= len(held)]
+        live = len(self._needs_all) - len(held) - len(undecided)
+        below, total = [1.0] * len(self._needs_all), 2.0 ** min(live, 1000)
+        for place in undecided:
             if self._may_take(held, place):
                 live += 1
                 if (parent := max(self._needs_all[place], default=-1)) >= len(held):

@@ -38,7 +38,7 @@ class _Progress:
         if done < self.round_end:
             return moved
         # Workers wait for one another at the end of a round, so a long run has longer rounds.
-        length = max(min(8 * done, _USUAL_ROUND), done // 4)
+        length = max(min(2 * done, _USUAL_ROUND), done // 4)
         known = (tally.log_mass, *keeping.floors(tally))
         return replace(moved, round_end=done + length, known=known)
 

@@ -16,7 +16,7 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.evidence.tabulate import interpolate
 from bayesift.kernels.stack import Sums, Tree
 from bayesift.methods.enumeration.plan import PartTask
-from bayesift.methods.enumeration.tree import TreePlan
+from bayesift.methods.enumeration.tree import WHOLE, Part, TreePlan
 from bayesift.model_list import ModelList
 from bayesift.tally import SAMPLE_SIZE, Tally, Weighted
 
@@ -24,13 +24,13 @@ from bayesift.tally import SAMPLE_SIZE, Tally, Weighted
 class SmallTreePlan(TreePlan):
     """For a space in which no term needs another. It is one region."""
 
-    def parts(self) -> Iterator[tuple[Bools, float]]:
-        yield np.zeros(0, np.bool_), 1.0
+    def parts(self) -> Iterator[tuple[Part, float]]:
+        yield WHOLE, 1.0
 
     def warm_up(self) -> None:
         """There is nothing to compile."""
 
-    def __call__(self, task: PartTask[Bools], stop: Bools) -> Tally:
+    def __call__(self, task: PartTask[Part], stop: Bools) -> Tally:
         tree, rules, prior, p = self.tree, self.rules, self.rules.prior, len(self.tree.order)
         sizes, columns = self._sums(np.ones(p, np.int64)), self._sums(rules.width)
         rss, is_independent, pivots = _descend(tree)

@@ -1,20 +1,24 @@
 """Enumerate Gaussian models at O(1) cost each, by walking a tree."""
 
 import math
-import threading
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesift.arrays import Bools, Floats
 from bayesift.design import Design
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
-from bayesift.kernels.block import Block, new_block
+from bayesift.kernels.block import new_block
+from bayesift.kernels.expansion import Expansion
 from bayesift.kernels.heap import Heap, new_heap
-from bayesift.kernels.leaves import Kept, Leaves, new_leaves
-from bayesift.kernels.stack import Stack, Sums, new_stack
+from bayesift.kernels.kept import Kept
+from bayesift.kernels.leaves import new_leaves
+from bayesift.kernels.stack import Sums, new_stack
+from bayesift.kernels.tail import WalkMemory
 from bayesift.kernels.tree import walk
+from bayesift.methods.enumeration.expansion import expand
 from bayesift.methods.enumeration.layout import Regions, lay_out, walking_order
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
@@ -22,16 +26,21 @@ from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.model_space.counting import level_prior
 from bayesift.tally import SAMPLE_SIZE, Retention, Tally, Weighted
 
-_LEAST_REGION, _MOST_REGION = 2**21, 2**25  # models: fewer are not worth a task's fixed cost
-_SECONDS_PER_TASK = 0.25  # This bounds a region where models are dear.
-_by_thread = threading.local()
+Part = NDArray[np.int8]  # a run of regions
+
+WHOLE = np.full((1, 1), -1, np.int8)
+
+_FEWEST_TASKS = 16
+_SHORTEST, _LONGEST = 0.005, 0.15  # seconds for a task: a shorter is not worth its fixed cost
 
 
 def seconds_per_leaf(design: Design, space: ModelSpace) -> float:
     """A model's rough cost. A node costs the square of its undecided columns."""
     terms, inclusion = len(space.names), space.count.inclusion
     if space.count.log_total > (terms - 1) * math.log(2):
-        each = 7e-9
+        each = 1.2e-9
+    elif space.max_terms <= 3:
+        each = 3e-8
     elif 3 * space.max_terms < terms and np.ptp(inclusion) > 1e-6:
         each = 1e-7 + 2.5e-9 * (terms / 2) ** 2  # Terms that lack their parents are carried along.
     else:
@@ -39,40 +48,35 @@ def seconds_per_leaf(design: Design, space: ModelSpace) -> float:
     return each * (len(design.candidate_names) / terms) ** 3
 
 
-class WalkMemory(NamedTuple):
-    """What one task's walk works in, in the order in which the kernels take it."""
-
-    stack: Stack
-    block: Block
-    leaves: Leaves
-    sums: Sums
-    kept: Kept
-
-
-class TreePlan(EnumerationPlan[Bools]):
+class TreePlan(EnumerationPlan[Part]):
     """The parts are regions of the tree."""
 
     def __init__(self, evidence: SmoothEvidence, space: SubsetSpace, keeping: Retention) -> None:
         self.evidence, self.rules, self.keeping = evidence, space.rules, keeping
-        affordable = max(_SECONDS_PER_TASK / seconds_per_leaf(evidence.design, space), 1)
-        self.region_size = min(max(space.count.total / 32, _LEAST_REGION), _MOST_REGION, affordable)
-        order = walking_order(evidence.design, self.rules, self.region_size)
+        each, total = seconds_per_leaf(evidence.design, space), space.count.total
+        self.part_size = max(min(max(total / _FEWEST_TASKS, _SHORTEST / each), _LONGEST / each), 1)
+        order = walking_order(evidence.design, self.rules)
         most = evidence.most_columns(space.max_columns)
         self.tree = lay_out(evidence.design, order, keeping.draws, most)
         self.table = evidence.table(space.max_columns)
 
-    def parts(self) -> Iterator[tuple[Bools, float]]:
-        return Regions(self.rules, self.tree.order).cut(self.region_size * 1.001)
+    @cached_property
+    def expansion(self) -> Expansion:
+        """The table's quicker form, which only the compiled walks read."""
+        return expand(self.tree, self.table)
 
-    def identify(self, part: Bools) -> bytes:
-        return self.tree.order[: len(part)].astype("<i4").tobytes() + part.tobytes()
+    def parts(self) -> Iterator[tuple[Part, float]]:
+        return Regions(self.rules, self.tree.order).runs(self.part_size * 1.001)
+
+    def identify(self, part: Part) -> bytes:
+        return self.tree.order[: part.shape[1] - 1].astype("<i4").tobytes() + part.tobytes()
 
     def warm_up(self) -> None:
-        self(PartTask(np.zeros(0, np.bool_), -math.inf, -math.inf, -math.inf), np.ones(1, np.bool_))
+        self(PartTask(WHOLE, -math.inf, -math.inf, -math.inf), np.ones(1, np.bool_))
 
-    def __call__(self, task: PartTask[Bools], stop: Bools) -> Tally:
+    def __call__(self, task: PartTask[Part], stop: Bools) -> Tally:
         memory = self.new_memory(task.least_log_mass, task.top_floor, task.sample_floor)
-        if size := walk(self.tree, self.rules, self.table, task.part, *memory, stop):
+        if size := walk(self.tree, self.rules, self.table, task.part, memory, stop):
             raise self.evidence.exact_fit(memory.kept.path[:size])
         return self.tally_in(memory)
 
@@ -87,17 +91,14 @@ class TreePlan(EnumerationPlan[Bools]):
     def new_memory(
         self, least_log_mass: float, top_floor: float, sample_floor: float
     ) -> WalkMemory:
-        """Empty sums and lists. The block is large, so a thread's tasks share one."""
-        if not hasattr(_by_thread, "block"):
-            _by_thread.block = new_block()
+        """Empty sums and lists."""
         p, most = len(self.tree.order), self.rules.max_terms
-        sums = Sums(np.zeros(p), np.zeros(p + 4), np.array([-math.inf]), least_log_mass)
+        sums = Sums(np.zeros(p), np.zeros(p + 1), np.array([-math.inf]), least_log_mass)
         top = new_heap(self.keeping.top, most, top_floor)
         sample = new_heap(SAMPLE_SIZE + 1, most, sample_floor)
-        kept = Kept(top, sample, np.zeros(p, np.int64))
-        return WalkMemory(
-            new_stack(self.tree, self.rules), _by_thread.block, new_leaves(), sums, kept
-        )
+        kept = Kept(top, sample, np.zeros(p + 4, np.int64))
+        stack, block = new_stack(self.tree, self.rules), new_block(self.tree)
+        return WalkMemory(stack, block, new_leaves(self.expansion), sums, kept)
 
     def tally_in(self, memory: WalkMemory) -> Tally:
         """What walks have summed at the root of the stack."""
@@ -128,7 +129,7 @@ class TreePlan(EnumerationPlan[Bools]):
         return Tally(
             float(sums.shift[0] + math.log(unit)),
             sums.inclusion / unit,
-            sums.sizes[: len(design.terms) + 1] / unit,
+            sums.sizes / unit,
             moments,
             top.heaviest(self.keeping.top),
             self.keeping.sample(sample),
