@@ -257,6 +257,16 @@ def test_clustered_errors_are_the_sandwich(kind):
     assert "cluster='g'" in str(fit(kind, data, "y ~ a + b + z"))
 
 
+@pytest.mark.parametrize("kind", ["logit", "multinomial"])
+@pytest.mark.parametrize("cluster", [None, "g"])
+def test_the_columns_units_and_zeros_change_nothing(kind, cluster):
+    data = clustered()[:400]
+    moved = data.assign(a=1e3 * data.a + 1e9, b=1e-6 * data.b)
+    first, second = (fit(kind, each, cluster=cluster) for each in (data, moved))
+    np.testing.assert_allclose(second.inclusion, first.inclusion, atol=1e-4)
+    np.testing.assert_allclose(second.predict(), first.predict(), atol=1e-3)
+
+
 def test_a_level_in_always_may_lack_a_label():
     data = simulate(300).assign(site=np.arange(300) % 2)
     post = fit("multinomial", data := seen_once(data), always="site")
@@ -294,6 +304,7 @@ TEXT = simulate(labels=3).y.map({0: "low", 1: "mid", 2: "high"})
         ("logit", "y ~ a", 1, {}, "constant"),
         ("logit", "y ~ a", np.arange(120), {}, "limit is 100"),
         ("logit", "y ~ a", np.arange(120) % 3, {"weights": "b"}, "weights"),
+        ("logit", "y ~ a", np.arange(120) % 3, {"always": "C(pair)"}, "2 observations to a level"),
         ("multinomial", "y ~ a", TEXT, {"event": "low"}, "event is only for"),
         ("multinomial", "y ~ a", TEXT, {"offset": "z"}, "no offset"),
         ("multinomial", "y ~ a", TEXT, {"prior": bs.priors.UnitInformation()}, "not defined"),
@@ -301,7 +312,7 @@ TEXT = simulate(labels=3).y.map({0: "low", 1: "mid", 2: "high"})
 )
 def test_bad_input_is_refused_by_its_cause(kind, formula, y, options, message):
     with pytest.raises(bs.InputError, match=message):
-        fit(kind, simulate().assign(y=y, b=1.0), formula, **options)
+        fit(kind, simulate().assign(y=y, b=1.0, pair=np.arange(120) // 2), formula, **options)
 
 
 @each_kind

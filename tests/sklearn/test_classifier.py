@@ -7,7 +7,7 @@ from naive_categorical import simulate
 from sklearn.linear_model import LogisticRegression
 
 import bayesift as bs
-from bayesift.sklearn import BayesianSelector, BMAClassifier
+from bayesift.sklearn import BayesianSelector, BMAClassifier, BMARegressor
 
 DATA = simulate(300, 3)
 X, LEVELS = DATA[["a", "b", "z"]], ["low", "mid", "high"]
@@ -46,6 +46,11 @@ def test_a_class_that_loses_all_its_rows_gets_no_probability():
 def test_a_family_that_does_not_suit_text_is_refused(family, message):
     with pytest.raises(bs.InputError, match=message):
         BMAClassifier(family=family).fit(X, ORDERED.astype(str))
+
+
+def test_the_regressor_refuses_labels():
+    with pytest.raises(bs.InputError, match="Use BMAClassifier"):
+        BMARegressor(family="ordinal").fit(X, DATA.y)
 
 
 @pytest.mark.parametrize("family", [None, "ordinal"])

@@ -1,5 +1,6 @@
 """What the families share whose response is one of several labels."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
@@ -16,6 +17,8 @@ from bayesift.families.generalised import Generalised
 from bayesift.priors import UnitInformation
 from bayesift.priors.base import Dimensions, Prior
 
+_MANY_LEVELS = 10
+
 
 class Categorical(Family):
     """It names its coefficients, and makes a likelihood for the labels that the data have."""
@@ -29,6 +32,19 @@ class Categorical(Family):
     @abstractmethod
     def likelihood(self, design: StackedDesign) -> LabelLikelihood:
         """For the design's labels."""
+
+    def check_design(self, design: Design) -> None:
+        """Neyman and Scott's bias, which here has no conditional likelihood to avoid it."""
+        # With so many rows to a level, the bias is about a fifth.
+        least = math.ceil(2.5 * (self.layout(design.response).width + 1))
+        for name, levels in design.fixed_effects.items():
+            if levels >= _MANY_LEVELS and (size := design.observations / levels) < least:
+                raise InputError(
+                    f"{name!r} in `always` has only {size:.2g} observations to a level, and the "
+                    f"{self.name} family needs {least}. Estimating so many effects would "
+                    "exaggerate the other coefficients, and make noise terms look important. Take "
+                    "it out of `always`, and name its column as cluster=."
+                )
 
     def lay_out(self, design: Design) -> StackedDesign:
         if isinstance(design, StackedDesign):

@@ -177,7 +177,7 @@ class Multinomial(Categorical):
     >>> import bayesift as bs
     >>> pima = bs.datasets.load("pima")
     >>> pima["children"] = pima["npreg"].map({0: "none", 1: "one"}).fillna("more")
-    >>> post = bs.fit("children ~ age + bp", pima, family=Multinomial())
+    >>> post = bs.fit("children ~ age + ped", pima, family=Multinomial())
     >>> post.median_model.terms, list(post.predict(pima[:2]))
     (('age',), ['more', 'none', 'one'])
     """
@@ -194,6 +194,7 @@ class Multinomial(Categorical):
         return "odds ratio"
 
     def check_design(self, design: Design) -> None:
+        super().check_design(design)
         if offset := design.companions.get("offset"):
             raise InputError(
                 "The multinomial family takes no offset, as it has a linear predictor for each "

@@ -48,6 +48,7 @@ _LINKS = {
 class _CumulativeLink(LabelLikelihood):
     link: str
 
+    sign = -1
     separated_in_words = "has only higher or only lower levels"
 
     @property
@@ -103,11 +104,8 @@ class _CumulativeLink(LabelLikelihood):
 
     def reported(self, normals: Normals, groups: int) -> Normals:
         """With the gaps for their logarithms: exactly for draws, and else by the delta method."""
-        maps, doubt, own = (
-            normals.maps.copy(),
-            normals.doubt.copy(),
-            slice(groups, groups + self.extra_count),
-        )
+        maps, doubt, count = normals.maps.copy(), normals.doubt.copy(), self.extra_count
+        own = slice(groups, groups + count)
         gaps = np.exp(maps[:, :1, own])
         doubt[..., own] *= gaps
         if not isinstance(normals, WeightedDraws):
@@ -115,17 +113,12 @@ class _CumulativeLink(LabelLikelihood):
             maps[:, :1, own] = gaps
             return replace(normals, maps=maps, doubt=doubt)
         # Each gap gets an axis of its own, along which the draws lie at its values.
-        gaps, room = (
-            gaps * np.exp(normals.points @ maps[:, 1:, own]),
-            ((0, 0), (0, self.extra_count), (0, 0)),
-        )
+        gaps = gaps * np.exp(normals.points @ maps[:, 1:, own])
         maps[..., own] = 0.0
-        maps = np.pad(maps, room)
-        maps[:, 1 + normals.dimension :, own] = np.eye(self.extra_count)
+        maps, prior = (np.pad(each, ((0, 0), (0, count), (0, 0))) for each in (maps, normals.prior))
+        maps[:, 1 + normals.dimension :, own] = np.eye(count)
         points = np.concatenate([normals.points, gaps], axis=2)
-        return replace(
-            normals, maps=maps, prior=np.pad(normals.prior, room), doubt=doubt, points=points
-        )
+        return replace(normals, maps=maps, prior=prior, doubt=doubt, points=points)
 
     def probabilities(self, intercepts: Floats, slopes: Floats) -> Floats:
         """From the nearer tail at each threshold, which keeps its digits."""
@@ -162,7 +155,7 @@ class Ordinal(Categorical):
     >>> import bayesift as bs
     >>> pima = bs.datasets.load("pima")
     >>> pima["children"] = pima["npreg"].clip(upper=2)
-    >>> post = bs.fit("children ~ age + bp", pima, family=Ordinal("probit"))
+    >>> post = bs.fit("children ~ age + ped", pima, family=Ordinal("probit"))
     >>> list(post.median_model.coefficients.index)
     ['0|1', '1|2', 'age']
     """

@@ -47,13 +47,15 @@ class CategoricalEvidence(LaplaceEvidence, Linearisable):
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         means = self.means_at(self._modes(models), rows)
         for i in np.flatnonzero(probabilities >= _LIGHT):
-            means[i] = self.mixture(models[i : i + 1], _EFFORT * probabilities[i : i + 1]).means(
-                rows
-            )
+            own = self.mixture(models[i : i + 1], _EFFORT * probabilities[i : i + 1])
+            means[i] = own.means(rows)
         return means
 
     def means_at(self, coefficients: Floats, rows: Rows) -> Floats:
-        predict = self.likelihood.predictor(self.design, coefficients)
+        first, width = len(self.design.base_names), self.design.layout.width
+        is_held = coefficients[:, first:].any(axis=0).reshape(-1, width).any(axis=1).repeat(width)
+        columns = np.append(np.arange(first), first + np.flatnonzero(is_held))
+        predict = self.likelihood.predictor(self.design, coefficients[:, columns], columns)
         blocks = in_blocks(predict, rows, len(coefficients) * len(self.design.labels))
         return np.moveaxis(np.concatenate(list(blocks)), 2, 0)
 
@@ -75,10 +77,8 @@ class CategoricalEvidence(LaplaceEvidence, Linearisable):
     def linearise(self, terms: tuple[int, ...]) -> Linearisation:
         """Each label of each row has a Pearson residual."""
         rows, (mode, residuals, by_intercept, by_slope) = self.design.rows(), self._pearson(terms)
-        x, root = (
-            np.hstack([rows.base()[:, 1:].toarray(), rows.candidates()]),
-            np.sqrt(rows.frequencies),
-        )
+        x = np.hstack([rows.base()[:, 1:].toarray(), rows.candidates()])
+        root = np.sqrt(rows.frequencies)
         by_column = (x[:, None, :, None] * by_slope[:, :, None]).reshape(*residuals.shape, -1)
         columns = np.concatenate([by_intercept, by_column], axis=2)
         columns *= root[:, None, None]

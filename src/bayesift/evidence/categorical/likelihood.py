@@ -23,6 +23,7 @@ class LabelLikelihood(Likelihood):
     totals: Floats  # how often each label was seen
 
     is_proportion = True
+    sign = 1  # with which the terms join the intercepts
 
     @abstractmethod
     def probabilities(self, intercepts: Floats, slopes: Floats) -> Floats:
@@ -33,26 +34,22 @@ class LabelLikelihood(Likelihood):
         """How to read them, for the summary."""
 
     def predictor(
-        self, design: StackedDesign, draws: Floats, columns: Ints | None = None
+        self, design: StackedDesign, draws: Floats, columns: Ints
     ) -> Callable[[Rows], Floats]:
-        """`probabilities` for any rows, from draws of some columns: by default all."""
-        own, columns = (
-            np.ascontiguousarray(draws.T),
-            np.arange(draws.shape[1]) if columns is None else columns,
-        )
-        return lambda rows: self.probabilities(
-            own[: design.intercepts], design.slopes(rows, own, columns)
-        )
+        """`probabilities` for any rows, from draws by some columns."""
+        own = np.ascontiguousarray(draws.T)
+        intercepts = own[: design.intercepts]
+        return lambda rows: self.probabilities(intercepts, design.slopes(rows, own, columns))
 
     def derivatives(self, intercepts: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
-        """The probabilities at one point, and their slopes in each intercept and each predictor."""
-        count, steps = len(intercepts), _STEP * np.eye(len(intercepts) + slopes.shape[1])
+        """The probabilities at one point, and their slopes in each intercept and each suffix."""
+        steps = _STEP * np.eye(len(intercepts))
         centre, up, down = (
-            self.probabilities(intercepts[:, None] + each[:count], slopes + each[count:])
-            for each in (0 * steps[:, :1], steps, -steps)
+            self.probabilities(intercepts[:, None] + each, slopes) for each in (0, steps, -steps)
         )
-        by_intercept, by_slope = np.split((up - down) / (2 * _STEP), [count], axis=2)
-        return centre[..., 0], by_intercept, by_slope
+        by_intercept = (up - down) / (2 * _STEP)
+        by_slope = by_intercept.reshape(*up.shape[:2], -1, self.layout.width).sum(axis=2)
+        return centre[..., 0], by_intercept, self.sign * by_slope
 
     def to_coefficients(self, coordinates: Coordinates) -> Coordinates:
         stack = self.layout.stack
