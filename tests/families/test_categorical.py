@@ -236,24 +236,22 @@ class TestResults:
 
 
 def clustered():
-    rng, g = np.random.default_rng(0), np.arange(1000) // 10
-    x = rng.normal(size=(100, 3))[g] + 0.3 * rng.normal(size=(1000, 3))
-    latent = 0.7 * x[:, 0] + 1.5 * rng.normal(size=100)[g] + rng.logistic(size=1000)
+    rng, g = np.random.default_rng(0), np.arange(5000) // 5
+    x = rng.normal(size=(1000, 3))[g] + 0.3 * rng.normal(size=(5000, 3))
+    latent = 0.7 * x[:, 0] + 1.5 * rng.normal(size=1000)[g] + rng.logistic(size=5000)
     return pd.DataFrame(x, columns=[*"abz"]).assign(y=np.digitize(latent, [-1.5, 0, 1.5]), g=g)
 
 
 @pytest.mark.parametrize("kind", ["logit", "multinomial"])
 def test_clustered_errors_are_the_sandwich(kind):
     data = clustered()
-    expected = [0.1339575, 0.1292457, 0.1398199, 0.1273126, 0.1243913, 0.1195344]  # R's vcovCL
+    expected = [0.0472242, 0.0427390, 0.0474087, 0.0378454, 0.0390000, 0.0373892]  # R's vcovCL
     if kind == "multinomial":
         peer = sm.MNLogit(data.y, sm.add_constant(data[[*"abz"]]))
         expected = peer.fit(disp=0, cov_type="cluster", cov_kwds={"groups": data.g}).bse.stack()
     post = fit(kind, data, "y ~ a + b + z", cluster="g", prior=bs.priors.BIC())
-    # Ours also corrects for the clusters' leverage.
-    np.testing.assert_allclose(
-        post.model([*"abz"]).coefficients["sd"] / np.ravel(expected), 1.025, atol=0.025
-    )
+    # Ours has the expected information, and corrects for leverage.
+    np.testing.assert_allclose(post.model([*"abz"]).coefficients["sd"], np.ravel(expected), 0.02)
     assert "cluster='g'" in str(fit(kind, data, "y ~ a + b + z"))
 
 
@@ -265,6 +263,16 @@ def test_the_columns_units_and_zeros_change_nothing(kind, cluster):
     first, second = (fit(kind, each, cluster=cluster) for each in (data, moved))
     np.testing.assert_allclose(second.inclusion, first.inclusion, atol=1e-4)
     np.testing.assert_allclose(second.predict(), first.predict(), atol=1e-3)
+
+
+def test_clustered_errors_do_not_depend_on_the_reference_label():
+    formulas = (f"C(y, Treatment({label})) ~ a + b" for label in (0, 2))
+    first, second = (
+        fit("multinomial", clustered()[:150], f, cluster="g", always="z") for f in formulas
+    )
+    np.testing.assert_allclose(
+        first.models.log_bayes_factor, second.models.log_bayes_factor, atol=1e-6
+    )
 
 
 def test_a_level_in_always_may_lack_a_label():
@@ -305,6 +313,7 @@ TEXT = simulate(labels=3).y.map({0: "low", 1: "mid", 2: "high"})
         ("logit", "y ~ a", np.arange(120), {}, "limit is 100"),
         ("logit", "y ~ a", np.arange(120) % 3, {"weights": "b"}, "weights"),
         ("logit", "y ~ a", np.arange(120) % 3, {"always": "C(pair)"}, "2 observations to a level"),
+        ("logit", "y ~ a + strata(pair)", np.arange(120) % 3, {}, "not the ordinal"),
         ("multinomial", "y ~ a", TEXT, {"event": "low"}, "event is only for"),
         ("multinomial", "y ~ a", TEXT, {"offset": "z"}, "no offset"),
         ("multinomial", "y ~ a", TEXT, {"prior": bs.priors.UnitInformation()}, "not defined"),

@@ -53,6 +53,7 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
     rare = (x["glu"] > 190) * 1  # It is separated, and so far from normal.
     responses = [x.pop("npreg") + 1, x.pop("age") % 2, rare]
     families = [*_each(bs.families), *map(bs.families.Binomial, ("probit", "cloglog"))]
+    families.append(bs.families.Ordinal("probit"))
     for family, y in itertools.product(families, responses):
         yield x.assign(y=y), {"family": family}
     yield x.assign(y=responses[0], g=x.index % 20), {"family": "poisson", "always": "C(g)"}

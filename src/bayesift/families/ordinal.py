@@ -22,6 +22,7 @@ from bayesift.evidence.glm.approximations import Normals, WeightedDraws
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Encoded
 from bayesift.evidence.glm.links import Link, Logit, Probit
+from bayesift.families.base import Words
 from bayesift.families.categorical import Categorical
 from bayesift.kernels.glm.cumulative import cumulative_logit, cumulative_probit
 from bayesift.kernels.glm.objective import Compiled
@@ -175,6 +176,9 @@ class Ordinal(Categorical):
     @property
     def ratio_name(self) -> str | None:
         return "odds ratio" if self.link == "logit" else None
+
+    def in_words(self, design: Design) -> Words:
+        return Words(self.description, "the thresholds")
 
     def mean_in_words(self, response: str) -> str:
         return f"level of {response}"

@@ -10,7 +10,7 @@ from bayesift.design import Rows
 from bayesift.errors import InputError
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.merged import padded
-from bayesift.families import Gaussian, Multinomial
+from bayesift.families import Gaussian, Multinomial, Ordinal
 from bayesift.imputation.laplace import Expansion, draw_near_mode
 from bayesift.kernels.glm.objective import Observed
 from bayesift.kernels.glm.state import new_evaluation
@@ -49,6 +49,8 @@ def response_model(problem: Problem, is_classical: bool) -> ResponseModel:
         return _Softmax(rows)
     likelihood = getattr(problem.evidence, "likelihood", None)
     likelihood = family if isinstance(family, Likelihood) else likelihood
+    if isinstance(family, Ordinal):  # Under robust errors its evidence has none.
+        likelihood = family.likelihood(family.lay_out(problem.design))
     if isinstance(likelihood, Likelihood) and not likelihood.compiled.coupling:
         return _Compiled(likelihood, rows, is_classical)
     raise InputError(

@@ -7,6 +7,8 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 
 from bayesift.arrays import Floats
+from bayesift.errors import InputError
+from bayesift.families.categorical import Categorical
 from bayesift.sklearn.base import LinearEstimator
 
 
@@ -49,6 +51,8 @@ class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, **options: Any) -> Self:
         """Weigh the models. `options` are further keywords of `bayesift.fit`."""
+        if self.family in ("ordinal", "multinomial") or isinstance(self.family, Categorical):
+            raise InputError(f"family={self.family!r} predicts labels. Use BMAClassifier.")
         frame, y = self._read(X, y)
         self._fit(frame, y, self.family or "gaussian", options)
         return self

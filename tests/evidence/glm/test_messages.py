@@ -152,7 +152,7 @@ def test_matched_pairs_are_sent_to_the_conditional_likelihood():
 
 def test_large_groups_of_binary_rows_get_no_warning():
     data = naive.simulate("logit", rows=400, levels=20)
-    assert "binary observations" not in summary(
+    assert "observations for each column" not in summary(
         bs.fit("y ~ x0", data, always="f", **naive.options("logit"))
     )
 

@@ -52,7 +52,7 @@ def on_small_groups(dimensions: Dimensions, likelihood: Likelihood) -> list[str]
     if (size := dimensions.observations / columns) >= _SMALL_GROUP:
         return []
     return [
-        f"There are only {size:.2g} binary observations for each column in `always`. That "
+        f"There are only {size:.2g} observations for each column in `always`. That "
         "exaggerates the other coefficients, at least twofold for pairs, and noise terms look "
         "important. Conditional logistic regression has no such bias: for a binary response, "
         "use the logit link and the default prior, and name the groups with strata(column)."

@@ -64,12 +64,17 @@ class Sandwich:
         """M, with the noise that few units leave in it kept from looking like precision."""
         if not len(self.plain):
             return self.plain
-        units, floor = self._support(self.working.basis)
+        # Each run is taken along its principal axes, which no coding of the labels changes.
+        runs = np.arange(len(self.plain)).reshape(-1, width := self.working.width)
+        own, axes = np.linalg.eigh(self.plain[runs[..., None], runs[:, None]])
+        turn = sparse.block_diag(list(axes), "csr")
+        units, floor = self._support(self.working.basis @ turn)
         count = min(_NORMAL_KURTOSIS * np.median(units), self.repeats.sum())
         # Its correlations fade out as the columns near half the units, where its inverse is noise.
-        steadied = max(1 - 2 * len(units) / count, 0.0) * self.plain
-        np.fill_diagonal(steadied, np.maximum(self.plain.diagonal(), floor))
-        return np.asarray(steadied * self.doubt)
+        steadied = max(1 - 2 * len(units) / count, 0.0) * (turn.T @ self.plain @ turn)
+        own += min(2 * width / count, 1.0) * (own.mean(axis=1, keepdims=True) - own)
+        np.fill_diagonal(steadied, np.maximum(own.ravel(), floor))
+        return np.asarray(turn @ steadied @ turn.T * self.doubt)
 
     def along(self, directions: Floats) -> Floats:
         """M in a few orthonormal directions, widened to the 95% limits of Satterthwaite's t."""

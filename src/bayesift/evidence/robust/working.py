@@ -28,6 +28,7 @@ class Working:
     mass: Floats  # of each absorbed level
     absorbed: Floats  # the leverage that its level gives one repeat of each row
     information: float  # the sum of the working weights
+    width: int = 1  # A column with a coefficient for each label has a run of so many in the basis.
 
     @classmethod
     def of(cls, reference: Reference) -> Self:
@@ -64,14 +65,17 @@ class Working:
         to_base = solve_triangular(triangle, given.to_base[:, :dense].T, trans="T").T
         slopes = to_base @ loadings - np.pad(given.to_base[:, dense:], ((0, 0), (0, 1)))
         coordinates = Coordinates(sparse.csr_array((len(slopes), 0)), to_base, slopes, scale)
-        basis = np.hstack([first, _polar(values[:, reference.columns])])
+        # With each run orthonormal first, another reference label only turns the basis within runs.
+        width = len(reference.design.candidate_names) // len(reference.design.plain.candidate_names)
+        runs = _polar(values[:, reference.columns.reshape(-1, width)].transpose(1, 0, 2))
+        basis = np.hstack([first, _polar(np.hstack([first[:, :0], *runs]))])
         residuals = residuals - basis @ (residuals @ basis)
         scores = basis * residuals[:, None]
         if given.scores is not None:
             scores = np.linalg.solve(columns[:, held].T @ basis, given.scores.T).T
         repeats = reference.design.rows().frequencies[given.owners]
         by_row = residuals, scores, given.owners, repeats
-        return cls(coordinates, values, basis, *by_row, np.empty(0), 0 * repeats, np.nan)
+        return cls(coordinates, values, basis, *by_row, np.empty(0), 0 * repeats, np.nan, width)
 
     def directions(self, chosen: Ints, held: Ints) -> Floats:
         """Orthonormal ones in the basis, along which some of the base's estimates move."""
