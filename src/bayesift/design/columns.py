@@ -1,10 +1,11 @@
 """How terms become columns of numbers: the candidates', and the base model's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,23 +95,76 @@ class CodedTerm:
         return zip(self.variables, self.full, fields, strict=True)
 
 
-@dataclass(frozen=True, eq=False)
+class CodedTerms(Sequence[CodedTerm]):
+    """Terms, of which a plain one may be held as just its name, since there may be a million."""
+
+    def __init__(self, terms: Iterable[CodedTerm | str]) -> None:
+        self.entries: tuple[CodedTerm | str, ...] = (
+            terms.entries if isinstance(terms, CodedTerms) else tuple(terms)
+        )
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[CodedTerm]:
+        return map(_coded, self.entries)
+
+    @overload
+    def __getitem__(self, index: int) -> CodedTerm: ...
+    @overload
+    def __getitem__(self, index: slice) -> "CodedTerms": ...
+    def __getitem__(self, index: int | slice) -> "CodedTerm | CodedTerms":
+        found = self.entries[index]
+        return CodedTerms(found) if isinstance(found, tuple) else _coded(found)
+
+    def __add__(self, other: Iterable[CodedTerm | str]) -> "CodedTerms":
+        return CodedTerms(self.entries + CodedTerms(other).entries)
+
+
+def _coded(entry: CodedTerm | str) -> CodedTerm:
+    return CodedTerm.plain(entry) if isinstance(entry, str) else entry
+
+
 class Columns:
     """The columns of several terms, side by side."""
 
-    terms: tuple[CodedTerm, ...]
+    def __init__(self, terms: Iterable[CodedTerm | str]) -> None:
+        self.terms = CodedTerms(terms)
 
     def __len__(self) -> int:
         return int(self.starts[-1])
 
     @cached_property
+    def term_names(self) -> tuple[str, ...]:
+        """Of the terms."""
+        return tuple(each if isinstance(each, str) else each.name for each in self.terms.entries)
+
+    @cached_property
+    def computed(self) -> dict[int, CodedTerm]:
+        """The terms that are not plain, by number."""
+        entries = enumerate(self.terms.entries)
+        return {j: each for j, each in entries if not (isinstance(each, str) or each.is_plain)}
+
+    @cached_property
     def starts(self) -> Ints:
         """Term j has the columns from `starts[j]` up to `starts[j + 1]`."""
-        return np.cumsum([0, *(term.width for term in self.terms)], dtype=np.int64)
+        widths = np.ones(len(self.terms), np.int64)
+        widths[[*self.computed]] = [term.width for term in self.computed.values()]
+        return np.append(0, np.cumsum(widths))
 
     @cached_property
     def _plain(self) -> Bools:
-        return np.array([term.is_plain for term in self.terms], dtype=bool)
+        flags = np.ones(len(self.terms), np.bool_)
+        flags[[*self.computed]] = False
+        return flags
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.arange(len(self))
+
+    def span(self, term: int, first: int = 0) -> range:
+        """The positions of a term's columns, counted from `first`."""
+        return range(first + self.starts[term], first + self.starts[term + 1])
 
     def spans(self, first: int = 0) -> list[range]:
         """The positions of each term's columns, counted from `first`."""
@@ -119,6 +173,8 @@ class Columns:
 
     def names(self) -> list[str]:
         """The name of every column."""
+        if not self.computed:
+            return [*self.term_names]
         return [name for term in self.terms for name in term.column_names()]
 
     def owners(self, columns: Ints) -> Ints:
@@ -130,10 +186,10 @@ class Columns:
     ) -> Floats:
         """Rows × the chosen columns, stored by column. Other terms are not evaluated."""
         index: Any = columns if isinstance(columns, slice) else np.asarray(columns)
-        chosen = np.arange(len(self))[index if np.size(index) else slice(0)]
+        chosen = self._numbers[index if np.size(index) else slice(0)]
         owners = self.owners(chosen)
         plain = self._plain[owners]
-        direct = table.matrix([self.terms[owner].name for owner in owners[plain].tolist()])
+        direct = table.matrix([self.term_names[owner] for owner in owners[plain].tolist()])
         if plain.all():
             return direct.astype(dtype, copy=False)
         values = np.empty((len(table), len(chosen)), dtype=dtype, order="F")
@@ -144,11 +200,21 @@ class Columns:
             values[:, own] = self.terms[owner].evaluate(table, within, dtype)
         return values
 
+    def products(self, table: DataTable, vectors: Floats, columns: Ints) -> Floats:
+        """vectors @ the chosen columns, which stay sparse if they are."""
+        if self.computed:
+            return vectors @ self.evaluate(table, columns)
+        return table.products(vectors, [self.term_names[column] for column in columns.tolist()])
+
     def select(self, keep: Bools) -> "Columns":
         """Only some columns, without the terms that are left with none."""
-        counts = np.diff(np.concatenate([[0], np.cumsum(keep)])[self.starts]).tolist()
-        kept = [each for each in zip(self.terms, self.spans(), counts, strict=True) if each[2]]
-        return Columns(tuple(t if n == len(span) else t.select(keep[span]) for t, span, n in kept))
+        counts = np.diff(np.concatenate([[0], np.cumsum(keep)])[self.starts])
+        if len(self) and counts.all() and keep.all():
+            return self
+        entries = [*self.terms.entries]
+        for j in np.flatnonzero((counts > 0) & (counts < np.diff(self.starts))).tolist():
+            entries[j] = self.terms[j].select(keep[self.starts[j] : self.starts[j + 1]])
+        return Columns(compress(entries, counts.tolist()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ groups, which projects out the intercept and the absorbed factor.
 """
 
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,22 @@ from bayesift.errors import InputError
 
 # Squares of numbers beyond these, summed over rows, would leave the range of floats.
 _SMALLEST, _LARGEST = 1e-140, 1e140
+_MOST_PACKED = 2048  # columns
+
+
+class Candidates(NamedTuple):
+    """The source of an implicit matrix."""
+
+    table: DataTable
+    terms: Columns
+
+    def columns(self, chosen: Ints) -> Floats:
+        """Rows by those."""
+        return self.terms.evaluate(self.table, chosen)
+
+    def products(self, vectors: Floats, chosen: Ints) -> Floats:
+        """vectors @ those."""
+        return self.terms.products(self.table, vectors, chosen)
 
 
 class WeightedRows:
@@ -34,20 +50,36 @@ class WeightedRows:
         self.weights = reduce(np.multiply, counts, np.broadcast_to(1.0, len(table)))
         self.group_weights: Floats = np.bincount(self.groups, self.weights).astype(np.float64)
 
-    def compress(self) -> tuple[Floats, Floats]:
-        """A triangle, or the centred data where that is smaller; and groups × columns of means."""
-        if len(self.table) > self.width:
-            return self.triangle()
-        matrix = np.empty((len(self.table), self.width), order="F")
-        means = np.empty((len(self.group_weights), self.width))
-        for piece in pieces(self.width, len(self.table)):
+    @property
+    def is_tall(self) -> bool:
+        """Whether a triangle stands for the rows. That of many packed columns would outweigh them."""
+        is_many = self.table.packed is not None and self.width > _MOST_PACKED
+        return len(self.table) > self.width and not is_many
+
+    def compress(self, piece: slice) -> tuple[Floats, Floats]:
+        """Some columns of the triangle or of the centred data, and groups × those of means."""
+        if self.is_tall:
+            values, means = (each[:, piece].copy("F") for each in self._triangle)
+        else:
             values = self._values(self.table, piece)
             anchors = values[self._anchor_rows]
-            values -= anchors[self.groups]
+            values -= self._by_row(anchors, slice(None))
             rest = self._sums(values, slice(None)) / self.group_weights[:, None]
-            matrix[:, piece] = (values - rest[self.groups]) * np.sqrt(self.weights)[:, None]
-            means[:, piece] = anchors + rest
-        return matrix, means
+            values -= self._by_row(rest, slice(None))
+            means = anchors + rest
+            if self.response.counts:
+                values *= np.sqrt(self.weights)[:, None]
+        # Such a column's squares vanish, so it would pass for a constant.
+        peaks = np.maximum(_peaks(values), _peaks(means))
+        self._refuse(piece.start + np.flatnonzero((peaks > 0) & (peaks < _SMALLEST)), "small")
+        return values, means
+
+    @cached_property
+    def _triangle(self) -> tuple[Floats, Floats]:
+        return self.triangle()
+
+    def _by_row(self, by_group: Floats, rows: slice) -> Floats:
+        return by_group if len(by_group) == 1 else by_group[self.groups[rows]]
 
     def triangle(self, targets: Any = None, fits: Any = None) -> tuple[Floats, Floats]:
         """Blocked QR. Each of `targets` first loses its column of `columns @ fits`."""
@@ -83,7 +115,7 @@ class WeightedRows:
     def _centred(self, rows: slice, *centres: Floats) -> Floats:
         values = self._values(self.table.take(rows))
         for centre in centres:
-            values -= centre if len(centre) == 1 else centre[self.groups[rows]]
+            values -= self._by_row(centre, rows)
         return values
 
     def _sums(self, values: Floats, rows: slice) -> Floats:
@@ -96,18 +128,12 @@ class WeightedRows:
 
     def _values(self, table: DataTable, piece: slice = slice(None)) -> Floats:
         start, stop, _ = piece.indices(self.width)
-        values = np.empty((len(table), stop - start), dtype=self.dtype, order="F")
-        values[:, : self.width - 1 - start] = self.columns.evaluate(table, piece, self.dtype)
+        values = self.columns.evaluate(table, piece, self.dtype)
         if stop == self.width:
             y = self.response.values(table, self.dtype).reshape(len(table), -1)[:, -1]
-            values[:, -1] = y - self.response.offsets(table, self.dtype)
+            values = np.vstack([values.T, y - self.response.offsets(table, self.dtype)]).T
         self._refuse(start + np.flatnonzero(~(_peaks(values) < _LARGEST)), "large")
         return values
-
-    def check_small(self, centred: Floats, means: Floats) -> None:
-        """Refuse columns whose squares vanish, which would pass for constants."""
-        peaks = np.maximum(_peaks(centred), _peaks(means))
-        self._refuse(np.flatnonzero((peaks > 0) & (peaks < _SMALLEST)), "small")
 
     def _refuse(self, columns: Ints, size: str) -> None:
         if len(columns):

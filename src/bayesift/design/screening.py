@@ -7,9 +7,12 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.columns import Columns
-from bayesift.design.rank import find_dependence, lengths
+from bayesift.design.implicit import column_lengths
+from bayesift.design.rank import find_dependence
 
 Parents = Mapping[str, tuple[str, ...]]
+
+_DIRECTIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class Screened:
 
 def screen(residuals: Floats, noise: Floats, columns: Columns, parents: Parents) -> Screened:
     """Screen the candidates, given their columns with the base projected out."""
-    estimable = unspanned(residuals, noise, columns, parents, lengths(residuals) > noise)
+    estimable = unspanned(residuals, noise, columns, parents, column_lengths(residuals) > noise)
     keep, copies = estimable.copy(), {}
     has_children = {name for names in parents.values() for name in names}
     for group in _Spans(residuals, noise, columns, estimable).equal_groups():
@@ -44,9 +47,11 @@ def unspanned(
     residuals: Floats, noise: Floats, columns: Columns, parents: Parents, among: Bools
 ) -> Bools:
     """The columns that add to their term's ancestors and its other columns."""
-    spans = dict(zip((term.name for term in columns.terms), columns.spans(), strict=True))
-    result = among.copy()
-    for term in sorted(columns.terms, key=lambda term: len(term.variables)):
+    linked, result = {*parents, *(name for of in parents.values() for name in of)}, among.copy()
+    numbers = (j for j, name in enumerate(columns.term_names) if name in linked)
+    terms = {j: columns.terms[j] for j in sorted({*columns.computed, *numbers})}
+    spans = {term.name: columns.span(j) for j, term in terms.items()}
+    for term in sorted(terms.values(), key=lambda term: len(term.variables)):
         span = spans[term.name]
         if len(span) > 1 or term.name in parents:
             names = sorted(ancestors(term.name, parents) & spans.keys())
@@ -72,11 +77,11 @@ class _Spans:
     """Finds terms with one span, without comparing every pair.
 
     Equal spans are equally near to any fixed direction, so only terms that are neighbours in
-    that nearness need a real test.
+    that nearness, for each of a few, need a real test.
     """
 
     def __init__(self, residuals: Floats, noise: Floats, columns: Columns, among: Bools) -> None:
-        self.residuals, self.noise, self.length = residuals, noise, lengths(residuals)
+        self.residuals, self.noise, self.length = residuals, noise, column_lengths(residuals)
         self.positions = np.flatnonzero(among)
         self.starts = np.searchsorted(self.positions, columns.starts)
         self.widths = np.diff(self.starts)
@@ -85,6 +90,8 @@ class _Spans:
         """The groups of two or more terms that have one span, each in the order written."""
         terms = np.flatnonzero(self.widths)
         nearness, slack = self._nearness(terms)
+        crowded = _crowded(nearness, 2 * slack)
+        terms, nearness, slack = terms[crowded], nearness[0, crowded], slack[crowded]
         order = np.argsort(nearness)
         low = np.searchsorted(nearness[order], nearness - 2 * slack, side="left")
         high = np.searchsorted(nearness[order], nearness + 2 * slack, side="right")
@@ -105,15 +112,15 @@ class _Spans:
         return self.positions[self.starts[term] : self.starts[term + 1]]
 
     def _nearness(self, terms: Ints) -> tuple[Floats, Floats]:
-        direction = np.random.default_rng(0).standard_normal(len(self.residuals))
-        direction /= np.linalg.norm(direction)
+        directions = np.random.default_rng(0).standard_normal((_DIRECTIONS, len(self.residuals)))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         firsts = self.positions[self.starts[terms]]
-        nearness = np.abs(direction @ self.residuals)[firsts] / self.length[firsts]
+        nearness = np.abs(directions @ self.residuals)[:, firsts] / self.length[firsts]
         slack = self.noise[firsts] / self.length[firsts]
         for k in np.flatnonzero(self.widths[terms] > 1):
             chosen = self._columns(terms[k])
             basis, triangle = np.linalg.qr(self.residuals[:, chosen])
-            nearness[k] = np.linalg.norm(direction @ basis)
+            nearness[:, k] = np.linalg.norm(directions @ basis, axis=1)
             slack[k] = (self.noise[chosen] @ np.abs(np.linalg.inv(triangle))).sum()
         return nearness, slack
 
@@ -121,3 +128,16 @@ class _Spans:
         chosen = np.concatenate([self._columns(term), self._columns(other)])
         found = find_dependence(self.residuals[:, chosen], self.noise[chosen])
         return not found.independent[self.widths[term] :].any()
+
+
+def _crowded(points: Floats, reach: Floats) -> Ints:
+    """Those of some points in the unit cube whose boxes may touch another's, in ascending order."""
+    kept, labels, reach = np.arange(len(reach)), np.zeros(len(reach)), reach.clip(1e-9, 1)
+    for axis in points:
+        low, high = (4 * labels + axis[kept] + side * reach[kept] for side in (-1, 1))
+        order = np.argsort(low)
+        reached = np.append(-np.inf, np.maximum.accumulate(high[order]))[:-1]
+        clusters = np.cumsum(low[order] > reached)
+        is_shared = np.bincount(clusters)[clusters] > 1
+        kept, labels = kept[order][is_shared], clusters[is_shared]
+    return np.sort(kept)

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from bayesift.api.arrays import fit_arrays
 from bayesift.api.fitting import fit
 from bayesift.api.posterior import Posterior
 from bayesift.arrays import Floats
@@ -58,6 +59,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.input_tags.allow_nan = self.missing != "raise"
+        tags.input_tags.sparse = self.terms == "."
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -81,7 +83,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.posterior_.inclusion
 
-    def _read(self, X: Any, y: Any) -> tuple[pd.DataFrame, Any]:
+    def _read(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Check the training data, and learn the features' names."""
         if hasattr(self, "posterior_"):  # It must not outlive the names of its features.
             del self.posterior_
@@ -93,7 +95,7 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
         check_consistent_length(frame, y)
         return frame, y
 
-    def _fit(self, frame: pd.DataFrame, y: Any, family: Any, options: dict[str, Any]) -> None:
+    def _fit(self, frame: Any, y: Any, family: Any, options: dict[str, Any]) -> None:
         if options.pop("sample_weight", None) is not None:
             raise InputError(
                 "sample_weight could mean two things. Make it a column of X, and name that as "
@@ -114,28 +116,44 @@ class AveragingEstimator(BaseEstimator):  # type: ignore[misc]
             noise = np.random.default_rng(int(seed)).normal(0, _TRACE * np.nanstd(y), len(y))
             self.posterior_ = self._posterior(frame, y + noise, keywords)
 
-    def _posterior(self, frame: pd.DataFrame, y: Any, keywords: dict[str, Any]) -> Posterior:
+    def _posterior(self, frame: Any, y: Any, keywords: dict[str, Any]) -> Posterior:
+        if not isinstance(frame, pd.DataFrame):
+            return fit_arrays(frame, y, **keywords)
         response = "y"
         while response in frame.columns:
             response += "_"
         data = pd.concat([frame, pd.DataFrame({response: y}, index=frame.index)], axis=1)
         return fit(f"{response} ~ {self.terms}", data, **keywords)
 
-    def _new(self, X: Any) -> pd.DataFrame:
+    def _new(self, X: Any) -> Any:
         check_is_fitted(self)
         return self._frame(X, reset=False)
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """A frame keeps its types, so that its text and categoricals are factors."""
+    def _frame(self, X: Any, reset: bool) -> Any:
+        """A frame keeps its types, so that its text and categoricals are factors.
+
+        A matrix stays as it is for `fit_arrays`, unless `terms` is a formula of its columns.
+        """
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = as_frame(X)
         else:
-            checks = {"ensure_min_samples": _LEAST_ROWS if reset else 1}
+            checks: dict[str, Any] = {"ensure_min_samples": _LEAST_ROWS if reset else 1}
             finite = "allow-nan" if self.missing != "raise" else True
-            array = validate_data(self, X, reset=reset, ensure_all_finite=finite, **checks)
+            takes_matrix = self.terms == "." if reset else self._was_matrix
+            checks |= {
+                "ensure_all_finite": finite,
+                "accept_sparse": takes_matrix and ("csc", "csr"),
+            }
+            array = validate_data(self, X, reset=reset, **checks)
+            if takes_matrix:
+                return array
             frame = pd.DataFrame(array, copy=False)
         return frame.set_axis(self._feature_names(), axis=1)
+
+    @property
+    def _was_matrix(self) -> bool:
+        return bool(self.posterior_._problem.design.header.given)
 
     def _feature_names(self) -> list[str]:
         numbered = (f"x{position}" for position in range(self.n_features_in_))

@@ -61,7 +61,7 @@ class Adaptive(Sampler):
             return least
         return np.maximum(np.minimum(self.tuning["hidden"], self.waits / steps), least)
 
-    def is_mistuned(self, estimates: Estimates, steps: int) -> bool:
+    def is_mistuned(self, estimates: Estimates, history: History) -> bool:
         """Whether this is the pilot, or its tuning was learnt from quite other estimates."""
         shifts = np.abs(self.tuning.get("inclusion", np.inf) - estimates.inclusion)
         return bool(shifts.max() > _MISLEADING)

@@ -169,7 +169,7 @@ class _Driver:
             run.is_finished = True
             return status
         is_stuck = estimates.r_hat.max() > MOST_R_HAT or len(status.missed) > 0
-        is_mistuned = self.sampler.is_mistuned(estimates, self._counted * self.rule.chains)
+        is_mistuned = self.sampler.is_mistuned(estimates, status.history)
         if is_mistuned or (is_stuck and self._counted >= 4 * run.least):
             self._retune(self.sampler, status)
         elif status.failure:

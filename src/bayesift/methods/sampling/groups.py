@@ -15,7 +15,8 @@ _DEPENDENT = 1e-12  # the squared residual length under which cross-products hav
 _PANEL = 192  # eliminations that share one update of the matrix
 _SIGNIFICANT = 9.0  # a squared t statistic
 _MOST_PARTNERS = 24
-_PURSUIT_FLOPS = 4e9  # for each partner of a window's targets
+_PURSUIT_FLOPS, _FEWEST_TARGETS = 4e9, 96  # for each partner of all targets; in a window
+_IMPLICIT_CELLS = 2**22  # in a window of columns that are not stored
 _WINDOW = 12_000  # adjacent columns. Among more, chance correlations hide which are explained.
 _RANKING_ROWS = 512
 
@@ -28,7 +29,7 @@ def joint_groups(data: Floats, held: Ints, degrees: float) -> list[Ints]:
     nearly depend on one another and leave a residual that is like the response's.
     """
     columns, found = data.shape[1] - 1, []
-    has_full_model = columns < min(len(data), degrees)
+    has_full_model = columns < min(len(data), degrees) and isinstance(data, np.ndarray)
     if has_full_model:
         found += _eliminate(data, np.arange(columns), degrees)
     if not has_full_model or 2 * columns > degrees:
@@ -85,21 +86,23 @@ def _dependent_sets(data: Floats, held: Ints, degrees: float) -> list[Ints]:
     left = _unit(data[:, -1] - basis @ (data[:, -1] @ basis)).astype(np.float32)
     columns, found = data.shape[1] - 1, []
     noise = 2 * math.log(columns) / degrees
-    for window in np.array_split(np.arange(columns), math.ceil(columns / _WINDOW)):
+    width = _WINDOW if isinstance(data, np.ndarray) else min(_IMPLICIT_CELLS / len(data), _WINDOW)
+    count = max(int(_PURSUIT_FLOPS / (2 * data.size)), _FEWEST_TARGETS)
+    for window in np.array_split(np.arange(columns), math.ceil(columns / max(width, 2))):
         x = np.asarray(data[:, window[0] : window[-1] + 1], np.float32).T
-        targets, step = _most_explained(x), per_block(max(len(x) // 4, len(data) * _MOST_PARTNERS))
+        targets = _most_explained(x, count)
+        step = per_block(max(len(x), len(data) * _MOST_PARTNERS // 4))
         for start in range(0, len(targets), step):
             sets = _pursue(x, targets[start : start + step], left, noise)
             found += [(square, window[members]) for square, members in sets]
     return [members for _, members in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _most_explained(x: Floats) -> Ints:
-    """As many columns as can be afforded: those with the largest sums of squared correlations."""
-    count = int(_PURSUIT_FLOPS / (2 * x.size))
+def _most_explained(x: Floats, count: int) -> Ints:
+    """The columns with the largest sums of squared correlations."""
     if count >= len(x):
         return np.arange(len(x))
-    if x.shape[1] < len(x) and (stride := x.shape[1] // _RANKING_ROWS) > 1:  # It is no triangle.
+    if x[0, 1:].any() and (stride := math.ceil(x.shape[1] / _RANKING_ROWS)) > 1:  # no triangle
         x = _unit(x[:, ::stride])
     gram, blocks = x.T @ x, np.array_split(x, math.ceil(len(x) / per_block(x.shape[1])))
     sums = np.concatenate([np.einsum("jn,jn->j", block @ gram, block) for block in blocks])

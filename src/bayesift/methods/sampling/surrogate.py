@@ -3,8 +3,10 @@
 Chains move under it, and only a few of their draws are scored exactly, as importance weights.
 """
 
+import copy
 import math
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +18,7 @@ from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.model_list import ModelList
 from bayesift.priors import BIC
 
-_RIDGE = 0.3  # on a term's offset, in models
+_RIDGE = 0.05  # on a term's offset, in models
 
 
 class Surrogate(SmoothEvidence):
@@ -24,12 +26,18 @@ class Surrogate(SmoothEvidence):
 
     prior, method = BIC(), "criterion"
 
-    def __init__(self, exact: Evidence, expansion: Floats, slopes: Floats | None = None) -> None:
+    def __init__(self, exact: Evidence, expansion: Floats) -> None:
         reduction = replace(exact.design.reduction, factor=expansion)
         self.design, size = replace(exact.design, reduction=reduction), exact.dimensions
-        usual = np.array([0, -math.log(size.observations) / 2, 0, size.degrees / 2])
-        self.dimensions, self.slopes, self._tables = size, usual if slopes is None else slopes, {}
+        self.slopes = np.array([0, -math.log(size.observations) / 2, 0, size.degrees / 2])
+        self.dimensions, self._tables = size, {}
         self._form = [0, 1, 3 if exact.is_linear else 2]  # A GLM's deviance is a sum of squares.
+
+    def with_slopes(self, slopes: Floats) -> Self:
+        """On the same expansion."""
+        other = copy.copy(self)
+        other.slopes, other._tables = slopes, {}
+        return other
 
     def _conditionals(self, columns: Floats, wald: Floats) -> Conditionals:
         nu = self.dimensions.degrees

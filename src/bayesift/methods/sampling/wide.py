@@ -13,7 +13,7 @@ from itertools import cycle
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from bayesift.archive import Arrays
 from bayesift.arrays import Bools, Floats, Ints
@@ -28,7 +28,7 @@ from bayesift.methods.sampling.jumps import TEMPERATURE
 from bayesift.methods.sampling.modes import Climbs, Modes, Start
 from bayesift.methods.sampling.sampler import Pace, Segment
 from bayesift.methods.sampling.surrogate import Surrogate
-from bayesift.methods.sets import best_of, keys_of, merged, thinned
+from bayesift.methods.sets import best_of, joined, keys_of, merged, thinned
 from bayesift.methods.subspace import Subspace
 from bayesift.model_list import ModelList
 from bayesift.model_space import ModelSpace, SubsetSpace
@@ -44,6 +44,8 @@ _STEPS_PER_PASS, _FEWEST_PASSES = 2048, 64  # of a model past all columns
 _STEPS_PER_SCORE = 16  # under a surrogate
 _CALIBRATING = 1000  # draws
 _DEPTH = 10.0  # A lower model than this counts less in that.
+_FARTHEST = 100.0  # of a log importance weight
+_LEAST_EFFICIENCY, _LAST_EFFORT = 0.1, 4  # of those weights, and the tuning that must reach it
 _STRAY = 0.25  # an inclusion, within the working sets that hold the term
 _MOST_SCALE = 3.0  # of the rest's estimates, to match the chains' sum of them
 _MOST_MISFIT = 1.5  # the sd of the log importance weights
@@ -62,11 +64,21 @@ class Wide(BirthDeath):
         self, evidence: Evidence, space: ModelSpace, tuning: Arrays, tolerance: float = _TRACKED
     ) -> None:
         super().__init__(evidence, space, tuning)
+        self._surrogates: dict[bytes, Surrogate] = {}  # the latest, by centre: all tunings share it
         self.tolerance, self.is_exact = tolerance, isinstance(evidence, SmoothEvidence)
         self._bar = min(tolerance, _TRACKED)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A surrogate is as large as the data, and workers can make it again."""
+        made = ("_quadratic", "_additions")
+        return {name: own for name, own in vars(self).items() if name not in made} | {
+            "_surrogates": {}
+        }
+
     def tuned(self, tuning: Arrays) -> Self:
-        return type(self)(self.evidence, self.space, tuning, self.tolerance)
+        other = type(self)(self.evidence, self.space, tuning, self.tolerance)
+        other._surrogates = self._surrogates
+        return other
 
     @property
     def pace(self) -> Pace:
@@ -87,8 +99,14 @@ class Wide(BirthDeath):
         """What the chains move under."""
         if isinstance(self.evidence, SmoothEvidence):
             return self.evidence
-        expansion = self.evidence.expansion(self.tuning["centre"].tolist())
-        return Surrogate(self.evidence, expansion, self.tuning.get("slopes"))
+        centre, known = self.tuning["centre"], self._surrogates
+        if (surrogate := known.get(centre.tobytes())) is None:
+            known.clear()
+            surrogate = Surrogate(self.evidence, self.evidence.expansion(centre.tolist()))
+            known[centre.tobytes()] = surrogate
+        return (
+            surrogate.with_slopes(self.tuning["slopes"]) if "slopes" in self.tuning else surrogate
+        )
 
     @cached_property
     def _offsets(self) -> Floats:
@@ -127,11 +145,13 @@ class Wide(BirthDeath):
             if not len(found) or (best := next(iter(found.models))) == model:
                 break
             model = best
-        inclusion = np.minimum(trial._additions.sums(models, np.ones(1), promising)[0], 1)
-        inclusion[centre] = np.maximum(inclusion[centre], 0.5)
-        tuning = {"chances": self._chances(inclusion, centre, 1), "guess": inclusion}
+        tuning: Arrays = {}
         if not self.is_exact:
-            tuning |= trial._calibrated(tuning["chances"], inclusion, best_of(climbs.scored))
+            odds[centre] = np.inf
+            trial = self.tuned(tuning := trial._calibrated(odds, best_of(climbs.scored)))
+        guess = np.minimum(trial._additions.sums(models, np.ones(1), promising)[0], 1)
+        guess[centre] = np.maximum(guess[centre], 0.5)
+        tuning |= {"chances": self._chances(guess, centre, 1), "guess": guess}
         among = self._among(np.union1d(np.flatnonzero(tuning["chances"] == 1), subspace.numbers))
         return tuning, [among.start(rng) for _ in range(chains)]
 
@@ -205,30 +225,39 @@ class Wide(BirthDeath):
         )
 
     def _corrected(self, history: History) -> History:
-        """Add what the draws' importance weights change in each batch's sums."""
-        draws = history.draws
+        """Weigh the draws by their exact scores. The chain's own sums serve as control variates."""
+        draws, ends = history.draws, np.cumsum(history.weights[0])
         _, first, which = np.unique(keys_of(draws.models), return_index=True, return_inverse=True)
-        models, offsets = draws.models[first], np.append(self._offsets, 0.0)
-        rough = self._quadratic.log_bayes_factors(models) + offsets[models.members].sum(axis=1)
-        logs = np.nan_to_num(self.evidence.log_bayes_factors(models) - rough, nan=0, posinf=0)
-        logs, weights = logs.clip(-200, 200)[which], np.exp(draws.log_weights)
-        changes, ends = weights * np.expm1(logs), np.cumsum(history.weights[0])
+        models, weights = draws.models[first], np.exp(draws.log_weights)
+        logs = np.nan_to_num(self.evidence.log_bayes_factors(models) - self._rough_logs(models))
+        logs = logs.clip(-_FARTHEST, _FARTHEST)[which]
+        moments = np.exp(logs) ** np.c_[:3] @ weights
+        mean = moments[1] / moments[0]
+        changes = weights * (np.exp(logs) - mean)
         batches = np.searchsorted(ends[:-1], np.cumsum(weights) - weights / 2)
-        inclusion, (rows, slots) = history.inclusion.copy(), np.nonzero(draws.models.members >= 0)
+        inclusion, (rows, slots) = mean * history.inclusion, np.nonzero(draws.models.members >= 0)
         columns = self._columns(draws.models.members[rows, slots])
         np.add.at(inclusion[0], (batches[rows], columns), changes[rows])
-        totals = history.weights + np.bincount(batches, changes, len(ends))
-        sizes = np.bincount(draws.models.sizes, weights + changes, len(history.totals["sizes"]))
+        totals = mean * history.weights + np.bincount(batches, changes, len(ends))
+        totals = totals.clip(1e-9 * mean * history.weights)
+        sizes = np.bincount(
+            draws.models.sizes, weights * np.exp(logs), len(history.totals["sizes"])
+        )
         rare = np.unique(rows[columns == len(self.tracked)])
-        misfit = np.array([len(rare), np.sum(logs[rare].clip(-_DEPTH, _DEPTH) ** 2)])
+        misfit = np.array([len(rare), np.sum((logs[rare] - np.log(mean)).clip(-_DEPTH) ** 2)])
         return replace(
             history,
             weights=totals,
             log_posteriors=history.log_posteriors / history.weights * totals,
             inclusion=inclusion,
+            controls=mean * history.controls,
             draws=Weighted(draws.models, draws.log_weights + logs),
-            totals={"sizes": sizes.astype(float), "misfit": misfit},
+            totals={"sizes": sizes.astype(float), "misfit": misfit, "moments": moments},
         )
+
+    def _rough_logs(self, models: ModelList) -> Floats:
+        offsets = np.append(self._offsets, 0.0)[models.members].sum(axis=1)
+        return np.asarray(self._quadratic.log_bayes_factors(models) + offsets)
 
     def estimate(self, history: History) -> Estimates:
         """The rest share the mass that the chains gave them, in the proportions of `Additions`."""
@@ -259,11 +288,11 @@ class Wide(BirthDeath):
             values[tracked] = getattr(own, name)[:-1]
         return others
 
-    def is_mistuned(self, estimates: Estimates, steps: int) -> bool:
-        """Or a term is too probable for the few working sets that held it."""
-        if super().is_mistuned(estimates, steps):
+    def is_mistuned(self, estimates: Estimates, history: History) -> bool:
+        """Or the surrogate is poor, or a term too probable for the few sets that held it."""
+        if super().is_mistuned(estimates, history) or _efficiency(history) < _LEAST_EFFICIENCY:
             return True
-        chances = self.tuning["chances"]
+        chances, steps = self.tuning["chances"], history.steps * len(history.weights)
         errors = estimates.inclusion * np.sqrt((1 / chances - 1) * _SPAN / steps)
         return bool(np.maximum(errors, estimates.error * (chances < 1)).max() > self.tolerance)
 
@@ -274,16 +303,21 @@ class Wide(BirthDeath):
         shares, inclusion = softmax(modes.every.log_weights), estimates.inclusion
         members = np.setdiff1d(modes.every.models.members, -1)
         highest = next(iter(modes.every.models))
-        centred = self if self.is_exact else self.tuned({"centre": np.array(highest, np.int64)})
+        centred, tuning = self, {}
+        if not self.is_exact:
+            if effort >= _LAST_EFFORT and _efficiency(history) < _LEAST_EFFICIENCY:
+                raise PoorSurrogateError
+            if highest != tuple(self.tuning["centre"].tolist()):
+                centred = self.tuned({"centre": np.array(highest, np.int64)})
+            ranks = np.where(np.isin(np.arange(self.terms), members), 1, inclusion)
+            centred = self.tuned(tuning := centred._calibrated(ranks, modes.scored, history.draws))
         exchanged = np.union1d(self.tracked, members)
         near = centred._additions.sums(modes.every.models, shares, exchanged)[0]
         guess = np.maximum(inclusion, near.clip(max=1))
         chances = self._chances(guess, members, effort)
         if "inclusion" in self.tuning:
             chances = np.maximum(chances, self.tuning["chances"])
-        tuning = {"chances": chances, "guess": guess}
-        if not self.is_exact:
-            tuning |= centred._calibrated(chances, guess, modes.scored, history.draws)
+        tuning |= {"chances": chances, "guess": guess}
         tuned = self.tuned(tuning)
         tuning |= Adaptive.retune(tuned, estimates, history, modes, effort, most_controls)
         tuning["speeds"][chances < 1] = 1.0
@@ -291,33 +325,43 @@ class Wide(BirthDeath):
         tuning["controls"][-1, 0] = 1.0
         return tuning
 
-    def _calibrated(
-        self, chances: Floats, inclusion: Floats, scored: Weighted, draws: Weighted | None = None
-    ) -> Arrays:
+    def _calibrated(self, guess: Floats, scored: Weighted, draws: Weighted | None = None) -> Arrays:
         """Fit the surrogate to draws, to high models, and to the neighbours of its centre."""
-        surrogate = self._quadratic
+        surrogate, centre = self._quadratic, {*self.tuning["centre"].tolist()}
         assert isinstance(surrogate, Surrogate)
-        centre, tracked = {*self.tuning["centre"].tolist()}, np.flatnonzero(chances == 1)
-        tracked = tracked[np.argsort(-inclusion[tracked], kind="stable")[:_CALIBRATING]]
+        count = np.clip(np.count_nonzero(guess > self._bar), 2 * _SCREENED, _CALIBRATING)
+        leading = np.argsort(-guess, kind="stable")[:count]
         blind = np.arange(0, self.terms, math.ceil(self.terms / (2 * _BLIND)))
-        near = ModelList.of(centre ^ {term} for term in np.union1d(tracked, blind).tolist())
-        swaps = zip(cycle(centre), np.append(tracked[: 2 * _BLIND], blind).tolist())
+        flipped = ModelList.of(centre ^ {term} for term in np.union1d(leading, blind).tolist())
+        swaps = zip(cycle(centre), np.append(leading[: 2 * _BLIND], blind).tolist())
         swapped = ModelList.of(centre ^ {old, new} for old, new in swaps)
-        near = ModelList.concatenate([near, swapped, scored.models])
+        near = ModelList.concatenate([flipped, swapped, scored.models])
         near = near[np.isfinite(priors := self.space.log_prior(near))]
-        drawn = merged(thinned(draws, _CALIBRATING)) if draws else scored[:0]
-        models = ModelList.concatenate([near, drawn.models])
+        drawn, priors = scored[:0], priors[np.isfinite(priors)]
+        if draws:  # Half are where the posterior is, and half wherever the chains went.
+            halves = draws, Weighted(draws.models, np.zeros(len(draws)))
+            drawn = joined([thinned(each, _CALIBRATING // 2) for each in halves])
+            drawn = merged(Weighted(drawn.models, np.zeros(len(drawn))))
+        models, counts = ModelList.concatenate([near, drawn.models]), np.exp(drawn.log_weights)
         logs = self.evidence.log_bayes_factors(models)
-        heights = priors[np.isfinite(priors)] + logs[: len(near)]
-        weights = np.exp((heights - heights.max() + _DEPTH).clip(-_DEPTH, 0) / TEMPERATURE)
-        shares = np.exp(drawn.log_weights - logsumexp(drawn.log_weights)) if draws else weights[:0]
-        weights = np.append(weights, _CALIBRATING * shares) * np.isfinite(logs)
-        slopes, own, misses = surrogate.fitted(models, logs.clip(-1e9), weights, tracked)
-        if shares @ misses[len(near) :] ** 2 > _MOST_MISFIT**2 or not slopes[2:].sum() > 0:
+        # A model matters if either score says so.
+        heights = [priors + each for each in (logs[: len(near)], self._rough_logs(near))]
+        depths = np.min([each[np.argmax(heights[0])] - each for each in heights], axis=0) - _DEPTH
+        weights = np.append(np.exp(-np.nan_to_num(depths).clip(0, _DEPTH) / TEMPERATURE), counts)
+        weights *= np.isfinite(logs)
+        slopes, own, misses = surrogate.fitted(models, logs.clip(-1e9), weights, leading)
+        squares = weights[len(near) :] @ misses[len(near) :] ** 2
+        if squares > _CALIBRATING * _MOST_MISFIT**2 or not slopes[2:].sum() > 0:
             raise PoorSurrogateError
         offsets = np.zeros(self.terms)
-        offsets[tracked] = own
+        offsets[leading] = own
         return {"centre": self.tuning["centre"], "slopes": slopes, "offsets": offsets}
+
+
+def _efficiency(history: History) -> float:
+    """The share of the draws that their importance weights leave them worth."""
+    total, first, second = history.totals.get("moments", (1, 1, 1))
+    return float(first / total * first / second)
 
 
 def _split(length: int) -> Ints:
