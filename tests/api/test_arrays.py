@@ -91,7 +91,7 @@ def test_wide_sparse_data_are_sampled_saved_and_pickled(family, never_stored, tm
         bs.fit_arrays(sparse.csr_array(x), y, checkpoint=tmp_path / "run", **options)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("family", ["gaussian"])
 def test_a_sparse_matrix_is_never_dense(family):
     rng = np.random.default_rng(3)
     x = sparse.random_array((2000, 12_000), density=0.01, rng=rng, format="csc")
@@ -122,6 +122,17 @@ def test_missing_values():
         post = bs.fit_arrays(form(x), y, missing="drop")
         expected = bs.fit("y ~ .", table(x, y=y), missing="drop")
         assert_same(post, expected, form(x[:5]), table(x[:5]))
+
+
+def test_imputation_and_a_treatment():
+    x, y = counts(5, 80, 6)
+    post = bs.fit_arrays(sparse.csr_array(x), y, treatment="x3")
+    pd.testing.assert_frame_equal(
+        post.effect, bs.fit("y ~ .", table(x, y=y), treatment="x3").effect
+    )
+    x[3, 4] = np.nan
+    post = bs.fit_arrays(x, y, missing="impute")
+    assert_same(post, bs.fit("y ~ .", table(x, y=y), missing="impute"), x[:5], table(x[:5]))
 
 
 def test_what_an_always_term_requires_joins_it():

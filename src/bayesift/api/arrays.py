@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesift.api.fitting import fit
 from bayesift.api.posterior import Posterior
-from bayesift.design.matrix import Matrix, as_matrix, names_in
+from bayesift.design.matrix import Matrix, as_matrix, is_sparse, names_in
 from bayesift.design.specification import check_distinct
 from bayesift.errors import InputError
 from bayesift.spaces import Subsets, term_names
@@ -52,7 +52,7 @@ def fit_arrays(X: Any, y: Any, *, names: Sequence[str] | None = None, **options:
     """
     values = as_matrix(X, "X")
     named = _names(getattr(X, "columns", None) if names is None else names, values.shape[1])
-    taken, columns = {*named}, {}
+    columns = {}
 
     def column(name: str, given: Any) -> str:
         if np.ndim(given) != 1 or len(given) != values.shape[0]:
@@ -60,7 +60,7 @@ def fit_arrays(X: Any, y: Any, *, names: Sequence[str] | None = None, **options:
                 f"{name} must have one value for each of the {values.shape[0]:,} rows of X, but "
                 f"its shape is {np.shape(given)}."
             )
-        while name in taken:
+        while name in named:
             name += "_"
         columns[name] = given.array if isinstance(given, pd.Series) else given
         return name
@@ -70,10 +70,13 @@ def fit_arrays(X: Any, y: Any, *, names: Sequence[str] | None = None, **options:
         response = f"Surv({', '.join(map(column, parts, np.asarray(y).T))})"
     else:
         response = column("y", np.ravel(y) if np.shape(y)[1:] == (1,) else y)
-    unpacked = names_in(_mentions(options)) & taken
-    for option in (each for each in _BY_ROW if np.ndim(options.get(each)) > 0):
+    unpacked = names_in(_mentions(options)).intersection(named)
+    if options.get("missing") == "impute":  # Completed tables hold every column in full.
+        if is_sparse(values):
+            raise InputError("missing='impute' needs a dense X. Pass X.toarray(), or use 'drop'.")
+        unpacked = {*named}
+    for option in (each for each in _BY_ROW if np.ndim(options.get(each, "")) > 0):
         options[option] = column(option, options[option])
-    del taken
     # The formula is read against the frame, so that needs a candidate of its own.
     unpacked.add(next((name for name in named if name not in unpacked), named[0]))
     return fit(f"{response} ~ .", Matrix.of(values, named, unpacked).beside(columns), **options)

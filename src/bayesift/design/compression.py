@@ -52,7 +52,7 @@ class WeightedRows:
 
     @property
     def is_tall(self) -> bool:
-        """Whether a triangle stands for the rows. That of many packed columns would outweigh them."""
+        """Whether a triangle stands for the rows. It would outweigh many packed columns."""
         is_many = self.table.packed is not None and self.width > _MOST_PACKED
         return len(self.table) > self.width and not is_many
 

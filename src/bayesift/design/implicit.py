@@ -93,7 +93,7 @@ class Implicit:
         return len(self.root) * len(self.chosen)
 
     @property
-    def T(self) -> "_Transposed":  # noqa: N802 (It is NumPy's name.)
+    def T(self) -> "_Transposed":
         """For indexing by columns."""
         return _Transposed(self)
 

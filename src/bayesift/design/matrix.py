@@ -35,7 +35,7 @@ class Matrix:
         """From a checked matrix."""
         is_own = np.fromiter((name in unpacked for name in names), np.bool_, len(names))
         own, rest = np.flatnonzero(is_own), np.flatnonzero(~is_own)
-        columns = values[:, own].toarray() if sparse.issparse(values) else values[:, own]
+        columns = values[:, own].toarray() if is_sparse(values) else values[:, own]
         frame = pd.DataFrame(columns, columns=pd.Index([names[j] for j in own], dtype=object))
         packed_names = tuple(name for name in names if name not in unpacked)
         return cls(frame, _copy(values, rest), packed_names, names)
@@ -55,9 +55,14 @@ class Matrix:
         return replace(self, frame=self.frame.assign(**columns))
 
 
+def is_sparse(values: Any) -> bool:
+    """Whether they are one of SciPy's sparse arrays or matrices."""
+    return bool(sparse.issparse(values))
+
+
 def is_matrix(data: object) -> bool:
     """Whether the data are numbers without names."""
-    return sparse.issparse(data) or isinstance(data, np.ndarray | list | tuple)
+    return is_sparse(data) or isinstance(data, np.ndarray | list | tuple)
 
 
 def as_matrix(data: Any, what: str) -> Packed:
@@ -65,7 +70,7 @@ def as_matrix(data: Any, what: str) -> Packed:
     if isinstance(data, np.ma.MaskedArray):
         data = data.astype(np.result_type(data, np.float32)).filled(np.nan)
     try:
-        values = data if sparse.issparse(data) else np.asarray(data)
+        values: Packed = data if is_sparse(data) else np.asarray(data)
         values = values.astype(np.float64) if values.dtype == object else values
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a matrix of numbers ({error}).") from error
@@ -76,7 +81,7 @@ def as_matrix(data: Any, what: str) -> Packed:
             f"{what} must hold real numbers, not {values.dtype}. For labels, give `fit` a table."
         )
     check_limit(values.shape[1], MAX_COLUMNS, f"columns in {what}", "Pass only those you need.")
-    return sparse.csc_array(values) if sparse.issparse(values) else values
+    return sparse.csc_array(values) if is_sparse(values) else values
 
 
 def names_in(texts: Iterable[str]) -> set[str]:
@@ -90,25 +95,25 @@ def names_in(texts: Iterable[str]) -> set[str]:
 
 def dense(values: Packed) -> Floats:
     """In double precision, stored by column."""
-    if sparse.issparse(values):
+    if is_sparse(values):
         return np.asarray(values.astype(np.float64).toarray(order="F"))
     return np.asfortranarray(values, np.float64)
 
 
 def columns_of(values: Packed, positions: Ints) -> Packed:
     """A copy of some columns, in their own form."""
-    return values[:, positions] if sparse.issparse(values) else values.T[positions].T
+    return values[:, positions] if is_sparse(values) else values.T[positions].T
 
 
 def rows_of(values: Packed, rows: Ints) -> Packed:
     """A copy of some rows, in the same form."""
-    return values[rows] if sparse.issparse(values) else values.T.take(rows, axis=1).T
+    return values[rows] if is_sparse(values) else values.T.take(rows, axis=1).T
 
 
 def has_gaps(values: Packed) -> Sequence[bool]:
     """Whether each column has a value that is not finite."""
     flags = np.zeros(values.shape[1], np.bool_)
-    if sparse.issparse(values):
+    if is_sparse(values):
         entries = values.tocoo()
         flags[entries.col[~np.isfinite(entries.data)]] = True
     elif values.dtype.kind == "f":
@@ -119,13 +124,14 @@ def has_gaps(values: Packed) -> Sequence[bool]:
 
 def to_parts(values: Packed) -> dict[str, Any]:
     """As named arrays, for a file or a digest."""
-    if not sparse.issparse(values):
+    if not is_sparse(values):
         return {"packed": values.T}
     return {f"packed_{part}": getattr(values.tocsc(), part) for part in _SPARSE}
 
 
 def from_parts(arrays: Mapping[str, Any], rows: int) -> Packed:
     """Undo `to_parts`. Raises ValueError if the parts do not agree."""
+    values: Packed
     if "packed" in arrays:
         values = np.asfortranarray(arrays["packed"].T)
     else:
@@ -138,7 +144,7 @@ def from_parts(arrays: Mapping[str, Any], rows: int) -> Packed:
 
 
 def _copy(values: Packed, positions: Ints) -> Packed:
-    if sparse.issparse(values):
+    if is_sparse(values):
         copy = values[:, positions]
         copy.sum_duplicates()
         return copy.tocsr() if len(positions) < copy.shape[0] // _TILE else copy

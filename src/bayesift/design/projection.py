@@ -84,7 +84,7 @@ def project(table: DataTable, schema: Schema) -> tuple[Projection, Bools]:
     basis, corner = np.linalg.qr(dense[:, kept])
     is_implicit = table.packed is not None and not source.is_tall
     is_implicit &= len(dense) * width > MOST_STORED
-    residuals = np.empty((len(dense), 0 if is_implicit else width), order="F")
+    residuals: Floats = np.empty((len(dense), 0 if is_implicit else width), order="F")
     head, means = np.zeros((len(corner), width)), np.empty((len(weights), width))
     noise, sizes = np.empty((2, width))
     for piece in pieces(width, len(dense)):

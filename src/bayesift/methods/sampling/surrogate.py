@@ -18,7 +18,7 @@ from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.model_list import ModelList
 from bayesift.priors import BIC
 
-_RIDGE = 0.05  # on a term's offset, in models
+_RIDGE = 0.002  # on a term's offset, in models. More would bend the slopes to suit those terms.
 
 
 class Surrogate(SmoothEvidence):

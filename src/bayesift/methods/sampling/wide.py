@@ -147,8 +147,7 @@ class Wide(BirthDeath):
             model = best
         tuning: Arrays = {}
         if not self.is_exact:
-            odds[centre] = np.inf
-            trial = self.tuned(tuning := trial._calibrated(odds, best_of(climbs.scored)))
+            trial = self.tuned(tuning := trial._calibrated(terms, best_of(climbs.scored)))
         guess = np.minimum(trial._additions.sums(models, np.ones(1), promising)[0], 1)
         guess[centre] = np.maximum(guess[centre], 0.5)
         tuning |= {"chances": self._chances(guess, centre, 1), "guess": guess}
@@ -309,8 +308,9 @@ class Wide(BirthDeath):
                 raise PoorSurrogateError
             if highest != tuple(self.tuning["centre"].tolist()):
                 centred = self.tuned({"centre": np.array(highest, np.int64)})
-            ranks = np.where(np.isin(np.arange(self.terms), members), 1, inclusion)
-            centred = self.tuned(tuning := centred._calibrated(ranks, modes.scored, history.draws))
+            ranked = np.argsort(-inclusion, kind="stable")[: np.sum(inclusion > self._bar / 4)]
+            ranked = np.append(members, ranked)
+            centred = self.tuned(tuning := centred._calibrated(ranked, modes.scored, history.draws))
         exchanged = np.union1d(self.tracked, members)
         near = centred._additions.sums(modes.every.models, shares, exchanged)[0]
         guess = np.maximum(inclusion, near.clip(max=1))
@@ -325,15 +325,20 @@ class Wide(BirthDeath):
         tuning["controls"][-1, 0] = 1.0
         return tuning
 
-    def _calibrated(self, guess: Floats, scored: Weighted, draws: Weighted | None = None) -> Arrays:
+    def _calibrated(
+        self, probable: Ints, scored: Weighted, draws: Weighted | None = None
+    ) -> Arrays:
         """Fit the surrogate to draws, to high models, and to the neighbours of its centre."""
         surrogate, centre = self._quadratic, {*self.tuning["centre"].tolist()}
         assert isinstance(surrogate, Surrogate)
-        count = np.clip(np.count_nonzero(guess > self._bar), 2 * _SCREENED, _CALIBRATING)
-        leading = np.argsort(-guess, kind="stable")[:count]
-        blind = np.arange(0, self.terms, math.ceil(self.terms / (2 * _BLIND)))
+        # The terms that it or the posterior favours get offsets. The slopes must serve the others.
+        plain, own = Additions(surrogate, self.space, np.zeros(self.terms)), self.tuning["centre"]
+        ranked = np.argsort(-plain.sums(ModelList.of([centre]), np.ones(1), own)[0], kind="stable")
+        count = min(2 * _SCREENED, self.terms // 2)
+        leading = np.union1d(np.append(ranked[:count], own), probable[:_CALIBRATING])
+        blind = ranked[np.geomspace(count, self.terms - 1, 4 * _BLIND).astype(np.int64)]
         flipped = ModelList.of(centre ^ {term} for term in np.union1d(leading, blind).tolist())
-        swaps = zip(cycle(centre), np.append(leading[: 2 * _BLIND], blind).tolist())
+        swaps = zip(cycle(centre), np.append(ranked[: 3 * _BLIND], blind[::4]).tolist())
         swapped = ModelList.of(centre ^ {old, new} for old, new in swaps)
         near = ModelList.concatenate([flipped, swapped, scored.models])
         near = near[np.isfinite(priors := self.space.log_prior(near))]
@@ -344,17 +349,20 @@ class Wide(BirthDeath):
             drawn = merged(Weighted(drawn.models, np.zeros(len(drawn))))
         models, counts = ModelList.concatenate([near, drawn.models]), np.exp(drawn.log_weights)
         logs = self.evidence.log_bayes_factors(models)
-        # A model matters if either score says so.
-        heights = [priors + each for each in (logs[: len(near)], self._rough_logs(near))]
-        depths = np.min([each[np.argmax(heights[0])] - each for each in heights], axis=0) - _DEPTH
-        weights = np.append(np.exp(-np.nan_to_num(depths).clip(0, _DEPTH) / TEMPERATURE), counts)
-        weights *= np.isfinite(logs)
-        slopes, own, misses = surrogate.fitted(models, logs.clip(-1e9), weights, leading)
+        rough, best = logs, np.argmax(priors + logs[: len(near)])
+        for _ in range(2):  # A model matters if its exact score says so, or then its fitted one.
+            heights = priors + np.fmax(logs, rough)[: len(near)] - priors[best] - logs[best]
+            weights = np.append(
+                np.exp((heights + _DEPTH).clip(-3 * _DEPTH, 0) / TEMPERATURE), counts
+            )
+            weights *= np.isfinite(logs)
+            slopes, gains, misses = surrogate.fitted(models, logs.clip(-1e9), weights, leading)
+            rough = logs - misses
         squares = weights[len(near) :] @ misses[len(near) :] ** 2
         if squares > _CALIBRATING * _MOST_MISFIT**2 or not slopes[2:].sum() > 0:
             raise PoorSurrogateError
         offsets = np.zeros(self.terms)
-        offsets[leading] = own
+        offsets[leading] = gains
         return {"centre": self.tuning["centre"], "slopes": slopes, "offsets": offsets}
 
 
