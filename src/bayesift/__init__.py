@@ -14,6 +14,7 @@ from bayesift.version import __version__ as __version__
 if TYPE_CHECKING:
     from bayesift import datasets, families, methods, model_priors, priors, spaces
     from bayesift import sklearn as sklearn
+    from bayesift.api.arrays import fit_arrays
     from bayesift.api.fitting import fit
     from bayesift.api.posterior import Model, Posterior, load
     from bayesift.api.search_result import SearchResult
@@ -36,6 +37,7 @@ __all__ = [
     "export",
     "families",
     "fit",
+    "fit_arrays",
     "load",
     "methods",
     "model_priors",
@@ -56,6 +58,7 @@ _HOMES = {
     "Posterior": "api.posterior",
     "export": "present.export",
     "fit": "api.fitting",
+    "fit_arrays": "api.arrays",
     "load": "api.posterior",
     "search": "api.searching",
     "SearchResult": "api.search_result",

@@ -22,7 +22,11 @@ def copies_by_term(design: Design) -> dict[str, tuple[str, ...]]:
     groups = defaultdict(list)
     for copy, kept in design.copies.items():
         groups[kept].append(copy)
-    return {term.name: tuple(groups[term.name]) for term in design.terms if term.name in groups}
+    return (
+        {name: tuple(groups[name]) for name in design.term_names if name in groups}
+        if groups
+        else {}
+    )
 
 
 def merge_copies(settings: Settings, design: Design) -> Settings:

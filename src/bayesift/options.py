@@ -13,6 +13,7 @@ from bayesift.design import DataOptions, Design, build_design
 from bayesift.design.completed import as_frames, with_given_tables
 from bayesift.design.forms import arguments_of
 from bayesift.design.formula import split_formula
+from bayesift.design.matrix import Matrix
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.robust.choice import choose_errors
 from bayesift.families.base import Family
@@ -83,7 +84,7 @@ def build_problem(
     frames = as_frames(data)
     design = build_design(
         formula,
-        data := frames[0],
+        data if isinstance(data, Matrix) else frames[0],
         replace(given, always=always),
         family.reader,
         heredity=subsets.heredity,
@@ -106,7 +107,7 @@ def build_problem(
         model_prior = BetaBinomial() if is_table else default_model_prior(design)
     settings = Settings(family, prior, model_prior or Uniform(), space, int(seed))
     problem = Problem.of(design, merge_copies(settings, design))
-    return problem.with_errors(choose_errors(problem.evidence, errors, data))
+    return problem.with_errors(choose_errors(problem.evidence, errors, frames[0]))
 
 
 def problem_of(arguments: Mapping[str, Any]) -> Problem:

@@ -135,6 +135,14 @@ def test_imputation_and_a_treatment():
     assert_same(post, bs.fit("y ~ .", table(x, y=y), missing="impute"), x[:5], table(x[:5]))
 
 
+def test_survival_times_with_their_status(never_stored):
+    x, y = counts(8, 90, 6)
+    time, status = np.exp(y), np.arange(90) % 4 > 0
+    post = bs.fit_arrays(x.astype(np.int8), np.c_[time, status])
+    expected = bs.fit("Surv(time, status) ~ .", table(x, time=time, status=status))
+    assert_same(post, expected, x[:5], table(x[:5]))
+
+
 def test_what_an_always_term_requires_joins_it():
     x, y = counts(6, 50, 6)
     post = bs.fit_arrays(x, y, always="x4", space=Subsets(requires={"x4": "x2", "x5": "x1"}))

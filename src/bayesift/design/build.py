@@ -55,7 +55,7 @@ def build_design(
     """
     frame, hereditary, requires = as_frame(data), heredity != "none", requires or {}
     asked = specify(formula, frame.columns, options, reader.split, hereditary, requires)
-    table = read_table(frame, *asked.inputs())
+    table = read_table(frame, *asked.inputs()).beside(data)
     del frame  # a converted table is a whole copy of the data
     asked.structure.check_time(table)
     needed = needed_columns(asked) if options.missing == "impute" else None
@@ -90,14 +90,15 @@ def build_design(
     screened = screen(*own, asked.parents())
     check_beside_controls(schema, projection, screened, len(table))
     parents = screened.parents
-    if any_subset:
+    if any_subset and offered.computed:
         parents = Overlaps(*own, screened.keep, parents).parents(requires, hereditary)
     if parents != screened.parents:
         estimable = unspanned(*own, parents, screened.estimable)
         screened = replace(screened, estimable=estimable, keep=screened.keep & estimable)
     schema = replace(schema, candidates=offered.select(screened.keep), parents=parents)
-    alive = {term.name for term in schema.coded_terms} | screened.copies.keys()
-    lost = [tuple(t.name for t in each.terms if t.name not in alive) for each in (offered, fixed)]
+    alive = {*schema.base.always.term_names, *schema.candidates.term_names, *screened.copies}
+    lost = [tuple(n for n in each.term_names if n not in alive) for each in (offered, fixed)]
+    del alive
     if not schema.candidates.terms:
         raise InputError(
             f"No candidate can be estimated: {notes.why_not_estimable(lost[0], whole)}"

@@ -31,7 +31,9 @@ def code_response(
     if offset and (offset.levels or offset.basis):
         raise InputError(f"The offset {offset.name!r} must be one column of numbers.")
     predictors = dict.fromkeys(name for each in asked.expressions() for name in each.inputs)
-    return reader(variables, offset, asked.counts).learn(table, event, [*predictors])
+    return reader(variables, offset, asked.counts).learn(
+        table, event, [*predictors, *table.packed_names]
+    )
 
 
 def code_terms(asked: Specification, table: DataTable) -> tuple[Columns, Columns]:
@@ -52,7 +54,7 @@ def code_terms(asked: Specification, table: DataTable) -> tuple[Columns, Columns
             what = f"columns in the candidate {term.name!r}"
             remedy = "Merge levels, or put a large factor in always=."
             check_limit(term.width, limits.MAX_TERM_COLUMNS, what, remedy)
-    return always, candidates
+    return always, Columns(candidates.terms + table.packed_names)
 
 
 def _code(product: Product, variables: dict[Expression, Variable], present: Terms) -> CodedTerm:

@@ -16,6 +16,7 @@ from bayesift.design.frames import as_frame
 from bayesift.design.gaps.cells import Gaps, load_gaps, store_gaps
 from bayesift.design.gaps.new_rows import Completer
 from bayesift.design.gaps.rows import with_gaps
+from bayesift.design.matrix import Matrix, is_matrix
 from bayesift.design.phrases import by_column, which_rows
 from bayesift.design.prediction import Prediction
 from bayesift.design.reduction import Reduction
@@ -153,6 +154,10 @@ class Design(Schema):
         """
         if new is None:
             return Rows.of(self._fitted(), self)
+        packed = {*self.header.packed_names} if is_matrix(new) else set()
+        if self.header.given and is_matrix(new):
+            new = Matrix.like(new, self.header.given, packed)
+            terms = [j for j, name in enumerate(self.term_names) if name not in packed]
         frame, counts = as_frame(new), self.response.counts
         variables = [*self.variables(terms), *self.response.variables * response]
         names = [name for variable in variables for name in variable.expression.inputs]
@@ -162,7 +167,7 @@ class Design(Schema):
             needed = response and option == "trials"
             if needed or (name in frame.columns and (reads_frequencies or option != "frequencies")):
                 names.append(name)
-        table = read_like(frame, names, self.header)
+        table = read_like(frame, names, self.header).beside(new)
         check_counts(counts, table, pooled)
         filled = None
         if self.imputes:

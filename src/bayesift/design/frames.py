@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 from bayesift.arrays import Floats, Ints
 from bayesift.design.foreign import from_arrow, from_polars, replace_arrow_columns
 from bayesift.design.limits import MAX_COLUMNS, check_limit
+from bayesift.design.matrix import Matrix
 from bayesift.design.phrases import which_rows
 from bayesift.errors import InputError, listing
 
@@ -26,6 +27,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     """The caller's table, copied only if its kind demands it, with text for column names."""
     if isinstance(data, pd.DataFrame):
         frame = data
+    elif isinstance(data, Matrix):
+        frame = data.frame
     elif isinstance(data, Mapping):
         frame = _from_mapping(data)
     elif hasattr(data, "get_columns"):

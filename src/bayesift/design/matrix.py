@@ -68,7 +68,7 @@ def is_matrix(data: object) -> bool:
 def as_matrix(data: Any, what: str) -> Packed:
     """The caller's numbers, copied only if they are in no usable form."""
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.result_type(data, np.float32)).filled(np.nan)
+        data = np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan)
     try:
         values: Packed = data if is_sparse(data) else np.asarray(data)
         values = values.astype(np.float64) if values.dtype == object else values

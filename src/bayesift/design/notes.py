@@ -28,7 +28,7 @@ def on_terms(
 ) -> Iterator[str]:
     """What became of the terms of the `whole` formula, which have shrunk to those `kept`."""
     yield from islice(_on_spellings(whole.header), _MOST_SENTENCES)
-    variables = variables_of(whole.base.always.terms + kept.candidates.terms)
+    variables = variables_of(whole.base.always.terms + kept.candidates.computed.values())
     for each in [each for each in variables if each.coding == "poly"][:_MOST_SENTENCES]:
         yield (
             f"{each.name!r} takes its levels as equally spaced, in the order "

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesift.arrays import Ints
-from bayesift.design.columns import Base, CodedTerm, Columns, inputs_of, variables_of
+from bayesift.design.columns import Base, CodedTerm, CodedTerms, Columns, inputs_of, variables_of
 from bayesift.design.precision import restore_decimals
 from bayesift.design.response_scale import ResponseScale, scale_of
 from bayesift.design.responses import Response
@@ -27,6 +28,28 @@ class Term:
     name: str  # a column's name, or the term as written
     columns: range  # among the candidate columns, or for an `always` term among the base's
     parents: tuple[str, ...]  # A parent that is no candidate is always in.
+
+
+@dataclass(frozen=True, eq=False)
+class Terms(Sequence[Term]):
+    """The candidates, each made when it is asked for, since there may be a million."""
+
+    columns: Columns
+    parents: Parents
+
+    def __len__(self) -> int:
+        return len(self.columns.terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(number := range(len(self))[index], range):
+            return tuple(map(self.__getitem__, number))
+        name = self.columns.term_names[number]
+        return Term(name, self.columns.span(number), self.parents.get(name, ()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,13 +74,18 @@ class Schema:
         """The schema of a response on numeric columns, with only the intercept as its base."""
         positions = {name: j for j, name in enumerate([*names, response])}
         header = DataTable(pd.RangeIndex(0), np.empty((0, len(positions))), positions, {})
-        terms, y = Columns(tuple(map(CodedTerm.plain, names))), CodedTerm.plain(response).variables
+        terms, y = Columns(names), CodedTerm.plain(response).variables
         return Schema(f"{response} ~ .", "raise", header, Response(y), Base(Columns(())), terms)
 
     @cached_property
-    def terms(self) -> tuple[Term, ...]:
+    def terms(self) -> Sequence[Term]:
         """The estimable candidates, in the order written."""
-        return self._terms(self.candidates, 0)
+        return Terms(self.candidates, self.parents)
+
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        """Of those."""
+        return self.candidates.term_names
 
     @cached_property
     def always(self) -> tuple[Term, ...]:
@@ -124,7 +152,7 @@ class Schema:
         return ({"offset": offset.name} if offset else {}) | self.response.counts
 
     @property
-    def coded_terms(self) -> tuple[CodedTerm, ...]:
+    def coded_terms(self) -> CodedTerms:
         """The terms of the base, then the candidates."""
         return self.base.always.terms + self.candidates.terms
 

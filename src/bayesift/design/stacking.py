@@ -1,5 +1,6 @@
 """The design of a response with several labels, whose rows each have several linear predictors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -105,14 +106,14 @@ class StackedDesign(Design):
         return self.plain.starts * self.layout.width
 
     @cached_property
-    def terms(self) -> tuple[Term, ...]:
+    def terms(self) -> Sequence[Term]:
         return self._widened(self.plain.terms, 0)
 
     @cached_property
     def always(self) -> tuple[Term, ...]:
         return self._widened(self.plain.always, self.intercepts - self.layout.width)
 
-    def _widened(self, terms: tuple[Term, ...], shift: int) -> tuple[Term, ...]:
+    def _widened(self, terms: Sequence[Term], shift: int) -> tuple[Term, ...]:
         ends = self.layout.width * np.array([(t.columns.start, t.columns.stop) for t in terms])
         spans = (range(*each) for each in (ends + shift).tolist())
         return tuple(replace(term, columns=span) for term, span in zip(terms, spans, strict=True))
@@ -155,11 +156,13 @@ def _stacked(plain: Reduction, layout: Layout) -> Reduction:
     """As if the predictors were separate regressions. It tells which columns are alike."""
     width = layout.width
     what = "numbers in the design's working matrix, with a coefficient for each label"
-    check_limit(plain.factor.size * width**2, MAX_WORKING_CELLS, what, "Use fewer columns.")
     kept = slice(1 + (plain.factor.shape[1] - 1) * width)  # The response has one column.
-    factor = np.kron(plain.factor, np.eye(width))[kept, kept]
+    factor = plain.factor
+    if width > 1:
+        check_limit(factor.size * width**2, MAX_WORKING_CELLS, what, "Use fewer columns.")
+        factor = np.asfortranarray(np.kron(np.asarray(factor), np.eye(width))[kept, kept])
     return Reduction(
-        np.asfortranarray(factor),
+        factor,
         plain.scale.repeat(width)[kept],
         plain.tolerance.repeat(width)[kept],
         layout.stack(plain.base_fit)[:, kept],

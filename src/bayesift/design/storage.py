@@ -19,6 +19,8 @@ from bayesift.arrays import Floats
 from bayesift.design.columns import Base, CodedTerm, Columns, variables_of
 from bayesift.design.expressions import column_expression, parse_expression
 from bayesift.design.frames import categorical
+from bayesift.design.matrix import from_parts, to_parts
+from bayesift.design.projection import project, reduce
 from bayesift.design.reduction import Reduction
 from bayesift.design.responses import Response, check_counts, count_observations
 from bayesift.design.schema import Schema
@@ -36,21 +38,28 @@ _SPARSE = ("data", "indices", "indptr")
 def store(schema: Schema, reduction: Reduction, table: DataTable) -> tuple[dict[str, Any], Arrays]:
     """A plain column is stored as just its name, since there may be a million."""
     arrays = {name: getattr(reduction, name) for name in _DENSE} | {"numbers": table.numbers}
+    if not isinstance(reduction.factor, np.ndarray):  # It follows from the table.
+        del arrays["factor"]
+    arrays |= to_parts(table.packed) if table.given else {}
     arrays |= {f"group_{part}": getattr(reduction.group_root, part) for part in _SPARSE}
     arrays |= {f"codes_{j}": labels.codes for j, labels in enumerate(table.labels.values())}
-    shared = variables_of(term for term in schema.coded_terms if not term.is_plain)
+    shared = variables_of(
+        [*schema.base.always.computed.values(), *schema.candidates.computed.values()]
+    )
     numbers, response = {each: j for j, each in enumerate(shared)}, schema.response
     meta = {key: getattr(schema, key) for key in ("formula", "missing", "not_estimable", "copies")}
-    meta["parents"] = {t.name: t.parents for t in schema.terms + schema.always if t.parents}
+    names = schema.term_names + schema.base.always.term_names
+    meta["parents"] = {name: of for name in names if (of := schema.parents.get(name))}
     meta["table"] = {
         "numeric": list(table.positions),
+        "given": list(table.given),
         "levels": [[name, list(labels.categories)] for name, labels in table.labels.items()],
         "index": _store_index(table.index, arrays, "index"),
     }
     meta["layout"] = {
         "variables": [*map(_store_variable, shared)],
         "always": [_store_term(term, numbers) for term in schema.base.always.terms],
-        "candidates": [_store_term(term, numbers) for term in schema.candidates.terms],
+        "candidates": [_store_term(term, numbers) for term in schema.candidates.terms.entries],
         "absorbed": schema.base.absorbed and schema.base.absorbed.name,
         "dropped_always": schema.dropped_always,
         "response": _store_variable(response.variables[0]),
@@ -87,7 +96,7 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
     _expect(treatment is None or treatment == always.terms[-1].name, "terms")
     schema = Schema(*described, response, base, candidates, parents, *lost, structure, treatment)
 
-    names = [term.name for term in schema.coded_terms]
+    names = [*always.term_names, *candidates.term_names]
     _expect(len({*names}) == len(names) and len(candidates) > 0, "terms")
     words = [*names, *lost[0], *lost[1], *schema.copies.values(), *response.classes, *meta["notes"]]
     _expect(_are_text([schema.formula, *words]) and schema.missing in MISSING_RULES, "words")
@@ -97,7 +106,10 @@ def load(meta: _Meta, arrays: Arrays, kind: type[Response]) -> tuple[Schema, Red
         counted = count_observations(response.counts, table)
         _expect(math.isclose(meta["observations"], counted), "rows")
         response.values(table)
-    return schema, _load_reduction(arrays, base, len(candidates) + 1), table
+    factor = None
+    if "factor" not in arrays and table.given:
+        factor = reduce(project(table, schema)[0], table, schema)[0].factor
+    return schema, _load_reduction(arrays, base, len(candidates) + 1, factor), table
 
 
 def _load_table(meta: _Meta, arrays: Arrays) -> DataTable:
@@ -106,8 +118,11 @@ def _load_table(meta: _Meta, arrays: Arrays) -> DataTable:
     labels = {key: categorical(arrays[f"codes_{j}"], levels[key]) for j, key in enumerate(levels)}
     index = _load_index(meta["index"], arrays, "index")
     lengths = {len(index), len(numbers), *map(len, labels.values())}
-    _expect(numbers.shape[1:] == (len(meta["numeric"]),) and len(lengths) == 1, "table")
-    table = DataTable(index, numbers, {name: j for j, name in enumerate(meta["numeric"])}, labels)
+    given, positions = tuple(meta.get("given", ())), {n: j for j, n in enumerate(meta["numeric"])}
+    packed = from_parts(arrays, len(numbers)) if given else None
+    width = len(positions) - (0 if packed is None else packed.shape[1])
+    _expect(numbers.shape[1:] == (width,) and len(lengths) == 1 and _are_text(given), "table")
+    table = DataTable(index, numbers, positions, labels, packed=packed, given=given)
     _, gaps = find_incomplete(table, np.ones(len(table), dtype=bool))
     _expect(not gaps and _are_text([*table.positions, *labels, *chain(*levels.values())]), "table")
     return table
@@ -186,17 +201,17 @@ def _load_variable(meta: _Meta, table: DataTable) -> Variable:
     return variable
 
 
-def _store_term(term: CodedTerm, numbers: dict[Variable, int]) -> str | dict[str, Any]:
-    if term.is_plain:
-        return term.name
+def _store_term(term: CodedTerm | str, numbers: dict[Variable, int]) -> str | dict[str, Any]:
+    if isinstance(term, str) or term.is_plain:
+        return getattr(term, "name", str(term))
     variables = [numbers[variable] for variable in term.variables]
     return {"name": term.name, "variables": variables, "full": term.full, "kept": term.kept}
 
 
-def _load_term(meta: str | _Meta, variables: list[Variable], table: DataTable) -> CodedTerm:
+def _load_term(meta: str | _Meta, variables: list[Variable], table: DataTable) -> CodedTerm | str:
     if isinstance(meta, str):
         _expect(meta in table.positions, "terms")
-        return CodedTerm.plain(meta)
+        return meta
     numbers, kept = meta["variables"], meta["kept"]
     _expect(_are_below(numbers, len(variables)) and 0 < len(numbers) == len(meta["full"]), "terms")
     own, full = tuple(variables[number] for number in numbers), tuple(map(bool, meta["full"]))
@@ -205,18 +220,20 @@ def _load_term(meta: str | _Meta, variables: list[Variable], table: DataTable) -
     return term
 
 
-def _load_reduction(arrays: Arrays, base: Base, width: int) -> Reduction:
-    parts = [_floats(arrays[name]) for name in _DENSE]
-    factor, scale, tolerance, base_fit, dense_root = parts
+def _load_reduction(arrays: Arrays, base: Base, width: int, made: Floats | None) -> Reduction:
+    factor = np.asfortranarray(_floats(arrays["factor"])) if made is None else made
+    parts = [factor, *(_floats(arrays[name]) for name in _DENSE[1:])]
+    _, scale, tolerance, base_fit, dense_root = parts
     dense = len(base) if dense_root.shape[1:] == (len(base),) else len(base.dense)
     shapes = [(len(factor), width), (width,), (width,), (len(base), width), (len(base), dense)]
     _expect([part.shape for part in parts] == shapes and len(factor) > 0, "reduction")
-    _expect(all(np.isfinite(part).all() for part in parts) and (scale > 0).all(), "reduction")
+    read = parts if made is None else parts[1:]
+    _expect(all(np.isfinite(part).all() for part in read) and (scale > 0).all(), "reduction")
     values, indices, starts = (arrays[f"group_{part}"] for part in _SPARSE)
     _expect(indices.dtype.kind == starts.dtype.kind == "i", "reduction")
     root = sparse.csr_array((_floats(values), indices, starts), (len(base), len(base) - dense))
     root.check_format()
-    return Reduction(np.asfortranarray(factor), scale, tolerance, base_fit, root, dense_root)
+    return Reduction(factor, scale, tolerance, base_fit, root, dense_root)
 
 
 def _floats(array: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import chain, compress, count, islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import frames
 from bayesift.design.limits import pieces
+from bayesift.design.matrix import Matrix, Packed, columns_of, dense, has_gaps, rows_of
 from bayesift.design.phrases import unknown_column, which_rows
 from bayesift.errors import InputError, listing
 
@@ -29,6 +30,9 @@ class DataTable:
     booleans: Collection[str] = ()  # the numbers that came as true and false
     ordered: Collection[str] = ()  # the labels that came with an order
 
+    packed: Packed | None = None  # more numbers, in their own type; their positions come last
+    given: tuple[str, ...] = ()  # the columns of the matrix that those came in
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -36,21 +40,74 @@ class DataTable:
         """One column, as an array of the given precision or as labels."""
         if name in self.labels:
             return self.labels[name]
-        return self.numbers[:, self.positions[name]].astype(dtype, copy=False)
+        if (position := self.positions[name]) >= self.numbers.shape[1]:
+            return self.matrix([name])[:, 0].astype(dtype, copy=False)
+        return self.numbers[:, position].astype(dtype, copy=False)
 
     def matrix(self, names: Sequence[str]) -> Floats:
         """A copy of some numeric columns."""
-        return self.numbers.T[[self.positions[name] for name in names]].T
+        return dense(self._stored(names))
+
+    def products(self, vectors: Floats, names: Sequence[str]) -> Floats:
+        """vectors @ matrix(names), with no dense copy of sparse columns."""
+        values = self._stored(names)
+        return np.asarray(vectors @ (dense(values) if isinstance(values, np.ndarray) else values))
+
+    def _stored(self, names: Sequence[str]) -> Packed:
+        positions = np.fromiter(map(self.positions.__getitem__, names), np.int64, len(names))
+        is_packed = positions >= (first := self.numbers.shape[1])
+        if not is_packed.any():
+            return columns_of(self.numbers, positions)
+        values = columns_of(self.packed, (positions - first).clip(0))
+        if not is_packed.all():
+            values = dense(values)
+            values[:, ~is_packed] = self.numbers[:, positions[~is_packed]]
+        return values
+
+    def is_single(self, name: str) -> bool:
+        """Whether a column came in single precision."""
+        if self.packed is None or self.positions.get(name, 0) < self.numbers.shape[1]:
+            return name in self.single
+        return bool(self.packed.dtype.kind == "f" and self.packed.dtype.itemsize <= 4)
+
+    def beside(self, data: object) -> "DataTable":
+        """With the packed columns of the data that it was read from, if there are any."""
+        if not isinstance(data, Matrix):
+            return self
+        more = zip(data.packed_names, count(len(self.positions)), strict=False)
+        positions = dict(chain(self.positions.items(), more))
+        return replace(self, positions=positions, packed=data.packed, given=data.names)
+
+    @property
+    def packed_names(self) -> list[str]:
+        """In order."""
+        return [*islice(self.positions, self.numbers.shape[1], None)] if self.given else []
 
     def take(self, rows: slice | Ints) -> "DataTable":
         """Some rows; a slice copies nothing."""
         labels = {name: values[rows] for name, values in self.labels.items()}
-        return DataTable(self.index[rows], self.numbers[rows], self.positions, labels)
+        packed = None if self.packed is None else self.packed[rows]
+        return DataTable(
+            self.index[rows],
+            self.numbers[rows],
+            self.positions,
+            labels,
+            packed=packed,
+            given=self.given,
+        )
 
     def header(self) -> "DataTable":
         """The columns and their levels, with no rows."""
         labels = {name: values[:0].copy() for name, values in self.labels.items()}
-        return DataTable(pd.RangeIndex(0), self.numbers[:0].copy(), self.positions, labels)
+        packed = None if self.packed is None else self.packed[:0].copy()
+        return DataTable(
+            pd.RangeIndex(0),
+            self.numbers[:0].copy(),
+            self.positions,
+            labels,
+            packed=packed,
+            given=self.given,
+        )
 
     def with_levels_of(self, fitted: "DataTable", free: Collection[str] = ()) -> "DataTable":
         """The same rows, with their labels coded as the fitted ones are, unless `free`."""
@@ -131,8 +188,7 @@ def find_incomplete(
     Only the `needed` columns count, if any are named.
     """
     complete, counts = among.copy(), Counter[str]()
-    parts = pieces(len(table.positions), len(table))
-    flags = np.hstack([[], *(~np.isfinite(table.numbers[:, part]).all(axis=0) for part in parts)])
+    flags = chain(*(has_gaps(each) for each in (table.numbers, table.packed) if each is not None))
     for name in [*compress(table.positions, flags), *table.labels]:
         values = table.column(name)
         if name in table.positions and (infinite := np.isinf(values) & among).any():
@@ -151,6 +207,8 @@ def shrink(table: DataTable, keep: Bools) -> DataTable:
     index, numbers, count = table.index, table.numbers, int(keep.sum())
     if count < len(table):
         index = index[keep]
+        if table.packed is not None:
+            table = replace(table, packed=rows_of(table.packed, np.flatnonzero(keep)))
         flat = numbers.reshape(-1, order="F")
         for position in range(numbers.shape[1]):
             flat[position * count : (position + 1) * count] = numbers[:, position][keep]

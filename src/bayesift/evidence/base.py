@@ -217,6 +217,14 @@ class Evidence(ABC):
         return []
 
 
+def only_among(starts: Ints, terms: Ints) -> tuple[Ints, Ints]:
+    """The terms' starts if all but some ascending ones had no columns, and the columns of those."""
+    own, widths = np.zeros(len(starts), np.int64), starts[terms + 1] - starts[terms]
+    own[terms + 1] = widths
+    np.cumsum(own, out=own)
+    return own, np.repeat(starts[terms] - own[terms], widths) + np.arange(widths.sum())
+
+
 def linear_means(coefficients: Floats, rows: Rows, design: Design | None = None) -> Floats:
     """The rows' linear predictors, from only the columns whose coefficients are not 0.
 

@@ -2,7 +2,7 @@
 
 import graphlib
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +12,7 @@ from bayesift.errors import InputError
 from bayesift.kernels.rules import Links, Rules
 
 
-def links(lists: Sequence[Sequence[int]]) -> Links:
+def links(lists: Sequence[Collection[int]]) -> Links:
     """Pack one list of terms for each term."""
     starts = np.cumsum([0, *map(len, lists)])
     return Links(starts, np.fromiter(itertools.chain.from_iterable(lists), np.int64))
@@ -30,13 +30,10 @@ def as_matrix(lists: Links) -> csr_array:
     return csr_array((np.ones(len(lists.terms)), lists.terms, lists.starts), shape=(count, count))
 
 
-def reverse(parents: Sequence[Iterable[int]]) -> Links:
+def reverse(parents: Sequence[Collection[int]]) -> Links:
     """Each term's children."""
-    children: list[list[int]] = [[] for _ in parents]
-    for term, its_parents in enumerate(parents):
-        for parent in its_parents:
-            children[parent].append(term)
-    return links(children)
+    matrix = as_matrix(links(parents)).tocsc()
+    return Links(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64))
 
 
 def levels(names: Sequence[str], parents: Sequence[Iterable[int]]) -> Ints:

@@ -18,7 +18,7 @@ from bayesift.spaces import Listed, Nested, Space, Subsets
 
 def term_numbers(design: Design, names: Iterable[str], where: str) -> list[int]:
     """The candidates that some names stand for. Terms that every model spans are passed over."""
-    numbers = {term.name: number for number, term in enumerate(design.terms)}
+    numbers = _numbers(design) if (names := list(names)) else {}
     spanned = {term.name for term in design.always} | {*design.not_estimable}
     found = set()
     for name in names:
@@ -43,14 +43,14 @@ def resolve_space(design: Design, space: Space, model_prior: ModelPrior) -> Mode
     return _subsets(design, space, model_prior)
 
 
-def _names(design: Design) -> tuple[str, ...]:
-    return tuple(term.name for term in design.terms)
+def _numbers(design: Design) -> dict[str, int]:
+    return {name: number for number, name in enumerate(design.term_names)}
 
 
 def _factors(design: Design, of_terms: Callable[[Sequence[str]], Factors]) -> Factors:
     """A prior that suits the formula may not suit the terms that are left of it."""
     try:
-        return of_terms(_names(design))
+        return of_terms(design.term_names)
     except InputError as error:
         if not (dropped := [*design.not_estimable, *design.copies]):
             raise
@@ -61,26 +61,23 @@ def _factors(design: Design, of_terms: Callable[[Sequence[str]], Factors]) -> Fa
 
 
 def _subsets(design: Design, space: Subsets, model_prior: ModelPrior) -> SubsetSpace:
-    numbers = {term.name: number for number, term in enumerate(design.terms)}
-    margins = [
-        sorted({numbers[name] for name in term.parents if name in numbers})
-        if space.heredity != "none"
-        else []
-        for term in design.terms
-    ]
-    needs_all = [[*of] if space.heredity == "strong" else [] for of in margins]
-    # Under weak heredity, a parent that every model holds is already enough.
-    needs_one = [
-        of if space.heredity == "weak" and all(name in numbers for name in term.parents) else []
-        for term, of in zip(design.terms, margins, strict=True)
-    ]
+    numbers = _numbers(design) if design.parents or space.requires else {}
+    none: list[int] = []  # It is shared, since there may be a million terms.
+    margins, needs_all, needs_one = ([none] * len(design.terms) for _ in range(3))
+    for child, names in design.parents.items():
+        if child in numbers and space.heredity != "none":
+            own = margins[numbers[child]] = sorted({numbers[n] for n in names if n in numbers})
+            if space.heredity == "strong":
+                needs_all[numbers[child]] = own
+            elif all(name in numbers for name in names):  # One that every model holds is enough.
+                needs_one[numbers[child]] = own
     for name, required in (space.requires or {}).items():
         others = [other for other in required if design.copies.get(other) != name]
         needed = term_numbers(design, others, "requires")
         term_numbers(design, [name], "requires")
         if name in numbers:
             needs_all[numbers[name]] = sorted({*needs_all[numbers[name]], *needed})
-    parents = [a + b for a, b in zip(margins, needs_all, strict=True)]
+    parents = [a + b if b else a for a, b in zip(margins, needs_all, strict=True)]
     return _subset_space(
         design, _factors(design, model_prior.factors), needs_all, needs_one, parents, space.max_size
     )
@@ -94,7 +91,7 @@ def _subset_space(
     parents: list[list[int]],
     max_size: int | None,
 ) -> SubsetSpace:
-    names, columns = _names(design), len(design.candidate_names)
+    names, columns = design.term_names, len(design.candidate_names)
     is_wide = max_size is None and columns >= design.degrees
     max_columns = int(design.degrees // 2) if is_wide else columns
     largest_likely = np.flatnonzero(np.isfinite(prior.by_size))[-1]
@@ -103,7 +100,7 @@ def _subset_space(
         level=levels(names, parents),
         needs_all=links(needs_all),
         needs_one=links(needs_one),
-        children=reverse([{*a, *b} for a, b in zip(needs_all, needs_one, strict=True)]),
+        children=reverse([{*a, *b} if b else a for a, b in zip(needs_all, needs_one, strict=True)]),
         max_terms=int(min(max_size or len(names), max_columns, largest_likely)),
         max_columns=max_columns,
         prior=prior,

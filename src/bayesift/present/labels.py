@@ -15,7 +15,7 @@ MOST_INLINE = 3  # copies that are named beside their term
 def labels(design: Design, names: Iterable[str]) -> tuple[str, ...]:
     """Of terms or of design columns."""
     copies = copies_by_term(design)
-    for term in design.terms:
+    for term in (design.terms[j] for j in design.candidates.computed):
         if term.name in copies:
             copies |= {design.candidate_names[column]: copies[term.name] for column in term.columns}
     return tuple(_label(name, copies[name]) if name in copies else name for name in names)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesift.design import Design
+from bayesift.design.matrix import to_parts
 
 _IGNORED_FIELDS = {"max_seconds"}  # A run that the clock stopped may be continued for longer.
 _LONGEST_TEXT = 80
@@ -89,6 +90,7 @@ def _data_digest(design: Design) -> str:
         return digest(design.observations, [*map(_bytes_digest, parts)])
     levels = [[name, list(labels.categories)] for name, labels in table.labels.items()]
     codes = [_bytes_digest(labels.codes.astype(np.int64)) for labels in table.labels.values()]
+    codes += map(_bytes_digest, to_parts(table.packed).values()) if table.given else ()
     return digest(list(table.positions), [*map(_bytes_digest, table.numbers.T)], levels, codes)
 
 

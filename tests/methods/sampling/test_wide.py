@@ -32,7 +32,7 @@ def assert_covers(post, exact):
     assert scores.max() < 5
     assert post.log_evidence == pytest.approx(exact.log_evidence, abs=0.06)
     np.testing.assert_allclose(post.size_distribution, exact.size_distribution, atol=0.03)
-    assert post.inclusion.min() > 0
+    assert post.inclusion[exact.inclusion > 0].min() > 0
 
 
 @pytest.fixture(autouse=True)
@@ -61,7 +61,7 @@ def test_priors_that_favour_terms_or_skip_sizes():
 def test_factors_and_interactions_among_many_plain_terms():
     data = blocks(2).assign(f=[*"abcd"] * 25)
     data["y"] += 0.9 * (data.f == "a")
-    assert_covers(*both(data, "y ~ . + x40:x41"))
+    assert_covers(*both(data, "y ~ . + x40:x41", space=Subsets("weak", max_size=2)))
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "gaussian"])

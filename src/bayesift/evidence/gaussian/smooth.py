@@ -4,9 +4,10 @@ import functools
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.design import Design
 from bayesift.errors import InputError
+from bayesift.evidence.base import only_among
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
 from bayesift.evidence.tabulate import octaves_for, tabulate
@@ -92,10 +93,23 @@ class SmoothEvidence(GaussianEvidence):
         return self._tables[key]
 
     def scorer(self, max_columns: int) -> Scorer:
-        reduction, table = self.design.reduction, self.table(max_columns)
-        starts, degrees = self.design.starts, self.dimensions.degrees
-        state = GaussianScorer.of(reduction.factor, reduction.tolerance, starts, table, degrees)
-        return Scorer.bind(score_gaussian, state)
+        reduction = self.design.reduction
+        return self._scorer(reduction.factor, reduction.tolerance, self.design.starts, max_columns)
+
+    def scorer_among(self, terms: Ints, max_columns: int) -> Scorer:
+        reduction = self.design.reduction
+        if isinstance(reduction.factor, np.ndarray):
+            return self.scorer(max_columns)
+        starts, columns = only_among(self.design.starts, terms)
+        own = np.append(columns, -1)
+        factor = np.asarray(reduction.factor.select(own))
+        return self._scorer(factor, reduction.tolerance[own], starts, max_columns)
+
+    def _scorer(self, factor: Floats, tolerance: Floats, starts: Ints, max_columns: int) -> Scorer:
+        table, degrees = self.table(max_columns), self.dimensions.degrees
+        return Scorer.bind(
+            score_gaussian, GaussianScorer.of(factor, tolerance, starts, table, degrees)
+        )
 
     def moments_from_sums(self, first: Floats, second: Floats, variance: float) -> Moments:
         """The moments of all coefficients, from the candidates' E[β], E[ββ'] and E[s·σ²]."""

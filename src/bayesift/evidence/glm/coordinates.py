@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design
+from bayesift.design.limits import pieces
 
 _MOST_DENSE_GROUPS = 16  # A few groups are quicker as dense columns.
 
@@ -60,17 +61,17 @@ class Coordinates:
         return replace(self, dense=solve_triangular(triangle, dense.T, trans="T").T)
 
     def with_candidates(self, base: sparse.csr_array, metric: Floats, values: Floats) -> Self:
-        """Take the base out of the candidates' values and scale them, in place."""
+        """Take the base out of the candidates' values and scale them, in place if stored."""
+        is_stored = isinstance(values, np.ndarray)
         slopes, scale = np.zeros((len(self.dense), values.shape[1])), np.empty(values.shape[1])
-        step = max(2**22 // len(values), 1)
-        for start in range(0, len(scale), step):
-            part = slice(start, start + step)
+        for part in pieces(len(scale), len(values), least=16):
+            own = values[:, part] if is_stored else np.asarray(values[:, part])
             for _ in range(2):  # The second pass removes the first's rounding error.
-                means, loadings = self.fit(base, metric, values[:, part])
+                means, loadings = self.fit(base, metric, own)
                 change = self.groups @ means + self.dense @ loadings
-                values[:, part] -= base @ change
+                own -= base @ change
                 slopes[:, part] += change
-            largest = np.abs(values[:, part]).max(axis=0)
-            scale[part] = largest * np.sqrt(metric @ (values[:, part] / largest) ** 2)
-        values /= scale
+            largest = np.abs(own).max(axis=0)
+            scale[part] = largest * np.sqrt(metric @ (own / largest) ** 2)
+            own /= scale[part]
         return replace(self, slopes=slopes, scale=scale)

@@ -6,11 +6,12 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from bayesift.arrays import Bools, Floats
+from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.implicit import Computed, Implicit
 from bayesift.design.rank import triangle_of
 from bayesift.errors import InputError
-from bayesift.evidence.base import Evidence, Mixture
+from bayesift.evidence.base import Evidence, Mixture, only_among
 from bayesift.evidence.glm.cautions import cautions
 from bayesift.evidence.glm.ceilings import UPPER, Ceilings
 from bayesift.evidence.glm.laplace import Laplace
@@ -75,6 +76,13 @@ class LaplaceEvidence(Evidence):
         finder, starts = self.laplace.finder(max_columns), np.array(self.design.starts, np.int64)
         return Scorer.bind(score_terms, TermSolver(finder.solver, starts, finder.work.held.copy()))
 
+    def scorer_among(self, terms: Ints, max_columns: int) -> Scorer:
+        if self.laplace.implicit is None:
+            return self.scorer(max_columns)
+        starts, columns = only_among(self.design.starts, terms)
+        finder = self.laplace.finder(max_columns, columns)
+        return Scorer.bind(score_terms, TermSolver(finder.solver, starts, finder.work.held.copy()))
+
     def log_bayes_factors(self, models: ModelList) -> Floats:
         return self.laplace.log_bayes_factors(models)
 
@@ -126,17 +134,27 @@ class LaplaceEvidence(Evidence):
     def expansion(self, model: Sequence[int]) -> Floats:
         data, terms = self.laplace.data, self.design.terms
         columns = np.array([[column for term in model for column in terms[term].columns]], int)
-        (finder := self.laplace.finder(columns.size))(columns)
-        at = finder.work.at
+        (finder := self.laplace.finder(columns.size, columns))(columns)
+        at, count = finder.work.at, len(self.design.candidate_names)
         weight = np.maximum(at.weight, 1e-12 * data.metric + 1e-300)
-        working = at.predictor - data.offset + at.slope / weight
-        values = np.vstack([data.base[data.extras :], data.candidates, working]).T
-        values = self._within_groups(values, weight, at)
-        base, own = np.split(values * np.sqrt(weight)[:, None], [len(data.base) - data.extras], 1)
+        working, root = at.predictor - data.offset + at.slope / weight, np.sqrt(weight)[:, None]
+
+        def weighted(rows: Floats) -> Floats:
+            values = self._within_groups(np.vstack([rows, working]).T, weight, at)
+            return np.asfortranarray(np.multiply(values, root, out=values))
+
+        base, response = np.split(weighted(data.base[data.extras :]), [-1], axis=1)
         basis = np.linalg.qr(base).Q
-        own -= basis @ (basis.T @ own)
-        own = triangle_of(own) if len(own) > own.shape[1] else np.asfortranarray(own)
-        return np.asarray(own / np.maximum(np.linalg.norm(own, axis=0), 1e-300))
+
+        def residuals(chosen: Ints) -> Floats:
+            values = weighted(self.laplace.candidates(chosen))[:, :-1]
+            values -= ((basis.T @ values).T @ basis.T).T
+            return values
+
+        response = (response - basis @ (basis.T @ response))[:, 0]
+        whole = Implicit.of(Computed(residuals), len(root), count, response)
+        own = whole.normalised(is_stored := self.laplace.implicit is None)
+        return triangle_of(own) if is_stored and len(own) > own.shape[1] else own
 
     def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:
         """Take what the groups' effects explain out of [columns | working response], in place."""

@@ -47,7 +47,7 @@ def _places(laplace: Laplace, rows: Rows) -> tuple[Ints, Ints, list[str]]:
 
 def _fitted_columns(average: ModelAverage) -> Floats:
     """[coordinate, merged row]"""
-    return np.vstack([average.laplace.data.base, average.laplace.data.candidates[average.held]])
+    return np.vstack([average.laplace.data.base, average.laplace.candidates(average.held)])
 
 
 def _effect_quantiles(average: ModelAverage, points: Floats) -> Floats:

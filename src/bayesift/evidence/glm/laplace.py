@@ -4,15 +4,17 @@ import functools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design
+from bayesift.design.implicit import Implicit, Part
 from bayesift.errors import InputError
 from bayesift.evidence.glm import messages
 from bayesift.evidence.glm.approximations import Normals
+from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.merged import MergedRows, padded
 from bayesift.evidence.tabulate import tabulate
@@ -42,6 +44,7 @@ class ModeFinder(NamedTuple):
     work: Work
     base: int  # coordinates
     shrinkage: Floats  # E[u] and E[u²] under a mixture of g-priors, for u = 1/(1 + g); else 0
+    among: Ints | None = None  # the ascending columns that the solver has, if it lacks any
 
     def __call__(
         self, columns: Ints, described: bool = False, in_order: bool = False
@@ -60,8 +63,10 @@ class ModeFinder(NamedTuple):
             (size, groups),
         )
         copies = tuple(np.zeros((len(columns), a * described, b)) for a, b in shapes)
+        columns = columns if self.among is None else np.searchsorted(self.among, columns)
         columns, logs = np.array(columns, np.int64, order="C"), np.zeros(len(columns))
         failed = solve_all(self.solver, columns, in_order, logs, work.held, sources, copies)
+        columns = columns if self.among is None else self.among[columns]
         if failed >= 0:
             raise NoModeError(columns[failed])
         return logs, columns, list(copies)
@@ -78,6 +83,8 @@ class ModelFits(NamedTuple):
 
 class Laplace:
     """A likelihood and a prior, applied to a design. Threads may share it."""
+
+    implicit: Implicit | None = None  # the candidates, where they are too many for `data` to hold
 
     def __init__(
         self, design: Design, dimensions: Dimensions, likelihood: Likelihood, prior: Prior
@@ -131,10 +138,7 @@ class Laplace:
                 scale = min(likelihood.most_information * n / counted, 1)
                 precision = weights.sum() * likelihood.unit**2 * scale / self.g
                 data = data._replace(precision=float(precision))
-        candidates = padded(merged.candidates)
-        coordinates = coordinates.with_candidates(
-            merged.base, metric, candidates[:, : len(metric)].T
-        )
+        coordinates, candidates = self._take_candidates(merged, coordinates, metric)
         dense = coordinates.dense[:, int(not likelihood.has_intercept) :]
         observed = data.observed._replace(prior_power=float(not isinstance(self.prior, Criterion)))
         self.coordinates = likelihood.to_coefficients(
@@ -142,20 +146,54 @@ class Laplace:
         )
         self.data = data._replace(observed=observed, candidates=candidates)
 
+    def _take_candidates(
+        self, merged: MergedRows, coordinates: Coordinates, metric: Floats
+    ) -> tuple[Coordinates, Floats]:
+        """The coordinates with the candidates, and those for `Data`: none if they are implicit."""
+        raw: Any = merged.candidates
+        if isinstance(raw, Implicit):
+            coordinates = coordinates.with_candidates(merged.base, metric, merged.candidates)
+            parts = (Part(merged.base, coordinates.slopes),)
+            self.implicit = replace(raw, parts=parts, scale=coordinates.scale)
+            return coordinates, padded(np.empty((len(metric), 0)))
+        stored = padded(raw)
+        return coordinates.with_candidates(merged.base, metric, stored[:, : len(metric)].T), stored
+
+    def candidates(self, columns: Ints) -> Floats:
+        """A copy of some rows of `Data.candidates`, whether or not those are stored."""
+        if self.implicit is None:
+            return self.data.candidates[columns]
+        return padded(self.implicit[:, columns])
+
+    def data_among(self, columns: Ints) -> Data:
+        """In which these are the only candidates."""
+        tolerance = self.data.tolerance[columns]
+        return self.data._replace(candidates=self.candidates(columns), tolerance=tolerance)
+
     def _newton(self, data: Data, columns: int, integrated: int, per_column: float) -> ModeFinder:
         work = Work.of(data, self.likelihood.compiled, columns)
         state = Newton(data, work, integrated, per_column, self._origin)
         solver = self.likelihood.solver(state, self.dimensions)
         return ModeFinder(solver, work, len(data.base), np.zeros(2))
 
-    def finder(self, max_columns: int) -> ModeFinder:
-        """A new one, for models of at most so many columns."""
-        data, prior, columns = self.data, self.prior, int(min(max_columns, self.most_columns))
+    def finder(self, max_columns: int, among: Ints | None = None) -> ModeFinder:
+        """A new one, for models of at most so many columns: any, or those `among` some."""
+        if self.implicit is None or not max_columns:
+            return self._finder(self.data, max_columns)
+        if among is None:
+            return self._finder(
+                self.data._replace(candidates=padded(self.implicit.as_array())), max_columns
+            )
+        among = np.unique(among)
+        return self._finder(self.data_among(among), max_columns)._replace(among=among)
+
+    def _finder(self, data: Data, max_columns: int) -> ModeFinder:
+        prior, columns = self.prior, int(min(max_columns, self.most_columns))
         if self.has_density:
             return self._newton(data, columns, ALL, 0.5 * math.log(data.precision))
         if isinstance(prior, Criterion):
             return self._newton(data, columns, NONE, -prior.penalty(self.dimensions.observations))
-        solver, work, base, shrinkage = self._newton(data, columns, len(data.base), 0.0)
+        solver, work, base, shrinkage, _ = self._newton(data, columns, len(data.base), 0.0)
         most = min(max(16, 1 << (columns - 1).bit_length()), self.most_columns)  # to share a table
         table, coordinates = (
             shrinkage_table(prior, self.dimensions, most),
@@ -169,11 +207,15 @@ class Laplace:
     ) -> Iterator[tuple[Ints, Floats, Ints, list[Floats]]]:
         """Fit models of one size at a time. Each call starts cold, so threads change nothing."""
         by_size = list(models.by_columns(self.design.starts))
-        finder = self.finder(max((columns.shape[1] for _, columns in by_size), default=0))
+        most = max((columns.shape[1] for _, columns in by_size), default=0)
+        finder = self.finder(most * (self.implicit is None))
         for places, columns in by_size:
             size = len(self.data.base) + (count := columns.shape[1])
             step = per_block(3 * size * (size + len(self.data.mass)))
+            step = step if self.implicit is None else min(step, per_block(len(self.counts)))
             for start in range(0, len(places) if count <= self.most_columns else 0, step):
+                if self.implicit is not None:
+                    finder = self.finder(count, columns[start : start + step])
                 try:
                     logs, held, left = finder(columns[start : start + step], described, in_order)
                 except NoModeError as error:
@@ -184,7 +226,7 @@ class Laplace:
         m, plain = self.data.predictors, self.design.plain
         for column in columns[::-m] // m:  # Name only the columns that the failure needs.
             try:
-                self.finder(len(columns))(columns[columns // m != column][None])
+                self.finder(len(columns), columns)(columns[columns // m != column][None])
             except NoModeError as error:
                 columns = error.columns
         names = [plain.candidate_names[column] for column in np.unique(columns // m)]

@@ -1,7 +1,7 @@
 """The fitted rows, with identical ones merged, in the form that the kernels read."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from scipy import sparse
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.implicit import Computed, Implicit
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.kernels.glm.objective import Observed
@@ -84,9 +85,16 @@ class MergedRows:
         encoded = likelihood.encode(_inside(likelihood, rows, cells), sizes(rows))
         y, counted = encoded.y.reshape(len(rows), -1), rows.frequencies * (cells < 0)
         rough, base = Coordinates.of(design, can_absorb), rows.base()
-        candidates = rows.candidates()
-        keys = [*candidates.T, *(base @ rough.dense).T, 1.0 * rough.group_of(base)]
-        first, kinds = distinct_rows([*keys, rows.offset, *y.T])
+        factor: Any = design.reduction.factor
+        if isinstance(factor, Implicit) and likelihood.predictor_count == 1:
+            candidates = Implicit.of(
+                Computed(rows.candidates), len(rows), len(design.candidate_names)
+            ).as_array()
+            first = kinds = np.arange(len(rows))
+        else:
+            candidates = rows.candidates()
+            keys = [*candidates.T, *(base @ rough.dense).T, 1.0 * rough.group_of(base)]
+            first, kinds = distinct_rows([*keys, rows.offset, *y.T])
         levels, level = np.unique(encoded.level, return_inverse=True)
         return cls(
             likelihood,

@@ -77,8 +77,12 @@ class Target:
         points = np.array(np.broadcast_to(points, (len(normals), *points.shape[-2:])), order="C")
         out, size = np.empty((*points.shape[:2], 1 + more)), base + normals.columns.shape[1]
         m, maps = self.data.predictors, np.ascontiguousarray(normals.maps)
-        memory = (work.parameters, work.gradient), work.basis[base // m :], self.data.candidates
-        log_densities(density, *memory, normals.columns[:, ::m] // m, maps, points, out, size)
+        candidates, columns = self.data.candidates, normals.columns[:, ::m] // m
+        if self.laplace.implicit is not None:
+            used, columns = np.unique(columns, return_inverse=True)
+            candidates = self.laplace.candidates(used)
+        memory = (work.parameters, work.gradient), work.basis[base // m :], candidates
+        log_densities(density, *memory, columns, maps, points, out, size)
         return out
 
     @np.errstate(invalid="ignore")
