@@ -126,6 +126,16 @@ def test_a_logistic_effect_and_its_trials():
     np.testing.assert_allclose(grouped.confounders, post.confounders, atol=1e-5)
 
 
+@pytest.mark.parametrize("options", [{}, {"cluster": "g"}])
+def test_a_hazard_ratio(options):
+    data = treatment.survival(np.random.default_rng(0), n=600, p=3)[0].assign(g=np.arange(600) // 2)
+    post = bs.fit("Surv(time, status) ~ . - g", data, treatment="d", **options)
+    expected = smf.phreg("time ~ d + x0 + x1", data, status=data.status, ties="efron").fit()
+    assert post.effect["mean"]["d"] == pytest.approx(expected.params[0], abs=0.01)
+    assert post.effect.sd["d"] == pytest.approx(expected.bse[0], rel=0.1 if options else 0.01)
+    assert "hazard ratio" in text(post)[:150]
+
+
 def test_separation_by_a_control_leaves_an_effect():
     data = treatment.logistic(np.random.default_rng(0), p=3)[0]
     data["rare"] = (data.y == 0) & (data.index < 60)

@@ -66,18 +66,18 @@ def correct(reference: Reference, clusters: Ints | None, *, never_smaller: bool)
     values, own = working.values * coordinates.scale, working.basis[:, dense:]
     root, within = np.linalg.cholesky(inflation[dense:, dense:]), own.T @ values
     beyond = values[:0] if reference.is_full else (values - own @ within) / np.sqrt(level)
+    squares = variance * max(reference.evidence.dimensions.degrees - len(reference.columns), 1)
+    beyond = _leaving(beyond, squares)
     within = solve_triangular(root, within, lower=True)
     # The base's estimates are correlated with the candidates', so they move with these.
     link = solve_triangular(root, inflation[dense:, :dense], lower=True).T
     values = np.vstack([within, beyond])
     values = np.vstack([values, restoring_rows(reference, values, variance, level)])
-    # One more row makes the reference model's residual variance σ² again.
-    count, degrees = values.shape[1], reference.evidence.dimensions.degrees - len(reference.columns)
-    rest = np.zeros((max(count - len(values), 1) if reference.is_full else 1, count))
-    rest[0, -1] = np.sqrt(max(variance * degrees - beyond[:, -1] @ beyond[:, -1], 0.0))
-    scale = lengths(values := np.vstack([values, rest]))
+    if reference.is_full:
+        values = np.pad(values, ((0, max(values.shape[1] - len(values), 0)), (0, 0)))
+    scale = lengths(values)
     return Correction(
-        (triangle_of(values) if len(values) >= count else values) / scale,
+        (triangle_of(values) if len(values) >= len(scale) else values) / scale,
         scale,
         coordinates.slopes - coordinates.dense @ link @ within,
         coordinates.dense @ np.linalg.cholesky(inflation[:dense, :dense] - link @ link.T),
@@ -88,6 +88,17 @@ def correct(reference: Reference, clusters: Ints | None, *, never_smaller: bool)
         never_smaller,
         clusters,
     )
+
+
+def _leaving(rows: Floats, squares: float) -> Floats:
+    """Rows of [candidates | response] with that sum of squares in the last, so that σ² is right."""
+    rows = triangle_of(rows)[:-1] if len(rows) >= rows.shape[1] else rows
+    left = float(rows[:, -1] @ rows[:, -1])
+    rows = np.pad(rows, ((0, 1), (0, 0)))
+    # Cox's residuals are spread over more rows than there are events, and so may be too long.
+    rows[:, -1] *= np.sqrt(squares / max(left, squares, 1e-300))
+    rows[-1, -1] = np.sqrt(max(squares - left, 0.0))
+    return rows
 
 
 def _inflation(sandwich: Sandwich, is_full: bool) -> tuple[Floats, float]:
