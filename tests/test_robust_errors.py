@@ -232,6 +232,27 @@ def test_a_level_with_no_events_keeps_its_evidence(family, level):
     assert post.predict()[data.f == level].mean() < 0.1 * data.y.mean()
 
 
+@pytest.mark.parametrize("family", ["cox", "ordinal", "multinomial"])
+def test_so_does_one_in_a_family_that_gives_its_own_scores(family):
+    data = grouped(size=10).assign(f=np.arange(400) % 5)
+    data["time"], data["event"] = np.exp(-data.y), data.f != 3
+    data["y"] = pd.qcut(data.y, 3, labels=False) * data.event
+    left = "Surv(time, event)" if family == "cox" else "y"
+    post = bs.fit(f"{left} ~ x0 + x1 + x2 + C(f)", data, family=family, cluster="g")
+    assert post.inclusion["C(f)"] > 0.95
+    assert post.inclusion[["x1", "x2"]].max() < 0.5
+
+
+@pytest.mark.parametrize("persistence", [0, 0.9])
+def test_a_short_binary_panel_is_clustered_if_it_persists(persistence):
+    z = lfilter([1], [1, -persistence], np.random.default_rng(0).normal(size=(300, 8, 4)), axis=1)
+    data = pd.DataFrame(z.reshape(-1, 4), columns=["x0", "x1", "x2", "y"])
+    data = data.assign(y=1 * (data.y + data.x0 / 2 > 0), firm=data.index // 8)
+    post = bs.fit(FORMULA, data, family="binomial", always="C(firm)")
+    assert post.errors == ("robust" if persistence else "classical")
+    assert post.median_model.terms == ("x0",)
+
+
 def test_separation_by_a_number_keeps_its_evidence():
     data = grouped().assign(y=lambda d: 1 * (d.x0 > 0))
     assert bs.fit(FORMULA, data, family="binomial", cluster="g").median_model.terms == ("x0",)

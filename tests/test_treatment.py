@@ -136,6 +136,14 @@ def test_a_hazard_ratio(options):
     assert "hazard ratio" in text(post)[:150]
 
 
+def test_strata_are_fixed_effects_for_the_treatment():
+    data = treatment.survival(np.random.default_rng(0), p=3)[0].assign(site=np.arange(300) // 10)
+    data = data.assign(d=data.d + data.site, x2=data.x2 + data.site)
+    post = bs.fit("Surv(time, status) ~ . + strata(site)", data, treatment="d")
+    expected = bs.fit("d ~ x0 + x1 + x2", data, always="C(site)").inclusion
+    np.testing.assert_allclose(post.confounders.treatment, expected, atol=0.005)
+
+
 def test_separation_by_a_control_leaves_an_effect():
     data = treatment.logistic(np.random.default_rng(0), p=3)[0]
     data["rare"] = (data.y == 0) & (data.index < 60)

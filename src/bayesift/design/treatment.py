@@ -8,6 +8,8 @@ import numpy as np
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.columns import Base, CodedTerm, Columns
 from bayesift.design.design import Design
+from bayesift.design.expressions import column_expression
+from bayesift.design.frames import categorical
 from bayesift.design.limits import check_limit
 from bayesift.design.projection import Projection, project, reduce
 from bayesift.design.rank import find_dependence, lengths
@@ -16,6 +18,7 @@ from bayesift.design.schema import Schema
 from bayesift.design.screening import Screened, ancestors
 from bayesift.design.structure import ErrorStructure, codes_in
 from bayesift.design.table import DataTable
+from bayesift.design.variables import Variable
 from bayesift.errors import InputError, listing
 
 _MOST_COLUMNS = 20  # Each costs a fit.
@@ -108,6 +111,7 @@ def outcome_design(design: Design) -> Design:
 
 def treatment_designs(design: Design) -> list[Design]:
     """Each of the treatment's columns on the controls. Every level of a factor has one."""
+    design = _with_stratum_effects(design) if design.structure.strata else design
     term, outcome = design.base.always.terms[-1], design.response
     if len(term.variables) == 1 and term.variables[0].is_factor and term.width > 1:
         term = replace(term, full=(True,))  # so that the reference level is no special case
@@ -121,6 +125,22 @@ def treatment_designs(design: Design) -> list[Design]:
         response = _TreatmentColumn(term.variables, None, counts, term=own, outcome=outcome)
         designs.append(_without_treatment(design, response, _structure(design, response)))
     return designs
+
+
+def _with_stratum_effects(design: Design) -> Design:
+    """A linear regression needs an effect for each set of rows that a partial likelihood compares.
+
+    Its reduction is left as it was, for the caller to replace.
+    """
+    table, name = design._fitted(), design.structure.strata_form
+    groups, structure = design.groups(table), replace(design.structure, strata=())
+    if not groups.any():
+        return replace(design, structure=structure)
+    levels = tuple(map(str, range(groups.max() + 1)))
+    table = replace(table, labels=table.labels | {name: categorical(groups, levels)})
+    effects = CodedTerm(name, (Variable(column_expression(name), [], levels=levels),), (False,))
+    base = Base(Columns((effects, *design.base.always.terms)), effects)
+    return replace(design, table=table, header=table.header(), base=base, structure=structure)
 
 
 def _structure(design: Design, response: Response) -> ErrorStructure:

@@ -18,7 +18,13 @@ from bayesift.evidence.robust.reference import (
     has_variance,
     likelihood_of,
 )
-from bayesift.evidence.robust.screening import Cause, find_cause, large_factors, sample_rows
+from bayesift.evidence.robust.screening import (
+    Cause,
+    find_cause,
+    find_cause_in_strata,
+    large_factors,
+    sample_rows,
+)
 from bayesift.model_list import ModelList
 
 
@@ -53,12 +59,16 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     if option == "classical" or design.structure.forms or not _has_scores(classical):
         return Errors()
     labels, has_rows = label_columns(design, frame), not isinstance(classical, Linearisable)
-    if not (labels or can_be_overdispersed(classical) or (has_rows and large_factors(design))):
+    if not (
+        labels or can_be_overdispersed(classical) or (not design.labels and large_factors(design))
+    ):
         return Errors()
     reference = Reference.of(classical)
     if _is_saturated(reference) or reference.is_exact:
         return Errors()
     if not has_rows:
+        if cause := find_cause_in_strata(reference):
+            return _cured(reference, cause)
         each = reference.linearisable.leading(reference.terms)
         return Errors(None, max((ask(own, design.rows(), labels, ()) for own in each), key=len))
     sample = sample_rows(design)

@@ -148,6 +148,23 @@ class Reference:
         bias = math.log(kept) * has_variance(self.likelihood)
         return np.asarray(self._mode.centres(self._mode.extra_functions()) + bias)
 
+    def log_ratio(self, smaller: Self) -> float:
+        """Of its likelihood to a smaller model's, as their Bayes factors imply."""
+        evidence = _with_reference_prior(self.evidence)
+        assert isinstance(evidence, LaplaceEvidence)
+        logs = evidence.log_bayes_factors(ModelList.of([self.terms, smaller.terms]))
+        more = len(self.columns) - len(smaller.columns)
+        g = np.nan_to_num(evidence.laplace.g, nan=evidence.dimensions.observations)
+        return float(logs[0] - logs[1] + more * math.log1p(g) / 2)
+
+    def gradient(self, columns: range) -> Floats:
+        """Of the log-likelihood at its mode, in the coefficients of some candidate columns."""
+        if isinstance(self.evidence, Linearisable):
+            given, count = self.linearisation, len(self.design.candidate_names)
+            return np.asarray(given.residuals @ given.columns[:, -count:][:, columns])
+        fit = self.residuals(rows := self.design.rows())
+        return (rows.frequencies * np.sqrt(fit.weights) * fit.pearson) @ rows.candidates(columns)
+
     def log_densities(self, rows: Rows, predictor: Floats) -> Floats:
         """Of a GLM's responses, at any linear predictors and its own extras."""
         assert self.likelihood is not None

@@ -37,6 +37,11 @@ class Cause(NamedTuple):
 
 def large_factors(design: Design) -> dict[str, Ints]:
     """The fitted rows' levels, for each such factor in `always`."""
+    if not design.has_intercept:  # Only a conditional likelihood's strata are such effects.
+        strata = design.rows().strata()
+        is_large = np.count_nonzero(np.bincount(strata) > 2) >= _LARGE_FACTOR
+        is_panel = is_large and design.response.has_intercept
+        return {design.structure.strata_form: strata} if is_panel else {}
     singles = [(t.name, t.variables[0]) for t in design.base.always.terms if not t.variables[1:]]
     return {
         name: np.asarray(only.value(design.table))
@@ -91,6 +96,20 @@ def find_cause(reference: Reference, residuals: Residuals, sample: Ints | slice)
     squares = pearson**2 / left.clip(0.5)
     if found := _inflated(x**2 * residuals.events[:, None], squares, excess, repeats, 1.0):
         return Cause("unequal variances", found[1], names[found[0]])
+    return None
+
+
+def find_cause_in_strata(reference: Reference) -> Cause | None:
+    """The same for a family that is `Linearisable`, whose only cause is dependence."""
+    design = reference.design
+    for factor, levels in large_factors(design).items() if not design.has_intercept else ():
+        given, names = reference.linearisation, design.base_names[1:] + design.candidate_names
+        columns = np.arange(0, len(names), -(-len(names) // MOST_COLUMNS))
+        ones = np.ones(len(given.owners))
+        if found := _dependence(
+            given.columns[:, columns], given.residuals, ones, levels[given.owners]
+        ):
+            return Cause("dependence", found[1], names[columns[found[0]]], factor)
     return None
 
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.reference import Reference
 
 _QUADRATIC = 1.0  # A term that moves no linear predictor by more has a good Wald statistic.
@@ -25,11 +24,7 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
     `level` is how much the correction has inflated variances.
     """
     design, added = reference.design, [values[:0]]
-    if (
-        reference.likelihood is None
-        or isinstance(reference.evidence, Linearisable)
-        or not reference.terms
-    ):
+    if reference.likelihood is None or not reference.terms:
         return added[0]
     root = np.linalg.inv(np.linalg.qr(values[:, reference.columns], mode="r"))
     estimates = root @ (root.T @ (values[:, -1] @ values[:, reference.columns]))
@@ -39,14 +34,14 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
         places = np.searchsorted(reference.columns, span)
         own, ample = estimates[places], _AMPLE + cost * len(span)
         wald = float(own @ np.linalg.solve(root[places] @ root[places].T, own)) / variance
-        if wald >= ample or np.ptp((x := rows.candidates(span)) @ own) < 2 * _QUADRATIC:
+        if wald >= ample:
+            continue
+        x = rows.candidates(design.plain.terms[term].columns)
+        if np.ptp(x @ own.reshape(x.shape[1], -1)) < 2 * _QUADRATIC:
             continue
         without = replace(reference, terms=tuple(t for t in reference.terms if t != term))
-        fits = [each.residuals(rows) for each in (reference, without)]
-        logs = [reference.log_densities(rows, fit.predictor + rows.offset) for fit in fits]
-        ratio = 2 * float(rows.frequencies @ (logs[0] - logs[1])) / (variance * level)
-        # The slope of the likelihood at the smaller model points at the levels that differ.
-        slope = (rows.frequencies * np.sqrt(fits[1].weights) * fits[1].pearson) @ x
+        ratio = reference.log_ratio(without) * 2 / (variance * level)
+        slope = without.gradient(span)  # It points at the levels that differ.
         if ratio > _FAILED * wald and slope @ own > 0:
             row = np.zeros((1, values.shape[1]))
             row[0, span], row[0, -1] = slope / (slope @ own), 1.0
