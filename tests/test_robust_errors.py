@@ -350,6 +350,16 @@ def test_folds_keep_clusters_whole_unless_each_has_its_own_effect():
     assert (bs.cross_validate(FORMULA, data, cluster="g", folds=4).observations == 320).all()
 
 
+def test_held_out_scores_have_the_standard_error_of_their_clusters():
+    data = grouped()
+    folds, model = data.g % 2, {"formula": "y ~ x0", "cluster": "g"}
+    fits = [bs.fit(data=data[folds != fold], **model).predict(data) for fold in (0, 1)]
+    by_cluster = ((data.y - np.choose(folds, fits)) ** 2).groupby(data.g).mean()
+    found = bs.cross_validate(data=data, folds=folds, **model).loc["average"]
+    assert found.squared_error == pytest.approx(by_cluster.mean())
+    assert found.squared_error_se == pytest.approx(by_cluster.sem())
+
+
 def test_an_estimator_takes_clusters_from_a_column():
     data = grouped()
     estimator = BMARegressor(cluster="g").fit(data.drop(columns="y"), data.y)

@@ -128,6 +128,14 @@ class _Sample:
     def _factors(self) -> list[Ints]:
         return with_commonest_values(self.design).level_codes()
 
+    @cached_property
+    def units(self) -> Ints | None:
+        """Each row's cluster, group or series, if rows depend on each other."""
+        design = self.design
+        one_series = None if design.times is None else np.zeros(len(self.counts), np.int64)
+        every = design.cluster_codes, design.group_codes, design.series_codes, one_series
+        return next((codes for codes in every if codes is not None), None)
+
     def folds(self, folds: Any) -> tuple[int, Iterator[Ints]]:
         if isinstance(folds, Collection):
             return self._by_code(label_codes(folds, self.frame.index, self.used))
@@ -221,9 +229,10 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
             squares = (errors**2).reshape(len(rows), -1).sum(axis=1)  # over any labels
         logs = predictor.log_predictive_density(new).to_numpy()  # They have the weights already.
         weights, ones = rows.weights * rows.trials, np.ones(len(rows))
-        return Scores(
+        found = Scores(
             {"squared_error": (squares, weights, counts), "log_score": (logs, ones, counts)}, size
         )
+        return found if sample.units is None else found.by_group(sample.units[held > 0])
 
     average = scores(post, float(post.inclusion.sum()))
     models = {"highest": post.highest_model, "median": post.median_model, "best": post.best_model}

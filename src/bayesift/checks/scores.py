@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.present.document import Block, Document, Heading, TextTable
 
 _ABSENT = {
@@ -32,6 +32,14 @@ class Scores:
 
     measures: dict[str, tuple[Floats, Floats, Floats]]  # each unit's value, weight and count
     size: float
+
+    def by_group(self, groups: Ints) -> "Scores":
+        """With each group as one unit, so that standard errors allow for dependence within it."""
+        measures, groups = {}, np.unique(groups, return_inverse=True)[1]
+        for name, (values, weights, counts) in self.measures.items():
+            sums, totals = (np.bincount(groups, weights * counts * each) for each in (values, 1.0))
+            measures[name] = sums / totals, 1.0 * totals, np.ones(len(totals))
+        return Scores(measures, self.size)
 
 
 class Record:
