@@ -51,6 +51,12 @@ def long_tailed_amounts(rng, n=500):
     return table(x, y=np.exp(0.5 * x[:, 0] + 1.5 * rng.normal(size=n))), {"family": "gamma"}, 0.5
 
 
+def outliers(rng, n=100):
+    x = rng.normal(size=(n, P))
+    y = 0.5 * x[:, 0] + rng.standard_t(1.5, size=n)
+    return table(x, y=y), {"family": "student_t"}, 0.5
+
+
 def persistent_panel(rng, groups=50, size=20):
     z = lfilter([1], [1, -0.9], rng.normal(size=(groups, size, P + 1)), axis=1).reshape(-1, P + 1)
     group = np.repeat(np.arange(groups), size)
@@ -83,7 +89,9 @@ def score(scenario, count):
     rows = []
     for seed in range(count):
         data, options, truth = scenario(np.random.default_rng(seed))
-        plain = bs.fit(FORMULA, data, **options | {"errors": "classical", "cluster": None})
+        textbook = {"errors": "classical", "cluster": None}
+        textbook |= {"family": "gaussian"} if scenario is outliers else {}
+        plain = bs.fit(FORMULA, data, **options | textbook)
         post = bs.fit(FORMULA, data, **options)
         new = scenario(np.random.default_rng(count + seed))[0][:20]
         covered = np.nan  # Another panel has other effects.
@@ -147,6 +155,7 @@ def main():
         long_tailed_amounts,
         persistent_panel,
         clusters,
+        outliers,
     )
     show({each.__name__: score(each, options.count) for each in scenarios})
     kinds = "gaussian", "fixed effects", "poisson", "negative_binomial", "binomial", "gamma"
