@@ -73,6 +73,13 @@ RESULTS = {
 }
 
 
+def skewed():
+    """Nearly separated, so that the release reported the moments of draws."""
+    x = np.cos(np.outer(np.arange(32.0), np.arange(1, 7) ** 1.5))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] + 0.5 * x[:, 1] > 0.4)
+    return bs.fit("y ~ .", data, family="binomial")
+
+
 def answers(post, new):
     """What a user would have noted of a result."""
     last = post.model(post.inclusion.index[:1].tolist())  # It is scored afresh after loading.
@@ -129,6 +136,8 @@ def write(folder):
     for name, fit in RESULTS.items():
         (post := fit()).save(folder / f"{name}.bayesift")
         noted[name] = answers(post, pd.DataFrame(noted["new"]))
+    (post := skewed()).save(folder / "skewed.bayesift")
+    noted["skewed"] = post.coefficients[["mean", "sd"]].to_dict("list")
     (folder / "answers.json").write_text(json.dumps(noted) + "\n")
     for name, run in CHECKPOINTS.items():
         run(checkpoint=folder / f"{name}.checkpoint")

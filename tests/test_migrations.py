@@ -47,6 +47,12 @@ def test_a_result_keeps_its_numbers_even_when_saved_again(name, tmp_path):
     assert "Which terms matter" in str(post)
 
 
+def test_moments_that_came_from_draws_come_back_within_their_error():
+    found, expected = bs.load(FOLDER / "skewed.bayesift").coefficients, ANSWERS["skewed"]
+    misses = (found[["mean", "sd"]].to_numpy() - pd.DataFrame(expected)).div(expected["sd"], axis=0)
+    np.testing.assert_allclose(misses, 0, atol=0.05)
+
+
 @pytest.mark.parametrize("file", sorted(path.stem for path in FOLDER.glob("*.checkpoint")))
 def test_a_checkpoint_resumes_or_says_why_it_starts_again(file, tmp_path, monkeypatch):
     name, path = file.removesuffix("-midway"), tmp_path / "run"

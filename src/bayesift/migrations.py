@@ -3,12 +3,19 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
 
 from bayesift.archive import Contents
+from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.problem import Problem
 from bayesift.running.checkpoint import Saved
+from bayesift.tally import Outcome
 
 _TERMS = "the list of candidate terms"
+_MONTE_CARLO = 0.05  # in sds: more than draws would leave
 _SAMPLERS = ("Sample", "MC3", "ReversibleJump")
 
 
@@ -17,9 +24,27 @@ def upgrade_result(contents: Contents) -> Contents:
     if contents.version < 2:  # Its priors counted every row and every column of the base.
         absorbed = {"observations": 0, "columns": 0}
         outcome = contents.meta["outcome"] | {"has_final_moments": True}
-        meta = contents.meta | {"absorbed": absorbed, "outcome": outcome, "error_remarks": []}
+        meta: dict[str, Any] = contents.meta | {
+            "absorbed": absorbed,
+            "outcome": outcome,
+            "error_remarks": [],
+        }
         contents = replace(contents, version=2, meta=meta)
     return contents
+
+
+def upgrade_outcome(version: int, problem: Problem, outcome: Outcome) -> Outcome:
+    """Format 1 stored rough moments for a very skewed GLM, and reported those of draws instead."""
+    if version >= 2 or (outcome.exactness, problem.evidence.method) != ("exact", "laplace"):
+        return outcome
+    sample, stored = outcome.tally.sample, outcome.tally.moments
+    mixture = problem.evidence.mixture(sample.models, softmax(sample.log_weights))
+    assert isinstance(mixture, LaplaceMixture)
+    drawn, sd = mixture.moments(), np.sqrt(stored.variance)
+    is_rough = np.abs([drawn.mean - stored.mean, np.sqrt(drawn.variance) - sd]) > _MONTE_CARLO * sd
+    if mixture.average.drawn and is_rough.any():
+        return replace(outcome, tally=replace(outcome.tally, moments=drawn))
+    return outcome
 
 
 def upgrade_checkpoint(

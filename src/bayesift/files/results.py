@@ -18,7 +18,7 @@ from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
 from bayesift.imputation.pooling import pooled_problem
-from bayesift.migrations import upgrade_result
+from bayesift.migrations import upgrade_outcome, upgrade_result
 from bayesift.posterior import Fit
 from bayesift.priors.base import Dimensions
 from bayesift.problem import Problem
@@ -66,9 +66,10 @@ def read_result(path: FilePath) -> tuple[Problem, Outcome, Conventions]:
     """Read a result, and the conventions of the file that the command fitted it to."""
     contents, shown = FORMAT.read(path), repr(os.fspath(path))
     try:
-        contents = upgrade_result(contents)
+        version, contents = contents.version, upgrade_result(contents)
         conventions = Conventions.from_stored(contents.meta.get("conventions", {}))
-        return *_assemble(contents.meta, contents.arrays), conventions
+        problem, outcome = _assemble(contents.meta, contents.arrays)
+        return problem, upgrade_outcome(version, problem, outcome), conventions
     except UnknownSettingError as error:
         raise InputError(
             f"{shown} uses {error}, which this bayesift does not have. Upgrade bayesift."
