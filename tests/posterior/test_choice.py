@@ -14,6 +14,7 @@ from bayesift.model_list import ModelList
 from bayesift.model_priors import Bernoulli, Uniform
 from bayesift.posterior import result
 from bayesift.posterior.choice.descent import Descent
+from bayesift.posterior.choice.scan import Scan, ScreenedScan
 from bayesift.priors import BIC, GPrior, Independent, IntrinsicBayesFactor
 from bayesift.running import Runner
 from bayesift.spaces import Listed, Nested, Subsets
@@ -300,3 +301,24 @@ def test_the_median_models_excess_error_is_the_posterior_one_with_few_rows(weigh
     stated = re.search(r"much worse.*?about\s+(\S+)", str(post), re.DOTALL)[1]
     expected = (error + risks[post.median_model.terms]) / (error + min(risks.values()))
     assert float(stated) == pytest.approx(expected, abs=0.006)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("seed", range(3))
+def test_screening_by_the_quadratic_risk_passes_over_no_better_model(family, seed):
+    """With a rare dummy, near copies and strong effects. The twin fits every model."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((rows := 150 * 4**seed, 8))
+    x[:, 1], x[:, 2] = x[:, 0] + 0.2 * x[:, 1], x[:, 3] < -1.5
+    eta = x[:, :6] @ [0.6, 0.4, 0.7, 0.8, 3 / rows**0.5, -4 / rows**0.5] - 1
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.logistic(eta) > 0
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    post = bs.fit("y ~ .", data, family=family, errors="classical")
+    with Runner(1, False) as runner:
+        whole = Scan(post._distribution, post._risk, runner)
+        screened = ScreenedScan(post._distribution, post._risk, runner, np.inf)
+        assert screened.least()[1] == whole.least()[1]
+        for limit in whole.least()[0] * np.array([1.5, 10, 100]):
+            assert screened.smallest_within(limit)[1] == whole.smallest_within(limit)[1]
+    assert screened.is_complete
+    assert seed < 2 or len(screened._known) < 128

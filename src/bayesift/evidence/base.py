@@ -185,9 +185,9 @@ class Evidence(ABC):
         means = [self.mixture(models[each], probabilities[each]).means(rows) for each in alone]
         return np.reshape(means, (len(models), len(rows)))
 
-    def compared_rows(self) -> Rows:
-        """Those at which models' predictions are compared, unless the user names others."""
-        return self.design.rows()
+    def compared(self, fitted: Rows) -> Rows:
+        """The rows at which models' predictions are compared, unless the user names others."""
+        return fitted
 
     def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
         """Draws of a rate times exp(log_unit), less a tail that would dominate their mean."""

@@ -28,8 +28,8 @@ class ImputedEvidence(PooledEvidence):
         few = thinned_weights(joint.ravel(), _MOST_PAIRS).reshape(joint.shape)
         return PooledMixture(self.design, self._parts, models, few)
 
-    def compared_rows(self) -> Rows:
-        return self._parts[0].compared_rows()
+    def compared(self, fitted: Rows) -> Rows:
+        return self._parts[0].compared(fitted)
 
     def bounded_ratios(self, ratios: Floats, log_unit: float) -> Floats:
         return self._parts[0].bounded_ratios(ratios, log_unit)

@@ -227,9 +227,9 @@ class _InNewGroup(Rows):
 class GroupedEvidence(LaplaceEvidence):
     """Laplace's method covers the coefficients and the groups' sd, and quadrature their effects."""
 
-    def compared_rows(self) -> Rows:
+    def compared(self, fitted: Rows) -> Rows:
         """In their own groups, the effects would stand in for any term that describes groups."""
-        return _InNewGroup(**vars(self.design.rows()))
+        return _InNewGroup(**vars(fitted))
 
     def mixture(self, models: ModelList, probabilities: Floats) -> GroupedMixture:
         averages = refine(self.laplace, models, probabilities, self.seed)

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from bayesift.arrays import Bools
 from bayesift.methods.enumeration.method import tree_parts
 from bayesift.methods.enumeration.risk import Scored, risk_walk
 from bayesift.model_list import ModelList
 from bayesift.posterior.average import Average
 from bayesift.posterior.choice.descent import NOTHING, Descent
 from bayesift.posterior.choice.losses import LinearRisk, LogLoss, Loss, SquaredLoss
-from bayesift.running import Job, Runner
+from bayesift.posterior.choice.scan import QuadraticRisk, Scan, ScreenedScan
+from bayesift.running import Runner
 
 TOLERANCE = 0.02  # the share that the recommended model may add to the least squared error
 
@@ -73,7 +73,7 @@ class _Chooser:
     def __init__(self, average: Average, loss: Loss, runner: Runner, is_quick: bool) -> None:
         self._average, self._loss, self._runner = average, loss, runner
         self._descent, self._seconds = Descent(average, loss), _QUICK_SECONDS / 10
-        self._by_size: dict[int, Scored] = {}
+        self._scan: Scan | None = None
         self._best = NOTHING
         self._is_exact = average.outcome.exactness == "exact" and not (
             isinstance(loss, LogLoss) and loss.is_sampled
@@ -86,27 +86,37 @@ class _Chooser:
             )
         if self._walk is None:
             self._seconds = _QUICK_SECONDS if is_quick else _PATIENT_SECONDS
-            must_prove = self._is_exact and not is_quick and loss.name == "squared"
+            self._must_prove = self._is_exact and not is_quick and loss.name == "squared"
             # A scan costs about what the fit did, unless that had the tree.
-            must_prove &= average.problem.errors.kind != "robust" or not tree_parts(average.problem)
-            must_prove &= not any(tree_parts(each.parts[0]) for each in average.problem.tables[:1])
-            cost = average.problem.space.count.total * loss.seconds_per_model
-            if must_prove or cost < self._seconds:
-                self._scan()
-            else:
-                self._is_exact = False
+            is_robust = average.problem.errors.kind == "robust"
+            self._must_prove &= not (is_robust and tree_parts(average.problem))
+            tables = average.problem.tables
+            self._must_prove &= not (tables and tree_parts(tables[0].parts[0]))
+            self._scan = self._affordable_scan()
+            self._is_exact &= self._scan is not None
+
+    def _affordable_scan(self) -> Scan | None:
+        average, loss, total = self._average, self._loss, self._average.problem.space.count.total
+        seconds, cost = math.inf if self._must_prove else self._seconds, loss.seconds_per_model
+        is_dear = total * cost > _QUICK_SECONDS / 2 and loss.name == "squared"
+        if is_dear and not (loss.has_given_rows or isinstance(loss, LinearRisk)):
+            is_affordable = total * QuadraticRisk.cost(average) < seconds
+            return ScreenedScan(average, loss, self._runner, seconds) if is_affordable else None
+        return Scan(average, loss, self._runner) if total * cost < seconds else None
 
     def least(self) -> Chosen:
-        if self._by_size:
-            self._best = min(self._by_size.values())
+        if self._scan:
+            self._best = self._scan.least()
+            if self._must_prove and not self._scan.is_complete:
+                self._scan = Scan(self._average, self._loss, self._runner)
+                self._best = self._scan.least()
         else:
             self._best = self._improved(self._descent.least(self._seconds), math.inf)
         return self._chosen(self._best, 0.0)
 
     def smallest_within(self, limit: float) -> Chosen:
-        if self._by_size:
-            within = (each for _, each in sorted(self._by_size.items()) if each[0] <= limit)
-            return self._chosen(next(within), TOLERANCE)
+        if self._scan:
+            return self._chosen(self._scan.smallest_within(limit), TOLERANCE)
         self._descent.add(self._best)
         best = self._descent.smallest_within(limit, self._seconds)
         best = self._improved(best, len(best[1]))
@@ -116,7 +126,8 @@ class _Chooser:
 
     def _chosen(self, scored: Scored, tolerance: float) -> Chosen:
         loss, (value, model) = self._loss, scored
-        return model, Choice(loss.name, value, self._is_exact, not loss.has_given_rows, tolerance)
+        is_exact = self._is_exact and (self._scan is None or self._scan.is_complete)
+        return model, Choice(loss.name, value, is_exact, not loss.has_given_rows, tolerance)
 
     def _improved(self, known: Scored, most_terms: float) -> Scored:
         """The best of a known model and, if there is a bound, all others of at most some size."""
@@ -125,23 +136,3 @@ class _Chooser:
         best, finished = self._walk.improve(known, most_terms, self._runner)
         self._is_exact &= finished
         return best
-
-    def _scan(self) -> None:
-        space, done = self._average.problem.space, 0
-        batches = space.batches(math.ceil(0.1 / self._loss.seconds_per_model))
-        for found, count in self._runner.map(_Scan(self._loss), batches):
-            for size, best in found.items():
-                self._by_size[size] = min(best, self._by_size.get(size, best))
-            done += count
-            self._runner.report(done / space.count.total, "Choosing a model")
-
-
-@dataclass(frozen=True)
-class _Scan(Job[ModelList, tuple[dict[int, Scored], int]]):
-    """A batch's best model of each size, and its length."""
-
-    loss: Loss
-
-    def __call__(self, task: ModelList, stop: Bools) -> tuple[dict[int, Scored], int]:
-        worst_first = sorted(zip(self.loss(task).tolist(), task, strict=True), reverse=True)
-        return {len(model): (loss, model) for loss, model in worst_first}, len(task)

@@ -64,6 +64,10 @@ def squared_loss(average: Average, rows: Rows | None) -> SquaredLoss:
     return LinearRisk(quick, average, rows) if quick else _MeanRisk(average, rows)
 
 
+def _fitted_rows(average: Average) -> Rows:
+    return average.problem.evidence.compared(average.problem.design.rows())
+
+
 def _row_weights(rows: Rows) -> Floats:
     return rows.weights * rows.frequencies * rows.trials
 
@@ -124,7 +128,7 @@ class _MeanRisk(SquaredLoss):
     def __init__(self, average: Average, rows: Rows | None) -> None:
         self.average, self.evidence = average, average.problem.evidence
         self.at_fitted_rows, self._known = rows is None, dict[tuple[int, ...], Floats]()
-        self.rows = rows = self.evidence.compared_rows() if rows is None else rows
+        self.rows = rows = _fitted_rows(average) if rows is None else rows
         self.target = average.means(rows)
         self._own = average.problem.settings.family.distance(rows, self.target, self.at_fitted_rows)
         fit = max(self.evidence.seconds_per_model, seconds_per_model(average.problem))
@@ -173,7 +177,7 @@ class LogLoss(Loss):
 
     def __init__(self, average: Average, rows: Rows | None) -> None:
         problem, self.at_fitted_rows = average.problem, rows is None
-        rows = problem.evidence.compared_rows() if rows is None else rows
+        rows = _fitted_rows(average) if rows is None else rows
         self.is_sampled = len(rows) > _MOST_LOG_LOSS_ROWS
         if self.is_sampled:
             rng = np.random.default_rng(problem.settings.seed)
