@@ -72,7 +72,7 @@ def _run(data: Any, options: dict[str, Any]) -> None:
     post, rows = bs.fit("y ~ .", data, progress=False, **options), data.head(2)
     if "prior" not in options:  # Such a run tries a result, and the others only a method.
         str(post)
-        post.predict(rows)
+        post.predict(data)  # Few rows take another route.
         post.predict_interval(rows, kind="mean")
         post.predict_interval(rows, kind="observation")
         post.log_predictive_density(rows)

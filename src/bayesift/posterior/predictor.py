@@ -1,6 +1,7 @@
 """Predictions and draws, which the averaged posterior and a single model make alike."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -95,7 +96,10 @@ class Predictor(ABC):
         [96.0]
         """
         rows = self._rows(new)
-        return self._labelled(rows, self._distribution.means(rows))
+        return self._labelled(rows, self._by_blocks(self._distribution.means, rows))
+
+    def _by_blocks(self, function: Callable[[Rows], Floats], rows: Rows) -> Floats:
+        return function(rows)
 
     def _labelled(self, rows: Rows, means: Floats) -> Any:
         name, labels = self._problem.design.response_name, self._problem.design.labels
@@ -133,8 +137,10 @@ class Predictor(ABC):
         rows = self._rows(new)
         if kind == "observation":
             check_weights(rows)
-        lower, upper = able_to_predict(self._distribution.mixture, rows).interval(rows, level, kind)
-        parts = {"mean": self._distribution.means(rows), "lower": lower, "upper": upper}
+        interval = able_to_predict(self._distribution.mixture, rows).interval
+        lower, upper = self._by_blocks(lambda some: interval(some, level, kind).T, rows).T
+        means = self._by_blocks(self._distribution.means, rows)
+        parts = {"mean": means, "lower": lower, "upper": upper}
         return pd.concat({name: self._labelled(rows, each) for name, each in parts.items()}, axis=1)
 
     def predict_survival(self, new: Any = None, times: ArrayLike | None = None) -> pd.DataFrame:
@@ -219,7 +225,7 @@ class Predictor(ABC):
         """
         rows = self._rows(new, response=True)
         check_weights(rows)
-        logs = self._distribution.log_scores(rows) if len(rows) else np.empty(0)
+        logs = self._by_blocks(self._distribution.log_scores, rows) if len(rows) else np.empty(0)
         return rows.label(logs).rename("log_predictive_density")
 
     def draws(self, count: int, seed: int = 0) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -12,9 +12,11 @@ import pandas as pd
 
 from bayesift.arrays import Floats
 from bayesift.copies import copies_by_term
+from bayesift.design import Rows
 from bayesift.errors import InputError, check_choice, terms_text
 from bayesift.model_space import term_numbers
 from bayesift.posterior.average import Average
+from bayesift.posterior.blocks import by_blocks
 from bayesift.posterior.choice import (
     Choice,
     LogLoss,
@@ -356,6 +358,9 @@ class Result(Predictor, Generic[M]):
         if copies := self.copies:
             table["copies"] = [", ".join(copies.get(term, ())) for term in table.index]
         return table
+
+    def _by_blocks(self, function: Callable[[Rows], Floats], rows: Rows) -> Floats:
+        return by_blocks(function, rows, self._threads)
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float]":
         index = pd.Index(self._problem.space.names, name="term")

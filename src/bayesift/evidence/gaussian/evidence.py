@@ -1,7 +1,8 @@
 """What all priors share in a Gaussian model: fit by least squares, then apply the prior."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
@@ -12,45 +13,70 @@ from bayesift.errors import ExactFitError, InputError, listing
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, Group, least_squares
 from bayesift.evidence.gaussian.mixture import GaussianMixture
+from bayesift.evidence.gaussian.shared import WIDE, Shared, by_wide_terms
 from bayesift.model_list import ModelList
 from bayesift.priors.base import Dimensions
 from bayesift.tally import Moments
+
+_MOST_SHARED = 8  # sets of wide terms whose factors are kept
 
 
 class GaussianEvidence(Evidence):
     """A subclass says what its prior makes of a least-squares fit."""
 
     is_linear = True
+    shares_terms = False  # whether there are wide terms, and `update` takes `SharedFits`
 
     def __init__(self, design: Design, dimensions: Dimensions) -> None:
         self.design, self.dimensions = design, dimensions
+        self._shared: dict[bytes, Shared] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """Only constructors read the rows, so workers are not sent them."""
-        return self.__dict__ | {"design": self.design.without_rows()}
+        return self.__dict__ | {"design": self.design.without_rows(), "_shared": {}}
 
     @abstractmethod
     def update(self, fits: Fits) -> tuple[Fits, Conditionals]:
         """The posteriors of models of full rank, and the fits that they are centred on."""
 
     def seconds_to_fit(self, columns: float) -> float:
-        return 1e-5 + 1e-9 * len(self.design.reduction.factor) * (columns + 2) ** 2
+        rows, widths = len(self.design.reduction.factor), np.diff(self.design.starts)
+        if self.shares_terms and 2 ** np.count_nonzero(widths >= WIDE) <= _MOST_SHARED:
+            return 1e-5 + 1e-9 * rows * (min(columns, widths[widths < WIDE].sum()) + 8) ** 2
+        return 1e-5 + 1e-9 * rows * (columns + 2) ** 2
 
     def groups(self, models: ModelList) -> Iterator[Group]:
         """Fit the models whose B is not 0, in groups of one size."""
-        reduction = self.design.reduction
+        tolerance = self.design.reduction.tolerance
         for rows, columns in models.by_columns(self.design.starts):
-            if columns.shape[1] >= self.dimensions.degrees:
-                continue
-            step = per_block(len(reduction.factor) * (columns.shape[1] + 1))
-            for start in range(0, len(rows), step):
-                fits = least_squares(reduction, columns[start : start + step])
-                independent = np.all(fits.pivots > reduction.tolerance[fits.columns], axis=1)
+            for places, fits in self._fits(columns):
+                independent = np.all(fits.pivots > tolerance[fits.columns], axis=1)
                 if independent.any():
                     fits = fits[independent]
-                    if fits.rss.min() < reduction.tolerance[-1] ** 2:
-                        raise self._exact_fit(fits.columns[fits.rss.argmin()])
-                    yield Group(rows[start : start + step][independent], *self.update(fits))
+                    if fits.rss.min() < tolerance[-1] ** 2:
+                        raise self._exact_fit(np.sort(fits.columns[fits.rss.argmin()]))
+                    yield Group(rows[places[independent]], *self.update(fits))
+
+    def _fits(self, columns: Ints) -> Iterator[tuple[Ints, Fits]]:
+        reduction = self.design.reduction
+        if columns.shape[1] >= self.dimensions.degrees:
+            return
+        kinds: Iterable[tuple[Ints, Ints, Ints]] = [
+            (np.arange(len(columns)), columns[0, :0], columns)
+        ]
+        if self.shares_terms and columns.shape[1] < len(reduction.factor):
+            kinds = by_wide_terms(self.design.starts, columns)
+        for places, wide, own in kinds:
+            fit = self._factored(wide).fits if len(wide) else partial(least_squares, reduction)
+            step = per_block(len(reduction.factor) * (own.shape[1] + 1))
+            for start in range(0, len(own), step):
+                yield places[start : start + step], fit(own[start : start + step])
+
+    def _factored(self, columns: Ints) -> Shared:
+        if (shared := self._shared.get(key := columns.tobytes())) is None:
+            shared = Shared(self.design.reduction.factor, columns)
+            self._shared = dict([*self._shared.items(), (key, shared)][-_MOST_SHARED:])
+        return shared
 
     def log_bayes_factors(self, models: ModelList) -> Floats:
         return _log_bayes_factors(len(models), self.groups(models))
@@ -81,7 +107,12 @@ class GaussianEvidence(Evidence):
         """Groups of models, each with matrix @ β at its posterior mean."""
         for rows, fits, conditionals in self.groups(models):
             means = conditionals.mean(1 - conditionals.u)[:, None] * fits.estimates
-            yield rows, (means[:, None, :] @ matrix.T[fits.columns])[:, 0]
+            if fits.columns.shape[1] < WIDE:
+                yield rows, (means[:, None, :] @ matrix.T[fits.columns])[:, 0]
+            else:  # One product is then quicker than a copy of the columns for each model.
+                used, places = np.unique(fits.columns, return_inverse=True)
+                np.put_along_axis(spread := np.zeros((len(rows), len(used))), places, means, 1)
+                yield rows, spread @ matrix.T[used]
 
     @property
     def least_squares(self) -> "GaussianEvidence":

@@ -40,10 +40,32 @@ class Fits:
         """R⁻¹, so that root @ root' is (X'X)⁻¹."""
         return np.linalg.inv(self.triangle[:, :-1, :-1])
 
+    @property
+    def explained(self) -> Floats:
+        """1 - W, with all its digits."""
+        return np.asarray((self.triangle[:, :-1, -1] ** 2).sum(axis=1))
+
+    @cached_property
+    def own_estimates(self) -> Floats:
+        """β̂ of the triangle's columns."""
+        return np.asarray((self.root @ self.triangle[:, :-1, -1:])[:, :, 0])
+
     @cached_property
     def estimates(self) -> Floats:
         """β̂."""
-        return np.asarray((self.root @ self.triangle[:, :-1, -1:])[:, :, 0])
+        return self.own_estimates
+
+    @property
+    def variances(self) -> Floats:
+        """The diagonal of (X'X)⁻¹."""
+        return np.asarray((self.root**2).sum(axis=2))
+
+    def errors(self, models: Ints, normals: Floats) -> Floats:
+        """Draws from N(0, (X'X)⁻¹) for some models, which may repeat, from standard normals."""
+        errors = np.empty(normals.shape)
+        for k in range(normals.shape[1]):
+            errors[:, k] = (self.root[models, k] * normals).sum(axis=1)
+        return errors
 
 
 def triangulate(matrices: Floats) -> Floats:
@@ -104,13 +126,28 @@ class Conditionals:
         """Some of the models, each with a Gauss rule of at most so many points."""
         # A t's centre and scale are smooth in the gap 1 - √s. With few rows to spare, the scale
         # ranges over all magnitudes from W up, so the rule is one for log(1 + gap/W).
-        u, rss = self.u[rows], self.rss[rows]
+        u, rss, ones = self.u[rows], self.rss[rows], np.ones((len(rows), 1))
+        if points == 1:
+            mean = (u * self.probability[rows]).sum(axis=1, keepdims=True)
+            return Conditionals(self.log_bayes_factors[rows], rss, self.degrees[rows], mean, ones)
         logs = np.log1p(u / (1 + np.sqrt(1 - u)) / rss[:, None])
         logs, probability = gauss_rule(logs, self.probability[rows], points)
         gap = np.expm1(logs) * rss[:, None]
         return Conditionals(
             self.log_bayes_factors[rows], rss, self.degrees[rows], gap * (2 - gap), probability
         )
+
+    @cached_property
+    def u_variance(self) -> Floats:
+        """By model."""
+        return self.mean((self.u - self.mean(self.u)[:, None]) ** 2)
+
+    @cached_property
+    def sway(self) -> Floats:
+        """The most that one sd of u moves any linear function, in sds of that function, up to 1."""
+        s, noise = 1 - self.mean(self.u), self.mean(self.noise)
+        squares = self.u_variance * (1 + (1 - self.rss) / noise) / np.maximum(s, 1e-100)
+        return np.asarray(np.sqrt(squares).clip(max=1))
 
     @property
     def noise(self) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri, logsumexp, ndtr, roots_hermitenorm
+from scipy.special import chdtri, ndtr, roots_hermitenorm
 
 from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Design, Rows
@@ -18,15 +18,20 @@ from bayesift.evidence.base import Mixture, linear_means
 from bayesift.evidence.component import LEVELS, SHARES, Component
 from bayesift.evidence.gaussian.fits import Group
 from bayesift.evidence.gaussian.points import Points
-from bayesift.evidence.student import Joined, StudentMixtures, log_density
+from bayesift.evidence.gaussian.shared import SharedFits
+from bayesift.evidence.projection import normal_moments
+from bayesift.evidence.student import Joined, StudentMixtures
+from bayesift.kernels.projection import TILE, Batch
 from bayesift.priors.base import Dimensions
 from bayesift.tally import Moments
 
 _FINE_POINTS, _COARSE_POINTS = 16, 2  # Gauss points for g
 _MANY_LEVELS, _LEVEL_POINTS = 256, 512  # of an absorbed factor, and the components for each
+_CACHED = 2**17  # numbers that stay in the cache from one step to the next
 _SIGMA_POINTS = 256
 _MOSTLY = 0.9  # the share of a variance
-_OUTLYING = 12.0  # This far below its peak, a log density may be owed to a g that those miss.
+# This far below its peak, a log density may be owed to what a rule leaves out.
+_UNUSUAL, _OUTLYING = 6.0, 12.0
 
 # Where models disagree, a predictive has several modes, and its quantiles leap between them.
 # Over many rows the errors of a short rule cancel. So few get a long one.
@@ -76,7 +81,7 @@ class GaussianMixture(Mixture):
         each = [group.conditionals for group in self.groups]
         return (
             self._by_model([c.mean(1 - c.u) for c in each]),
-            self._by_model([c.mean((c.u - c.mean(c.u)[:, None]) ** 2) for c in each]),
+            self._by_model([c.u_variance for c in each]),
             self._by_model([c.mean_variance(1 - c.u) for c in each]),
             self._by_model([c.mean_variance() for c in each]),
         )
@@ -86,6 +91,16 @@ class GaussianMixture(Mixture):
         return Points.of(self.groups, self.weights, _FINE_POINTS, _COARSE_POINTS)
 
     @cached_property
+    def _finest_points(self) -> Points:
+        most = max(group.conditionals.u.shape[1] for group in self.groups)
+        return Points.of(self.groups, self.weights, most, _FINE_POINTS)
+
+    @cached_property
+    def _row_points(self) -> Points:
+        """For predictions, in which a model counts only as much as its probability."""
+        return Points.of(self.groups, self.weights, _FINE_POINTS, _COARSE_POINTS, is_sparing=True)
+
+    @cached_property
     def _entries(self) -> tuple[Ints, Ints, Floats, Floats]:
         """For each column of each model: the model, the place in `held`, β̂ and (X'X)⁻¹'s entry."""
         parts = [
@@ -93,7 +108,7 @@ class GaussianMixture(Mixture):
                 np.repeat(group.rows, group.fits.columns.shape[1]),
                 self._places(group).ravel(),
                 group.fits.estimates.ravel(),
-                (group.fits.root**2).sum(axis=2).ravel(),
+                group.fits.variances.ravel(),
             )
             for group in self.groups
         ]
@@ -118,30 +133,39 @@ class GaussianMixture(Mixture):
                 + (block.error_variance if kind == "observation" else 0),
             )
 
-    def _project(self, functions: _Functions) -> Iterator[tuple[_Functions, Floats, Floats]]:
+    def _project(
+        self, functions: _Functions, models: Ints | None = None
+    ) -> Iterator[tuple[_Functions, Floats, Floats]]:
         """Blocks of functions, each with direction·β̂ and direction'(X'X)⁻¹direction by model."""
-        size = per_block(len(self._entries[0]) + _FINE_POINTS * len(self.weights))
-        for block in functions.blocks(max(size, 16)):
-            centre, spread = np.zeros((2, len(self.weights), len(block.constant)))
-            for group in self.groups:
-                whitened = (
-                    group.fits.root.transpose(0, 2, 1) @ block.direction.T[self._places(group)]
-                )
-                centre[group.rows] = np.einsum(
-                    "mkf,mk->mf", whitened, group.fits.triangle[:, :-1, -1]
-                )
-                spread[group.rows] = np.einsum("mkf,mkf->mf", whitened, whitened)
-            yield block, centre.T, spread.T
+        models = np.arange(len(self.weights)) if models is None else models
+        plain, shared = [], []
+        for group in self.groups:
+            if (kept := np.isin(group.rows, models)).any():
+                fits, slots = group.fits, np.searchsorted(models, group.rows[kept])
+                maps = np.concatenate([fits.own_estimates[:, None], fits.root.mT], axis=1)[kept]
+                if isinstance(fits, SharedFits):
+                    batch = Batch.of(maps, fits.places[kept, :-1], np.arange(len(slots)))
+                    shared.append((fits, slots, batch))
+                else:
+                    plain.append(Batch.of(maps, self._places(group)[kept], slots))
+        for block in functions.blocks(TILE * max(_CACHED // (TILE * len(models)), 1)):
+            found = normal_moments(plain, block.direction, len(models))
+            alone = {
+                each: each.moments(block.direction[:, np.searchsorted(self.held, each.columns)])
+                for each in {fits.shared for fits, _, _ in shared}
+            }
+            for fits, slots, batch in shared:
+                own = normal_moments([batch], fits.reduced(block.direction, self.held), len(slots))
+                found[..., slots] = own + alone[fits.shared][..., None]
+            yield block, found[0], found[1]
 
     def _students(self, functions: _Functions, points: Points) -> Iterator[_Students]:
-        step = per_block(len(points.weight))
-        for block, centre, spread in self._project(functions):
+        used, slots = np.unique(points.model, return_inverse=True)
+        points, step = points._replace(model=slots), per_block(4 * len(points.weight))
+        for block, centre, spread in self._project(functions, used):
+            parts = block.constant, self.unit**2 * block.leverage, centre, spread
             for start in range(0, len(centre), step):
-                rows = slice(start, start + step)
-                location = block.constant[rows, None] + points.s * centre[rows, points.model]
-                variance = points.s * spread[rows, points.model]
-                variance += self.unit**2 * block.leverage[rows, None]
-                yield location, np.sqrt(points.noise * variance)
+                yield points.students(*(part[start : start + step] for part in parts))
 
     def _predictives(self, rows: Rows, kind: str, points: Points) -> Iterator[_Students]:
         for functions in self._row_functions(rows, kind):
@@ -266,10 +290,9 @@ class GaussianMixture(Mixture):
             point = below.sum(axis=1)
             s = 1 - c.u[i, point][:, None]
             sigma[which] = np.sqrt(c.noise[i, point] * c.degrees[i] / rng.chisquare(c.degrees[i]))
-            noise = rng.standard_normal((len(i), fits.columns.shape[1])) * sigma[which, None]
-            whitened = s * fits.triangle[i, :-1, -1] + np.sqrt(s) * noise
-            for k in range(fits.columns.shape[1]):
-                own[which, self._places(group)[i, k]] = (fits.root[i, k] * whitened).sum(axis=1)
+            noise = fits.errors(i, rng.standard_normal((len(i), fits.columns.shape[1])))
+            drawn = s * fits.estimates[i] + np.sqrt(s) * sigma[which, None] * noise
+            own[which[:, None], self._places(group)[i]] = drawn
         own *= self.units
         base = self.reduction.base_noise(rng, count) * (self.unit * sigma[:, None])
         base = self.reduction.base_fit[:, -1] - own @ self.slopes.T + base
@@ -277,22 +300,22 @@ class GaussianMixture(Mixture):
 
     @cached_property
     def block_size(self) -> int:
-        return max(per_block(len(self._points.weight)), 16)
+        return max(per_block(len(self._row_points.weight)), 16)
 
     def predictive(self, rows: Rows, kind: str) -> Joined:
-        blocks = self._predictives(rows, kind, self._points)
-        return Joined([self._points.mixtures(*block) for block in blocks])
+        blocks = self._predictives(rows, kind, self._row_points)
+        return Joined([self._row_points.mixtures(*block) for block in blocks])
 
     def log_density(self, rows: Rows, outcomes: Floats) -> Floats:
-        return self._log_densities(rows, outcomes, self._points)[0]
+        return self._log_densities(rows, outcomes, self._row_points)[0]
 
     def log_scores(self, rows: Rows) -> Floats:
         response = rows.response[:, None]
-        logs, peaks = self._log_densities(rows, response, self._points)
+        logs, peaks = self._log_densities(rows, response, self._row_points)
+        if len(far := np.flatnonzero(logs < peaks - _UNUSUAL)):
+            logs[far], _ = self._log_densities(rows.take(far), response[far], self._points)
         if len(far := np.flatnonzero(logs < peaks - _OUTLYING)):
-            most = max(group.conditionals.u.shape[1] for group in self.groups)
-            finest = Points.of(self.groups, self.weights, most, _FINE_POINTS)
-            logs[far], _ = self._log_densities(rows.take(far), response[far], finest)
+            logs[far], _ = self._log_densities(rows.take(far), response[far], self._finest_points)
         return logs.ravel()
 
     def _log_densities(self, rows: Rows, outcomes: Floats, points: Points) -> tuple[Floats, Floats]:
@@ -300,15 +323,8 @@ class GaussianMixture(Mixture):
         logs, peaks, start = np.empty(outcomes.shape), np.empty((len(rows), 1)), 0
         for location, scale in self._predictives(rows, "observation", points):
             block = slice(start, start := start + len(location))
-            location, scale, step = location[:, None], scale[:, None], per_block(scale.size)
-            heights = points.weight / scale
-            peaks[block] = np.log(heights.sum(axis=2))
-            with np.errstate(divide="ignore"):  # As factors, tiny weights would overflow the sum.
-                heights = np.log(heights)
-            for first in range(0, outcomes.shape[1], step):
-                part = block, slice(first, first + step)
-                each = log_density((outcomes[part][..., None] - location) / scale, points.degrees)
-                logs[part] = logsumexp(each + heights, axis=2)
+            peaks[block, 0] = -np.log(scale @ points.weight)
+            logs[block] = points.log_densities(location, scale, outcomes[block])
         return logs, peaks
 
     def quadrature(self, rows: Rows) -> tuple[Floats, Floats]:
@@ -317,8 +333,8 @@ class GaussianMixture(Mixture):
             scores = np.linspace(-6, 6, 400)
             weights = np.exp(-(scores**2) / 2)
         blocks = []
-        for block in self._predictives(rows, "observation", self._points):
-            mixtures = self._points.mixtures(*block)
+        for block in self._predictives(rows, "observation", self._row_points):
+            mixtures = self._row_points.mixtures(*block)
             blocks.append(np.column_stack([mixtures.quantile(level) for level in ndtr(scores)]))
         outcomes = np.concatenate(blocks)
         return outcomes, np.broadcast_to(weights / weights.sum(), outcomes.shape)

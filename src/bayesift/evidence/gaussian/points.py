@@ -7,10 +7,14 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.evidence.gaussian.fits import Group
-from bayesift.evidence.student import StudentMixtures
+from bayesift.evidence.student import StudentMixtures, log_density
 from bayesift.evidence.thinning import thinned_weights
+from bayesift.kernels.projection import log_densities, shrink
+from bayesift.kernels.simd import LANES, aligned_zeros
 
 _HEAVY_MODELS = 256
+_NEGLIGIBLE = 1e-11  # a probability
+_SLIGHT = 2e-7  # a bound on a model's error in a cdf, which is loose by 10³ or more at most rows
 
 
 class Points(NamedTuple):
@@ -19,27 +23,40 @@ class Points(NamedTuple):
     model: Ints
     weight: Floats
     s: Floats
+    blur: Floats  # the variance of s, where one point stands for all
     noise: Floats
     degrees: Floats
 
     @classmethod
-    def of(cls, groups: Sequence[Group], weights: Floats, fine: int, coarse: int) -> Self:
-        """At most so many points for each of the heavy models, and for each of the rest."""
-        is_heavy = np.zeros(len(weights), bool)
-        is_heavy[np.argsort(-weights)[:_HEAVY_MODELS]] = True
+    def of(
+        cls,
+        groups: Sequence[Group],
+        weights: Floats,
+        fine: int,
+        coarse: int,
+        is_sparing: bool = False,
+    ) -> Self:
+        """At most so many points for each of the heavy models, and for each of the rest.
+
+        If `is_sparing`, a model gets no more than the average over all of them needs.
+        """
+        most = np.full(len(weights), coarse)
+        most[np.argsort(-weights)[:_HEAVY_MODELS]] = fine
         parts = []
-        for rows, _, conditionals in groups:
-            for chosen, count in ((is_heavy[rows], fine), (~is_heavy[rows], coarse)):
-                c = conditionals.coarsened(np.flatnonzero(chosen), count)
-                model = rows[chosen, None]
-                fields = (
-                    model,
-                    weights[model] * c.probability,
-                    1 - c.u,
-                    c.noise,
-                    c.degrees[:, None],
-                )
-                parts.append([field.ravel() for field in np.broadcast_arrays(*fields)])
+        for rows, _, whole in groups:
+            counts = most[rows]
+            if is_sparing:
+                for count, power in ((8, 16), (4, 8), (2, 4), (1, 3)):
+                    is_enough = weights[rows] * whole.sway**power < _SLIGHT
+                    counts[is_enough] = np.minimum(counts[is_enough], count)
+                counts[weights[rows] < _NEGLIGIBLE] = 0
+            for count in np.unique(counts[counts > 0]).tolist():
+                chosen = np.flatnonzero(counts == count)
+                c, model = whole.coarsened(chosen, count), rows[chosen, None]
+                blur = whole.u_variance[chosen, None] * (count == 1)
+                weight, degrees = weights[model] * c.probability, c.degrees[:, None]
+                fields = np.broadcast_arrays(model, weight, 1 - c.u, blur, c.noise, degrees)
+                parts.append([field.ravel() for field in fields])
         joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
         order = np.argsort(joined[0], kind="stable")
         return cls(*(field[order] for field in joined))
@@ -49,9 +66,28 @@ class Points(NamedTuple):
         weight = thinned_weights(self.weight, most)
         return type(self)._make(field[weight > 0] for field in self._replace(weight=weight))
 
+    def students(
+        self, constant: Floats, leverage: Floats, centre: Floats, spread: Floats
+    ) -> tuple[Floats, Floats]:
+        """Locations and scales by function and point, from least squares by function and model."""
+        location, scale = np.empty((2, len(constant), len(self.model)))
+        by_model = np.ascontiguousarray(centre.T), np.ascontiguousarray(spread.T)
+        functions = np.array(constant), np.array(leverage), *by_model
+        shrink((self.model, self.s, self.blur, self.noise), functions, location, scale)
+        return location, scale
+
     def mixtures(self, location: Floats, scale: Floats) -> StudentMixtures:
         """One for each row of two matrices of functions by points."""
-        count = len(location)
-        starts = np.arange(count + 1) * len(self.weight)
-        tiled = np.tile(self.weight, count), np.tile(self.degrees, count)
-        return StudentMixtures(starts, location.ravel(), scale.ravel(), *tiled)
+        starts = np.arange(len(location) + 1) * len(self.weight)
+        return StudentMixtures(starts, location.ravel(), scale.ravel(), self.weight, self.degrees)
+
+    def log_densities(self, location: Floats, scale: Floats, outcomes: Floats) -> Floats:
+        """Of those mixtures, each at a row of outcomes."""
+        count, nu = len(self.weight), np.minimum(self.degrees, 1e15)
+        shared, work = np.split(aligned_zeros(5, count + -count % LANES), [3])
+        shared[0] = -np.inf
+        with np.errstate(divide="ignore"):
+            heights = np.log(self.weight) + log_density(np.zeros(1), nu)
+        shared[:, :count], out = (heights, 1 / nu, (nu + 1) / 2), np.empty(outcomes.shape)
+        log_densities(location, scale, shared, np.array(outcomes, float, order="C"), out, work)
+        return out

@@ -10,6 +10,7 @@ from bayesift.errors import InputError
 from bayesift.evidence.base import only_among
 from bayesift.evidence.gaussian.evidence import GaussianEvidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits
+from bayesift.evidence.gaussian.shared import WIDE
 from bayesift.evidence.tabulate import octaves_for, tabulate
 from bayesift.kernels.gaussian_scorer import GaussianScorer, score_gaussian
 from bayesift.kernels.scoring import Scorer
@@ -42,6 +43,7 @@ class SmoothEvidence(GaussianEvidence):
         super().__init__(design, dimensions)
         self.prior = prior
         self.method = "criterion" if isinstance(prior, Criterion) else "analytic"
+        self.shares_terms = bool((np.diff(design.starts) >= WIDE).any())
         self._tables = {} if tables is None else tables
         size = self.dimensions
         if isinstance(prior, Criterion) and size.candidates >= size.degrees:
@@ -56,8 +58,7 @@ class SmoothEvidence(GaussianEvidence):
 
     def update(self, fits: Fits) -> tuple[Fits, Conditionals]:
         k = fits.columns.shape[1]
-        explained = (fits.triangle[:, :-1, -1] ** 2).sum(axis=1)
-        wald = self.dimensions.degrees * explained / fits.rss
+        wald = self.dimensions.degrees * fits.explained / fits.rss
         return fits, self._conditionals(np.full(len(wald), float(k)), wald)
 
     def _conditionals(self, columns: Floats, wald: Floats) -> Conditionals:

@@ -13,12 +13,15 @@ from bayesift.arrays import Bools, Floats, Ints, per_block
 from bayesift.design import Rows
 from bayesift.evidence.glm.approximations import Effects, Expectation, Normals, WeightedDraws
 from bayesift.evidence.glm.laplace import Laplace
+from bayesift.evidence.projection import normal_moments
 from bayesift.evidence.student import StudentMixtures
 from bayesift.evidence.thinning import thinned_weights
+from bayesift.kernels.projection import Batch
 from bayesift.tally import Moments
 
 _MOST_MODELS = 512  # normals behind a row's interval or density
 _MOST_BESIDE_EFFECTS = 8  # the same, where each is split among an absorbed effect's cells
+_MOST_POOLED = 200  # columns, whose covariance over all models is formed
 _MOST_DRAWS = 16_384
 _FEW_BINS, _MANY_BINS = 64, 256  # in a histogram of draws
 _CACHED = 2**16  # numbers that stay in the cache from one step to the next
@@ -46,6 +49,29 @@ class NormalMixtures(NamedTuple):
     def take(self, chosen: Bools) -> "NormalMixtures":
         """Some of them."""
         return NormalMixtures._make(field[chosen] for field in self)
+
+    def merged(self, widths: Floats) -> "NormalMixtures":
+        """Pool the components whose means and sds share a cell of each function's own width."""
+        count, length = self.mean.shape
+        lows = self.mean.min(axis=1, keepdims=True)
+        gaps, sds = self.mean - lows, np.sqrt(self.variance)
+        across, up = (np.floor(np.minimum(each / widths[:, None], length)) for each in (gaps, sds))
+        up -= up.min(axis=1, keepdims=True)
+        cells = (across + up * (across.max(axis=1, keepdims=True) + 1)).astype(np.int64)
+        cells[(cells.max(axis=1) >= length) | (sds.max(axis=1) >= length * widths)] = range(length)
+        cells += length * np.arange(count)[:, None]
+        parts = self.weight, self.weight * gaps, self.weight * (gaps**2 + self.variance)
+        sums = np.array(
+            [np.bincount(cells.ravel(), part.ravel(), cells.size) for part in parts], float
+        )
+        sums = sums.reshape(3, count, length)
+        order = np.argsort(sums[0] == 0, axis=1, kind="stable")[
+            :, : (sums[0] > 0).sum(axis=1).max()
+        ]
+        sums = np.take_along_axis(sums, order[None], axis=2)
+        weight, (first, second) = sums[0], sums[1:] / np.maximum(sums[0], 1e-300)
+        variance = np.maximum(second - first**2, self.variance.min(axis=1, keepdims=True))
+        return NormalMixtures(weight, lows + first, variance)
 
     def distributions(self, starts: Ints | None = None) -> StudentMixtures:
         """For their quantiles. With `starts`, the arrays are flat and the mixtures ragged."""
@@ -118,8 +144,9 @@ class ModelAverage:
     @cached_property
     def block_size(self) -> int:
         """How many functions to take at a time."""
-        each = sum(len(batch) * (1 + batch.dimension) for batch in self.batches) + len(self.held)
-        return per_block(each + _MOST_DRAWS * bool(self.drawn) + 4096 * bool(self.groups))
+        each = sum(len(batch) * (1 + batch.dimension * bool(self.groups)) for batch in self.batches)
+        each += len(self.held) + _MOST_DRAWS * bool(self.drawn) + 4096 * bool(self.groups)
+        return per_block(each)
 
     def _project(self, batch: Normals, functions: Functions) -> Floats:
         """[model, 1 + axis, function]: the centre's values, and each axis's moves."""
@@ -130,6 +157,21 @@ class ModelAverage:
             result += effects.reshape(result.shape)
         result[:, 0] += functions.offset
         return np.asarray(result)
+
+    def _normal_moments(self, batches: Sequence[Normals], functions: Functions) -> Floats:
+        """The means, and below them the variances, as functions by the batches' models in turn."""
+        if functions.groups.nnz:
+            return np.hstack([_moments(self._project(b.matched, functions)) for b in batches]).mT
+        ends = np.cumsum([len(batch) for batch in batches])
+        parts = [
+            Batch.of(
+                b.matched.maps[..., self.groups :], self._places(b), np.arange(end - len(b), end)
+            )
+            for b, end in zip(batches, ends, strict=True)
+        ]
+        result = normal_moments(parts, functions.values, int(ends[-1]))
+        result[0] += functions.offset[:, None]
+        return result
 
     def _own(self, batch: Normals) -> Floats:
         """The same for each model's own candidates, in the data's units."""
@@ -150,6 +192,32 @@ class ModelAverage:
             effects += weighted[:, : self.groups].sum(axis=0)
             np.add.at(values, self._places(batch), weighted[:, self.groups :])
         return effects, values
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        """The covariance of the values of `Functions`; and one that stresses the light models."""
+        centre = self.centre[1]
+        within, gaps = (
+            np.zeros((len(centre), len(centre))),
+            np.tile(-centre, (len(self.weights), 1)),
+        )
+        for batch in self.batches:
+            maps, places = batch.matched.maps, self._places(batch)
+            gaps[batch.models[:, None], places] += maps[:, 0]
+            own = self.weights[batch.models, None, None] * (maps[:, 1:].mT @ maps[:, 1:])
+            np.add.at(within, (places[:, :, None], places[:, None]), own)
+        return np.array([within + gaps.T * self.weights**power @ gaps for power in (1, 2 / 3)])
+
+    def nearly_normal(self, functions: Functions, sd: float) -> tuple[Bools, Floats, Floats]:
+        """Which functions have a third absolute moment under sd³, and their means and variances."""
+        if self.groups or self.drawn or len(self.held) > _MOST_POOLED:
+            return np.zeros(len(functions.offset), bool), np.empty(0), np.empty(0)
+        variance, bound = ((functions.values @ self._spreads) * functions.values).sum(axis=2)
+        return (
+            bound < sd**2,
+            self.centres(functions)[bound < sd**2],
+            variance[bound < sd**2].clip(0),
+        )
 
     def moments(self) -> tuple[Moments, Floats]:
         """Of each design column, given that it is included; and the probability of that."""
@@ -208,10 +276,10 @@ class ModelAverage:
     def mixtures(self, functions: Functions) -> NormalMixtures:
         """The posterior of each function."""
         has_effects, parts = functions.groups.nnz > 0, []
-        for batch in (sample := self._samples[has_effects]).batches:
-            mean, variance = _moments(self._project(batch.matched, functions)).mT
-            weight = np.broadcast_to(sample.weights[batch.models], mean.shape)
-            parts.append((weight, mean, variance))
+        if batches := (sample := self._samples[has_effects]).batches:
+            mean, variance = self._normal_moments(batches, functions)
+            weight = np.concatenate([sample.weights[batch.models] for batch in batches])
+            parts.append((np.broadcast_to(weight, mean.shape), mean, variance))
         if self.drawn:
             values = [
                 maps[0][:, None] + maps[1:].T @ points.T
@@ -244,12 +312,11 @@ class ModelAverage:
         result = np.zeros((len(self.weights), len(functions.offset)))
         at_once = max(_CACHED // len(functions.offset), 16)  # normals or draws
         for whole in self.batches:
-            each = whole.count if isinstance(whole, WeightedDraws) else 1 + whole.dimension // 4
+            each = whole.count if isinstance(whole, WeightedDraws) else 1
             step = max(at_once // each, 1)
             for batch in (whole.select(slice(i, i + step)) for i in range(0, len(whole), step)):
                 if not isinstance(batch, WeightedDraws):
-                    maps = self._project(batch.matched, functions)
-                    result[batch.models] = expected(*_moments(maps))
+                    result[batch.models] = expected(*self._normal_moments([batch], functions).mT)
                     continue
                 maps = self._project(batch, functions)
                 for part in (slice(i, i + at_once) for i in range(0, each, at_once)):

@@ -22,7 +22,10 @@ from bayesift.priors.quadrature import gauss_rule
 from bayesift.tally import Moments
 
 _LISTED = 40  # Counts under this are summed over one by one.
-_ROWS = 512  # at a time, for mean responses
+_ROWS = 2048  # at a time, for mean responses
+_NARROW = (
+    0.05  # With such an sd, one normal for all models gives a mean response to 2e-5 or better.
+)
 
 
 def by_distinct_rows(
@@ -119,6 +122,14 @@ class LaplaceMixture(Mixture):
         return ModelAverage(self.laplace, batches, weights, average.effects)
 
     def _means(self, predictors: Functions) -> Floats:
+        is_narrow, *moments = self.average.nearly_normal(predictors, _NARROW * self._link.scale)
+        means = np.empty(len(is_narrow))
+        means[is_narrow] = self._link.expected(*moments)
+        if len(rest := np.flatnonzero(~is_narrow)):
+            means[rest] = self._means_by_model(predictors.take(rest))
+        return means
+
+    def _means_by_model(self, predictors: Functions) -> Floats:
         average, ceilings = self._predicting, self._ceilings
         means = self.weights @ average.mean_responses(predictors, self._link.expected)
         if ceilings is None:

@@ -1,5 +1,6 @@
 """The predictive distributions of new responses, and of their means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,11 +16,15 @@ from bayesift.evidence.glm.merged import padded
 from bayesift.kernels.glm.marginal import Cases, log_marginals
 from bayesift.kernels.glm.objective import Observed
 from bayesift.kernels.glm.state import new_evaluation
+from bayesift.priors.quadrature import gauss_rule
 
 _SCORES = np.linspace(-4.8, 4.8, 13)  # at which the quantiles of a linear predictor are found
 _LEAP = 3  # times the step beside it
 _LOG_RANGE = 690.0
-_MOST_TRIED = 32  # counts, past which it is quicker to solve for a quantile
+_EXACT = 2.0**52  # Up to this, floats hold every count.
+_MOST_TRIED = 4  # counts beside a guess, past which it is quicker to solve for a quantile
+_FEW_NORMALS, _CELL = 64, 0.1  # Of more, those within this share of the noise are pooled.
+_RULES = ((0.15, 3), (0.4, 5), (0.8, 9))  # the points for a predictor's sd, in units of that noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,89 +54,129 @@ class NewResponses:
     shares: Floats  # of those points
     size: Floats
 
+    def _noise(self, predictors: Floats) -> Floats:
+        """The least change in each row's predictor that a response would show, among several."""
+        extras, link = self.shares @ self.extras, self.likelihood.link_function
+        weight = np.max([self.likelihood.information(each, extras) for each in predictors], axis=0)
+        return np.asarray(np.minimum((weight * self.size + 1e-300) ** -0.5, link.scale))
+
+    @cached_property
+    def _merged(self) -> NormalMixtures:
+        """The predictors, with no more detail than a response can show."""
+        mean = self.predictors.mean
+        if mean.shape[1] <= _FEW_NORMALS:
+            return self.predictors
+        return self.predictors.merged(_CELL * self._noise(np.array([mean.min(1), mean.max(1)])))
+
     def _predictors_at(self, scores: Floats) -> Floats:
         """Quantiles at many normal scores: interpolated, unless they leap from model to model."""
-        known = self.predictors.quantiles(ndtr(_SCORES))
+        known = self._merged.quantiles(ndtr(_SCORES))
         found = known @ [np.interp(scores, _SCORES, each) for each in np.eye(len(_SCORES))]
         steps = np.diff(known[:, 2:-2])  # No limit depends on the farthest tails.
         low, high = np.sort([steps[:, :-1], steps[:, 1:]], axis=0)
         weight = self.likelihood.information(np.median(known, axis=1), self.shares @ self.extras)
         outweighs_noise = high * np.sqrt(weight * self.size)[:, None] > 1
         if (leaps := ((high > _LEAP * low) & outweighs_noise).any(axis=1)).any():
-            found[leaps] = self.predictors.take(leaps).quantiles(ndtr(scores))
+            found[leaps] = self._merged.take(leaps).quantiles(ndtr(scores))
         return found
 
     @cached_property
     def _means(self) -> tuple[Floats, Floats]:
-        """A rule over all models together: rows by mean responses, and the points' weights."""
+        """A rule over all models together: rows by mean responses, and their weights.
+
+        The first point is at the centre, and has no weight.
+        """
         scores = np.linspace(_SCORES[0], _SCORES[-1], 49)
-        means = self.likelihood.link_function.inverse(self._predictors_at(scores))
-        return means, softmax(-(scores**2) / 2)
+        points = self._predictors_at(scores)
+        weights, centres = (
+            np.tile(softmax(-(scores**2) / 2), (len(points), 1)),
+            points[:, 24].copy(),
+        )
+        reach = np.abs(points[:, [0, -1]] - centres[:, None]).max(axis=1)
+        sds, least = reach / _SCORES[-1] / self._noise(points[:, [0, -1]].T), 0.0
+        for most, count in _RULES:
+            rows, least = np.flatnonzero((least <= sds) & (sds < most)), most
+            gaps, shares = gauss_rule(points[rows] - centres[rows, None], weights[rows], count)
+            points[rows, :count] = centres[rows, None] + gaps
+            weights[rows] = np.pad(shares, [(0, 0), (0, len(scores) - count)])
+        means = self.likelihood.link_function.inverse(np.column_stack([centres, points]))
+        return means, np.pad(weights, [(0, 0), (1, 0)])
 
     def cdf(self, x: Floats) -> Floats:
         """The probability of at most x."""
         return self._cdf(np.floor(x) if self.likelihood.is_discrete else x, np.arange(len(x)))
 
-    def _cdf(self, response: Floats | float, row: Ints) -> Floats:
+    def _cdf(self, response: Floats, rows: Ints) -> Floats:
         (means, weights), cdf = self._means, self.likelihood.cdf
-        response, means, size = np.asarray(response)[..., None], means[row], self.size[row, None]
-        by_extras = [cdf(response, means, extras, size) @ weights for extras in self.extras]
-        return np.asarray(np.tensordot(self.shares, by_extras, 1))
+        case, point = np.nonzero(weights[rows.ravel()])
+        row, y = rows.ravel()[case], response.ravel()[case]
+        mean, size = means[row, point], self.size[row]
+        each = self.shares @ [cdf(y, mean, extras, size) for extras in self.extras]
+        sums = np.bincount(case, weights[row, point] * each, rows.size)
+        return sums.astype(float).reshape(rows.shape)
 
-    @cached_property
-    def _middles(self) -> Floats:
-        """Each row's mean response at the median of its linear predictor."""
-        means = self._means[0]
-        return means[:, means.shape[1] // 2] * self.size**self.likelihood.is_proportion
+    def _central_cdf(self, response: Floats, rows: Ints) -> Floats:
+        """As if the parameters were known."""
+        extras = self.shares @ self.extras
+        return self.likelihood.cdf(response, self._means[0][rows, 0], extras, self.size[rows])
 
     def quantile(self, probability: Floats) -> Floats:
         """The least x at which the cdf reaches the probability."""
         return self.quantiles(probability[:, None])[:, 0]
 
     def quantiles(self, probabilities: Floats) -> Floats:
-        """The same for several in each row. Small counts are tried one by one."""
-        result = np.full((len(self.size), probabilities.shape[-1]), np.nan)
-        probabilities = np.broadcast_to(probabilities, result.shape)
-        rows = np.flatnonzero((self._middles < _MOST_TRIED / 2) & self.likelihood.is_discrete)
-        for count in range(_MOST_TRIED):
-            if not len(rows):
-                break
-            is_reached = self._cdf(float(count), rows)[:, None] >= probabilities[rows]
-            result[rows] = np.fmin(result[rows], np.where(is_reached, count, np.nan))
-            rows = rows[~is_reached.all(axis=1)]
-        if len((left := np.nonzero(np.isnan(result)))[0]):
-            result[left] = self._roots(left[0], probabilities[left])
-        return result
+        """The same for several in each row. A count is first sought beside a cheap guess."""
+        shape = len(self.size), probabilities.shape[-1]
+        wanted, rows = (
+            np.broadcast_to(probabilities, shape).ravel(),
+            np.arange(shape[0]).repeat(shape[1]),
+        )
+        result: Floats = np.empty(len(rows))
+        left = np.arange(len(rows))
+        if self.likelihood.is_discrete:
+            result = self._roots(self._central_cdf, rows, wanted).clip(max=_EXACT)
+            is_enough = self._cdf(result, rows) >= wanted
+            for _ in range(_MOST_TRIED):  # Step away until the answer changes.
+                falls = is_enough[left]
+                tried = result[left] + np.where(falls, -1, 1)
+                reaches = (self._cdf(tried.clip(0), rows[left]) >= wanted[left]) & (tried >= 0)
+                result[left] = np.where(falls & ~reaches, result[left], tried)
+                left = left[falls == reaches]
+        if len(left):
+            result[left] = self._roots(self._cdf, rows[left], wanted[left])
+        return result.reshape(shape)
 
-    def _roots(self, rows: Ints, probabilities: Floats) -> Floats:
+    def _roots(
+        self, cdf: Callable[[Floats, Ints], Floats], rows: Ints, probabilities: Floats
+    ) -> Floats:
         """One quantile for each of the rows, sought on a scale that is logarithmic far out."""
         from scipy.optimize import elementwise  # Small fits should not wait for this import.
 
         shift, cases = float(self.likelihood.is_discrete), (rows, probabilities)
         is_signed = self.likelihood.is_possible(np.array([-1.0]))[0]
 
+        middles = self._means[0][:, 0] * self.size**self.likelihood.is_proportion
+
         def spread(x: Floats, row: Ints) -> Floats:
-            return (
-                self._middles[row] + self.likelihood.unit * np.sinh(x) if is_signed else np.exp(x)
-            )
+            return middles[row] + self.likelihood.unit * np.sinh(x) if is_signed else np.exp(x)
 
         def excess(x: Floats, row: Ints, probability: Floats) -> Floats:
-            cdf = self._cdf(spread(np.clip(x, -_LOG_RANGE, _LOG_RANGE), row) - shift, row)
-            return np.where(np.abs(x) < _LOG_RANGE, cdf - probability, np.sign(x))
+            below = cdf(spread(np.clip(x, -_LOG_RANGE, _LOG_RANGE), row) - shift, row)
+            return np.where(np.abs(x) < _LOG_RANGE, below - probability, np.sign(x))
 
-        middles = np.ones(len(rows)) if is_signed else self._middles[rows] + shift + 1e-290
-        start = np.log(middles).clip(max=_LOG_RANGE)
+        start = np.log(np.ones(len(rows)) if is_signed else middles[rows] + shift + 1e-290)
+        start = start.clip(max=_LOG_RANGE)
         bracket = elementwise.bracket_root(excess, start - 1, start + 1, args=cases).bracket
         found = elementwise.find_root(excess, bracket, args=cases, tolerances={"xatol": 1e-9})
         if not shift:
             return np.asarray(spread(found.x, rows))
         # A binomial cdf leaps to 1 at the trials, and a root there may round to either side.
         most = self.size[rows] if self.likelihood.is_proportion else np.inf
-        return np.asarray(np.minimum(np.ceil(spread(found.x, rows)) - 1, most))
+        return np.asarray(np.clip(np.ceil(spread(found.x, rows)) - 1, 0, most))
 
     def log_density(self, response: Floats) -> Floats:
         """Of one response for each row."""
-        likelihood, (weight, mean, variance) = self.likelihood, self.predictors
+        likelihood, (weight, mean, variance) = self.likelihood, self._merged
         y, counts, anchor, level, constant = likelihood.encode(response, self.size)
         predictor = (mean - anchor[:, None]) / likelihood.unit, variance / likelihood.unit**2
         fields = np.broadcast_arrays(*predictor, counts[:, None], *np.atleast_2d(y.T)[..., None])
