@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayesift.api.posterior import Model, Posterior, load
     from bayesift.api.search_result import SearchResult
     from bayesift.api.searching import search
+    from bayesift.api.summaries import fit_summary
     from bayesift.checks import Sensitivity, cross_validate, sensitivity
     from bayesift.comparing import Comparison, compare
     from bayesift.design.completed import split_tables
@@ -38,6 +39,7 @@ __all__ = [
     "families",
     "fit",
     "fit_arrays",
+    "fit_summary",
     "load",
     "methods",
     "model_priors",
@@ -59,6 +61,7 @@ _HOMES = {
     "export": "present.export",
     "fit": "api.fitting",
     "fit_arrays": "api.arrays",
+    "fit_summary": "api.summaries",
     "load": "api.posterior",
     "search": "api.searching",
     "SearchResult": "api.search_result",

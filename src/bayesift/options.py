@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesift import families, model_priors, priors, spaces
 from bayesift.copies import merge_copies
@@ -14,6 +15,7 @@ from bayesift.design.completed import as_frames, with_given_tables
 from bayesift.design.forms import arguments_of
 from bayesift.design.formula import split_formula
 from bayesift.design.matrix import Matrix
+from bayesift.design.summaries import Statistics, summary_design
 from bayesift.errors import InputError, check_choice, check_count
 from bayesift.evidence.robust.choice import choose_errors
 from bayesift.families.base import Family
@@ -81,19 +83,23 @@ def build_problem(
     family.check_options(weights=given.weights, trials=given.trials, event=given.event)
     subsets = space if isinstance(space, Subsets) else Subsets()
     always = term_names("always", () if given.always is None else given.always)
-    frames = as_frames(data)
-    design = build_design(
-        formula,
-        data if isinstance(data, Matrix) else frames[0],
-        replace(given, always=always),
-        family.reader,
-        heredity=subsets.heredity,
-        requires=subsets.requires,
-        any_subset=isinstance(space, Subsets),
-        conditional=family.conditions(prior),
-    )
-    if frames[1:]:
-        design = with_given_tables(design, frames)
+    if isinstance(data, Statistics):
+        design = summary_design(data, always, subsets.requires)
+        frames = [pd.DataFrame()]
+    else:
+        frames = as_frames(data)
+        design = build_design(
+            formula,
+            data if isinstance(data, Matrix) else frames[0],
+            replace(given, always=always),
+            family.reader,
+            heredity=subsets.heredity,
+            requires=subsets.requires,
+            any_subset=isinstance(space, Subsets),
+            conditional=family.conditions(prior),
+        )
+        if frames[1:]:
+            design = with_given_tables(design, frames)
     if design.structure.strata:
         family.check_strata(design.structure)
     family.check_structure(design.structure)

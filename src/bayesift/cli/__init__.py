@@ -14,6 +14,7 @@ import bayesift as bs
 from bayesift.cli.compile import compile
 from bayesift.cli.cross_validate import cross_validate
 from bayesift.cli.fit import fit
+from bayesift.cli.fit_summary import fit_summary
 from bayesift.cli.groups import with_groups
 from bayesift.cli.predict import predict
 from bayesift.cli.search import search
@@ -22,7 +23,15 @@ from bayesift.errors import InputError
 
 __all__ = ["main"]
 
-_COMMANDS: list[Callable[..., None]] = [fit, search, predict, sensitivity, cross_validate, compile]
+_COMMANDS: list[Callable[..., None]] = [
+    fit,
+    fit_summary,
+    search,
+    predict,
+    sensitivity,
+    cross_validate,
+    compile,
+]
 
 _app = typer.Typer(
     add_completion=False,

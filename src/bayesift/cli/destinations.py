@@ -6,11 +6,14 @@ from bayesift.cli.source import Source
 from bayesift.errors import InputError
 
 
-def check_destinations(source: Source, paths: Mapping[str, str | None]) -> None:
+def check_destinations(
+    source: Source, paths: Mapping[str, str | None], *inputs: str | None
+) -> None:
     """Refuse a flag's path if it cannot be written, is the data, or is another flag's too."""
     from bayesift.archive import check_writable  # It loads NumPy, which --help need not wait for.
 
-    taken = {_identity("/dev/stdin" if source.data == "-" else source.data): "the data"}
+    read = filter(None, [source.data, *inputs])
+    taken = {_identity("/dev/stdin" if each == "-" else each): "the data" for each in read}
     for flag, path in paths.items():
         if path is None:
             continue

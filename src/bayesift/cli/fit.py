@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated
 
 from typer import Option
@@ -12,50 +13,60 @@ from bayesift.cli.output import AsJson, print_json
 from bayesift.cli.problem import MethodOptions, ProblemOptions
 from bayesift.cli.source import Source
 from bayesift.errors import InputError
+from bayesift.files.conventions import Conventions
 
 
-def fit(
-    source: Source,
-    problem: ProblemOptions,
-    method: MethodOptions,
+@dataclass(frozen=True)
+class Outputs:
+    """Where a posterior goes."""
+
     save: Annotated[
         str | None,
-        Option(metavar="FILE", help="Save the result, with the fitted rows, for bayesift predict."),
-    ] = None,
+        Option(metavar="FILE", help="Save the result, with any fitted rows, for bayesift predict."),
+    ] = None
     report: Annotated[
         str | None, Option(metavar="FILE.html", help="Write a page of conclusions and plots.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+    ] = None
+    as_json: AsJson = False
+
+    def check(self, source: Source, checkpoint: str | None, *inputs: str | None) -> None:
+        """Refuse a file that could not be written, before time is spent on the fit."""
+        paths = {"--save": self.save, "--report": self.report, "--checkpoint": checkpoint}
+        check_destinations(source, paths, *inputs)
+        if self.report is not None:
+            from bayesift.present.report.page import check_ending  # It loads matplotlib.
+
+            check_ending(self.report)
+
+    def write(self, post: "bs.Posterior", conventions: Conventions | None = None) -> None:
+        """Write the files, and print the result."""
+        from bayesift.files import results  # It loads pandas, which --help need not wait for.
+
+        failures: list[str] = []
+        if self.save is not None:
+            with _deferring(failures):
+                results.save(post, self.save, conventions)
+        if self.report is not None:
+            with _deferring(failures):
+                post.report(self.report)
+        if self.as_json:
+            print_json(_record(post))
+        else:
+            print(post)
+        if failures:
+            raise InputError(" ".join(failures))
+
+
+def fit(source: Source, problem: ProblemOptions, method: MethodOptions, outputs: Outputs) -> None:
     """Weigh all models of the formula's terms, and average over them.
 
     Example: bayesift fit example:hald "y ~ ." --prior hyper-g --always x1
     """
-    from bayesift.files import results  # It loads pandas, which --help need not wait for.
-
-    check_destinations(
-        source, {"--save": save, "--report": report, "--checkpoint": problem.checkpoint}
-    )
-    if report is not None:
-        from bayesift.present.report.page import check_ending  # It loads matplotlib.
-
-        check_ending(report)
+    outputs.check(source, problem.checkpoint)
     keywords = problem.keywords() | method.keywords()
     data = source.read(formulas=problem.formulas)
     post = bs.fit(problem.formula, problem.split(data), **keywords)
-    failures: list[str] = []
-    if save is not None:
-        with _deferring(failures):
-            results.save(post, save, source.conventions(data))
-    if report is not None:
-        with _deferring(failures):
-            post.report(report)
-    if as_json:
-        print_json(_record(post))
-    else:
-        print(post)
-    if failures:
-        raise InputError(" ".join(failures))
+    outputs.write(post, source.conventions(data))
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from bayesift.files.conventions import Conventions
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesift.files.tables import TableOptions
+
 _EXAMPLE = "example:"
 
 
@@ -56,10 +58,16 @@ class Source:
         if self.data.startswith(_EXAMPLE):
             return bs.datasets.load(self.data.removeprefix(_EXAMPLE))
 
-        from bayesift.files.tables import TableOptions, read_table
+        from bayesift.files.tables import read_table
+
+        return read_table(self.data, self.options(fitted, **settled))
+
+    def options(self, fitted: Conventions | None = None, **settled: Any) -> "TableOptions":
+        """The flags, as the readers of files take them."""
+        from bayesift.files.tables import TableOptions
 
         fitted = fitted or Conventions()
-        options = TableOptions(
+        return TableOptions(
             sheet=self.sheet,
             header_row=self.header_row,
             separator="\t" if self.separator in ("tab", r"\t") else self.separator,
@@ -71,7 +79,6 @@ class Source:
             likely_decimal=fitted.decimal,
             **settled,
         )
-        return read_table(self.data, options)
 
     def conventions(self, table: "pd.DataFrame") -> Conventions:
         """Those of a table that `read` gave."""

@@ -48,6 +48,7 @@ class Design(Schema):
     dropped_rows: dict[str, int] = field(default_factory=dict)  # by each column that has a gap or 0
     notes: tuple[str, ...] = ()  # sentences on all that was dropped
     gaps: Gaps | None = None  # `table` has their first values
+    has_means: bool = True  # Without them, cross-products say nothing of a new row's mean.
 
     @classmethod
     def of(cls, schema: Schema, reduction: Reduction, observations: float, **rest: Any) -> Self:
@@ -134,7 +135,7 @@ class Design(Schema):
 
     def _fitted(self) -> DataTable:
         if self.table is None:
-            raise InputError("This needs the data's rows, and the fit has only cross-products.")
+            raise InputError("This needs the data's rows, and the fit has only summary statistics.")
         return self.table
 
     def rows(
@@ -154,6 +155,11 @@ class Design(Schema):
         """
         if new is None:
             return Rows.of(self._fitted(), self)
+        if not self.has_means:
+            raise InputError(
+                "New rows need the data's means, which these summary statistics lack. Give "
+                "fit_summary cross-products with x_means and y_mean."
+            )
         packed = {*self.header.packed_names} if is_matrix(new) else set()
         if self.header.given and is_matrix(new):
             new = Matrix.like(new, self.header.given, packed)
@@ -208,7 +214,8 @@ class Design(Schema):
         """The design as a JSON object and arrays of numbers."""
         meta, arrays = storage.store(self, self.reduction, self.table or self.header)
         own = {"dropped_rows": dict(self.dropped_rows), "notes": list(self.notes)}
-        return meta | own | {"observations": self.observations}, arrays | store_gaps(self.gaps)
+        meta |= {"observations": self.observations, "has_means": self.has_means}
+        return meta | own, arrays | store_gaps(self.gaps)
 
     @classmethod
     def from_stored(cls, meta: Mapping[str, Any], arrays: Arrays, reader: type[Response]) -> Self:
@@ -218,6 +225,7 @@ class Design(Schema):
             own: dict[str, Any] = {
                 "dropped_rows": dict(meta["dropped_rows"]),
                 "notes": tuple(meta["notes"]),
+                "has_means": bool(meta.get("has_means", True)),
             }
             own["gaps"] = load_gaps(arrays, table)
             return cls.of(schema, reduction, meta["observations"], table=table or None, **own)

@@ -1,6 +1,8 @@
 """Read a table from a file as people save it: delimited text, a workbook, Parquet or Stata."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +16,7 @@ from bayesift.files.tables.parquet import read_parquet
 from bayesift.files.tables.stata import read_stata
 from bayesift.files.tables.workbook import read_workbook
 
-__all__ = ["TableOptions", "read_table"]
+__all__ = ["TableOptions", "parse_table", "read_content", "read_table", "reading"]
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _UNPACKERS = {
@@ -49,17 +51,33 @@ def read_table(source: str | Path, options: TableOptions | None = None) -> pd.Da
     4   0.5     None
     5   1.5  aspirin
     """
-    options = options or TableOptions()
+    with reading(source):
+        suffix = Path(source).suffix.lower()
+        return parse_table(read_content(source), suffix, options or TableOptions())
+
+
+@contextmanager
+def reading(source: str | Path) -> Iterator[None]:
+    """Name the file in any error."""
     name = "standard input" if source == "-" else repr(str(source))
     try:
-        content = _standard_input() if source == "-" else _file(Path(source))
-        frame = _parse(content, Path(source).suffix.lower(), options)
-        _check_text(frame, options.text)
-        return mask_markers(frame, options)
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {name}. {error.strerror or error}.") from error
     except InputError as error:
         raise InputError(f"Cannot read {name}. {error}") from error
+
+
+def read_content(source: str | Path) -> bytes:
+    """Of a file, or of standard input."""
+    return _standard_input() if source == "-" else _file(Path(source))
+
+
+def parse_table(content: bytes, suffix: str, options: TableOptions) -> pd.DataFrame:
+    """The table in a file's content."""
+    frame = _parse(content, suffix, options)
+    _check_text(frame, options.text)
+    return mask_markers(frame, options)
 
 
 def _check_text(frame: pd.DataFrame, names: tuple[str, ...]) -> None:

@@ -35,6 +35,12 @@ def read_delimited(content: bytes, options: TableOptions) -> pd.DataFrame:
     return assemble(_rows(text, separator), options, separator, is_quoted)
 
 
+def split_rows(content: bytes, encoding: str | None) -> Iterator[Row]:
+    """The cells of text that need not be a table."""
+    text = _decode(content, encoding)
+    return _rows(text, _find_separator(text, TableOptions()))
+
+
 def _decode(content: bytes, encoding: str | None) -> str:
     wanted = [codecs.lookup(encoding).name] if encoding else ["utf-8", _WESTERN]
     decoded = UnicodeDammit(content, user_encodings=wanted)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +63,7 @@ def assemble(
     header, *body = head
     _check_no_second_header(body, options)
     names = _names(header, body, separator, is_quoted)
+    names[0] = names[0] or options.row_labels
     numbers, columns = _gather(chain(body, rows), names, options)
     named = _named_columns(names, columns, numbers)
     # Semicolons come from countries where 1.234 is over a thousand, and commas from the others.
@@ -71,6 +72,8 @@ def assemble(
     for name in declared_factors(options.formulas, named):
         if frame[name].dtype.kind in "iuf":
             check_codes(named[name], frame[name])
+    if options.row_labels:
+        return frame
     if not options.expected:
         first_named = names.index(next(iter(named)))
         labels = columns[first_named - 1].to_pylist() if first_named else []
@@ -106,6 +109,9 @@ def _find_header(head: list[Row], options: TableOptions) -> int:
     for position, row in enumerate(head if options.expected else ()):
         if options.expected.keys() <= {*map(column_name, row.cells)}:
             return position
+    for position, (row, below) in enumerate(pairwise(head) if options.row_labels else ()):
+        if below.count_numbers() and not row.count_numbers():
+            return position  # Beside row labels, a single name may be all the header.
     filled = [row.filled() for row in head]
     typical = sorted(map(len, filled[len(head) // 2 :]))[len(head) // 4]
     wide = [at for at, cells in enumerate(filled) if len(cells) > typical / 2]

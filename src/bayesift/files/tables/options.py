@@ -45,6 +45,8 @@ class TableOptions:
         The fitted file's `text`. New rows may lack such a column, or store it as numbers.
     likely_decimal : {".", ","}, optional
         The fitted file's mark. After a comma, 1.234 is in doubt, and after a point it is not.
+    row_labels : str, optional
+        For a table whose rows are no observations: a name for a first column that has none.
 
     Examples
     --------
@@ -65,6 +67,7 @@ class TableOptions:
     closing_gaps: bool = False
     fitted_text: tuple[str, ...] = ()
     likely_decimal: str | None = None
+    row_labels: str = ""
 
     def __post_init__(self) -> None:
         if self.header_row is not None:

@@ -86,13 +86,15 @@ def _charts(post: Fit) -> Iterator[tuple[str, str, Chart | CoefficientGrid]]:
             "Complements tend to enter a model together, and substitutes in place of each other.",
             pairs,
         )
-    chart = fitted_chart(post)
-    points = (
-        "Rows are grouped by their predictions."
-        if isinstance(chart, CalibrationChart)
-        else "The averaged predictions against the data."
-    )
-    yield "Fit", f"{points} These rows were used in fitting, so new ones will agree less.", chart
+    if post._problem.design.table is not None:
+        chart = fitted_chart(post)
+        points = (
+            "Rows are grouped by their predictions."
+            if isinstance(chart, CalibrationChart)
+            else "The averaged predictions against the data."
+        )
+        caveat = "These rows were used in fitting, so new ones will agree less."
+        yield "Fit", f"{points} {caveat}", chart
     if not post._problem.design.response.has_intercept:
         yield (
             "Survival",
