@@ -230,6 +230,21 @@ def test_the_summary_says_where_the_arms_do_not_overlap():
     assert "do not overlap in 'x0'" in text(bs.fit("y ~ .", data, treatment="d"))
 
 
+def test_a_space_may_name_the_treatment():
+    space = bs.spaces.Listed([["d", "x1"], ["d", "x0", "x1"]])
+    post = bs.fit("y ~ .", confounded(), treatment="d", space=space)
+    assert post.confounders.adjusted.round(3).tolist() == [1, 1, 0, 0]
+
+
+def test_sensitivity_shows_the_effect_under_each_prior():
+    data, priors = confounded(), {"g": bs.priors.GPrior(), "bic": bs.priors.BIC()}
+    uniform = bs.model_priors.Uniform()
+    result = bs.sensitivity("y ~ .", data, treatment="d", priors=priors, model_priors=uniform)
+    post = bs.fit("y ~ .", data, treatment="d", prior=priors["bic"], model_prior=uniform)
+    assert result.effect.loc["bic, Uniform()"].equals(post.effect)
+    assert f"(2) d {post.effect['mean']['d']:.4g}" in text(result)
+
+
 def test_the_estimators():
     data = confounded(3)
     x, post = data.drop(columns="y"), bs.fit("y ~ .", data, treatment="d")

@@ -161,4 +161,6 @@ def _without_treatment(design: Design, response: Response, structure: ErrorStruc
         Base(Columns(design.base.always.terms[:-1]), design.base.absorbed),
     )
     schema = replace(design, response=response, base=base, structure=structure, treatment=None)
+    # Spaces and priors may still name the treatment.
+    schema = replace(schema, not_estimable=(*design.not_estimable, str(design.treatment)))
     return replace(schema, reduction=reduce(project(table, schema)[0], table, schema)[0])
