@@ -1,6 +1,6 @@
 """How often noise terms pass ½, and a signal is found, when the errors are not the textbook's.
 
-python benchmarks/errors.py [--count N] [--guns guns.csv]
+python benchmarks/errors.py rates cost [--count N] [--guns guns.csv]
 
 For guns.csv, in R: data("Guns", package = "AER"); write.csv(Guns, "guns.csv", row.names = FALSE)
 """
@@ -145,6 +145,7 @@ def show(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help="rates, cost or both")
     parser.add_argument("--count", type=int, default=200, help="data sets for each row")
     parser.add_argument("--guns", help="a CSV file of AER's Guns")
     options = parser.parse_args()
@@ -157,9 +158,11 @@ def main():
         clusters,
         outliers,
     )
-    show({each.__name__: score(each, options.count) for each in scenarios})
+    if "rates" in options.tables:
+        show({each.__name__: score(each, options.count) for each in scenarios})
     kinds = "gaussian", "fixed effects", "poisson", "negative_binomial", "binomial", "gamma"
-    show({kind: cost(kind, options.count) for kind in kinds})
+    if "cost" in options.tables:
+        show({kind: cost(kind, options.count) for kind in kinds})
     for errors in ("classical", "auto") if options.guns else ():
         share = placebo_laws(pd.read_csv(options.guns), errors, options.count)
         print(f"Placebo laws over 0.95 with errors={errors!r}: {share:.1%}")

@@ -15,6 +15,7 @@ from bayesift.present.document import (
     Heading,
     Printable,
     TextTable,
+    number_text,
     probability_text,
 )
 from bayesift.present.labels import labels
@@ -41,6 +42,7 @@ class Finding:
     facts: Mapping[str, Any]
     notes: tuple[str, ...]
     shown: Mapping[str, str]  # each term's name, with those of its copies
+    effect: pd.DataFrame | None
 
     @classmethod
     def of(cls, label: str, post: Posterior) -> Self:
@@ -57,7 +59,8 @@ class Finding:
         error = post.inclusion_error
         margin = error if post.exactness == "certified" else 2 * error
         shown = dict(zip(error.index, labels(post._problem.design, error.index), strict=True))
-        return cls(label, post.inclusion, error, margin, facts, tuple(notes(post)), shown)
+        effect = None if post._problem.design.treatment is None else post.effect
+        return cls(label, post.inclusion, error, margin, facts, tuple(notes(post)), shown, effect)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +100,12 @@ class Sensitivity(Printable):
         """
         settings = pd.Index([each.label for each in self._findings], name="setting")
         return pd.DataFrame([each.facts for each in self._findings], settings)
+
+    @property
+    def effect(self) -> pd.DataFrame | None:
+        """`Posterior.effect` by setting and column, or None without a `treatment`."""
+        tables = {each.label: each.effect for each in self._findings if each.effect is not None}
+        return pd.concat(tables, names=["setting"]) if tables else None
 
     @property
     def verdicts(self) -> pd.DataFrame:
@@ -168,7 +177,7 @@ class Sensitivity(Printable):
         if len(unconverged := models.index[~models["converged"]]):
             blocks.append(Heading(f"NOT CONVERGED under setting {listing(unconverged.tolist())}"))
         blocks += [Heading(f"Sensitivity to the priors: {self._formula}"), *self._conclusions()]
-        blocks += [*_settings(models), *self._terms(), *self._chosen(models)]
+        blocks += [*_settings(models), *self._effects(), *self._terms(), *self._chosen(models)]
         if self._refusals:
             blocks.append(Heading("Left out"))
             blocks += [f"{label}: {reason}" for label, reason in self._refusals.items()]
@@ -189,6 +198,14 @@ class Sensitivity(Printable):
         if doubtful := self._shown(term for term in changed if not is_sure[term]):
             sentences.append(f"For {listing(doubtful)} the change is within the fits' own error.")
         return sentences
+
+    def _effects(self) -> list[Block]:
+        if (effect := self.effect) is None:
+            return []
+        cells = effect.map(number_text).reset_index()
+        cells["setting"] = [f"({number + 1})" for number in pd.factorize(cells["setting"])[0]]
+        heading = Heading("The treatment's effect under each setting, with 95% limits")
+        return [heading, TextTable(cells, ("setting", "column"))]
 
     def _terms(self) -> list[Block]:
         verdicts, cut = self.verdicts, []

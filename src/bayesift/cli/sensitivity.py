@@ -46,7 +46,9 @@ def _several(flag: str, texts: list[str] | None, module: ModuleType) -> list[Any
 
 
 def _record(result: "bs.Sensitivity") -> dict[str, object]:
+    effect = result.effect
     return {
+        **({} if effect is None else {"effect": effect.reset_index().to_dict("records")}),
         "changed": result.changed,
         "verdicts": result.verdicts.to_dict("index"),
         "inclusion": result.inclusion.to_dict("index"),

@@ -71,7 +71,10 @@ class Sandwich:
         units, floor = self._support(self.working.basis @ turn)
         count = min(_NORMAL_KURTOSIS * np.median(units), self.repeats.sum())
         # Its correlations fade out as the columns near half the units, where its inverse is noise.
-        steadied = max(1 - 2 * len(units) / count, 0.0) * (turn.T @ self.plain @ turn)
+        # That noise also understates small models' errors, so it may have to fade sooner.
+        crowding = 2 * len(units) / count
+        kept = max(1 - (2 * crowding if self.never_smaller else crowding**2), 0.0)
+        steadied = kept * (turn.T @ self.plain @ turn)
         own += min(2 * width / count, 1.0) * (own.mean(axis=1, keepdims=True) - own)
         np.fill_diagonal(steadied, np.maximum(own.ravel(), floor))
         return np.asarray(turn @ steadied @ turn.T * self.doubt)
