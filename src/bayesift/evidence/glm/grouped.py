@@ -14,6 +14,7 @@ from bayesift.design.frames import find_levels
 from bayesift.evidence.glm.ceilings import SLACK, UPPER, Ceilings, cut_means
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.evidence.glm.laplace import Laplace
+from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.linear import ModelAverage, NormalMixtures, histograms
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.evidence.glm.random_intercept import RandomIntercept
@@ -37,6 +38,11 @@ def _power_of_two(wanted: float, least: int, most: int) -> int:
 def _grouped(laplace: Laplace) -> RandomIntercept:
     assert isinstance(laplace.likelihood, RandomIntercept)
     return laplace.likelihood
+
+
+def family_of(laplace: Laplace) -> Likelihood:
+    """The likelihood of a row, given its group's effect."""
+    return _grouped(laplace).family
 
 
 def _places(laplace: Laplace, rows: Rows) -> tuple[Ints, Ints, list[str]]:
@@ -154,7 +160,7 @@ class GroupedMixture(LaplaceMixture):
         seed: int,
     ) -> None:
         super().__init__(*averages, ceilings)
-        self.likelihood, self._effort, self._seed = _grouped(self.laplace).family, effort, seed
+        self.likelihood, self._effort, self._seed = family_of(self.laplace), effort, seed
 
     @cached_property
     def block_size(self) -> int:
@@ -228,12 +234,15 @@ class GroupedEvidence(LaplaceEvidence):
     """Laplace's method covers the coefficients and the groups' sd, and quadrature their effects."""
 
     def compared(self, fitted: Rows) -> Rows:
+    mixture_class = GroupedMixture
+
+    def compared_rows(self) -> Rows:
         """In their own groups, the effects would stand in for any term that describes groups."""
         return _InNewGroup(**vars(fitted))
 
     def mixture(self, models: ModelList, probabilities: Floats) -> GroupedMixture:
         averages = refine(self.laplace, models, probabilities, self.seed)
-        return GroupedMixture(averages, self._ceilings, min(probabilities.sum(), 1.0), self.seed)
+        return self.mixture_class(averages, self._ceilings, min(probabilities.sum(), 1.0), self.seed)
 
     def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:
         """By Laplace's Hessian W - ww'/(Σw + 1/σ²), whose inverse is 1/W + σ²."""

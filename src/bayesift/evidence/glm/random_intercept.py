@@ -14,17 +14,20 @@ from bayesift.kernels.glm.random_intercept import Integrated
 
 
 class RandomIntercept(Likelihood):
-    """Its extras are the family's and then the log of the effects' sd."""
+    """Its extras are the family's and then the log of the effects' sd.
+
+    A dispersion above 1 divides the family's log-likelihood, as in quasi-likelihood.
+    """
 
     cost = 25.0
 
-    def __init__(self, family: Likelihood, design: Design) -> None:
+    def __init__(self, family: Likelihood, design: Design, dispersion: float = 1.0) -> None:
         codes, rows = design.group_codes, design.rows()
         assert codes is not None
         self.family, self.codes, self.count = family, codes, len(design.group_levels)
         self.extra_count, self.range_in_words = family.extra_count + 1, family.range_in_words
         self.is_discrete, self.is_proportion = family.is_discrete, family.is_proportion
-        self.most_information = family.most_information
+        self.most_information, self._dispersion = family.most_information, dispersion
         self._weight = float(np.average(rows.weights, weights=rows.frequencies))
         self._check(design)
 
@@ -59,7 +62,8 @@ class RandomIntercept(Likelihood):
     def encode(self, response: Floats, size: Floats) -> Encoded:
         """Only for the fitted rows, whose groups become the last field."""
         encoded = self.family.encode(response, size)
-        return encoded._replace(y=np.column_stack([encoded.y, self.codes]))
+        y = np.column_stack([encoded.y, self.codes])
+        return encoded._replace(y=y, counts=encoded.counts / self._dispersion)
 
     def information(self, predictor: Floats, extras: Floats) -> Floats:
         """Of a row whose group is unknown, so that a g-prior has room for the groups' spread."""
