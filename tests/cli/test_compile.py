@@ -19,6 +19,8 @@ for post in [
     bs.fit("y ~ .", crime, method=bs.methods.Certify(), always="So", weights="Pop"),
     bs.fit("type ~ .", pima, family="binomial", method=bs.methods.Sample()),
     bs.fit("npreg ~ age + type", pima, family="negative_binomial"),
+    bs.fit("type ~ glu + (1 | age)", pima, family="binomial"),
+    bs.fit("bmi ~ skin + age", pima, family="student_t"),
 ]:
     str(post), post.predict_interval(), post.best_model.coefficients
 bs.search("type ~ .", pima, family="binomial")

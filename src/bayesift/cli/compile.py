@@ -58,6 +58,8 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
         yield x.assign(y=y), {"family": family}
     yield x.assign(y=responses[0], g=x.index % 20), {"family": "poisson", "always": "C(g)"}
     yield x.assign(y=responses[1], g=x.index % 10), {"family": "binomial", "always": "C(g)"}
+    grouped = {"family": "poisson", "formula": "y ~ . + (1 | g)"}
+    yield x.assign(y=responses[0], g=x.index % 10), grouped
     likelihoods = [{"family": family, "prior": None} for family in families]
     priors = [{"family": f, "prior": p} for f in ("gaussian", "poisson") for p in _each(bs.priors)]
     for y, choices in ((responses[0], likelihoods + priors), (responses[1], likelihoods)):
@@ -69,7 +71,8 @@ def _run(data: Any, options: dict[str, Any]) -> None:
     if not hasattr(options.get("method", bs.methods.Enumerate), "run"):
         bs.search("y ~ .", data, progress=False, **options)
         return
-    post, rows = bs.fit("y ~ .", data, progress=False, **options), data.head(2)
+    formula = options.pop("formula", "y ~ .")
+    post, rows = bs.fit(formula, data, progress=False, **options), data.head(2)
     if "prior" not in options:  # Such a run tries a result, and the others only a method.
         str(post)
         post.predict(data)  # Few rows take another route.

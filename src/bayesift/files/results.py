@@ -14,6 +14,7 @@ from bayesift.design.completed import completed_designs
 from bayesift.errors import InputError, check_number
 from bayesift.evidence.robust.choice import Errors
 from bayesift.evidence.robust.correction import Correction
+from bayesift.evidence.robust.tempering import Tempering
 from bayesift.files.conventions import Conventions
 from bayesift.files.outcomes import load_outcome, store_outcome
 from bayesift.files.settings import UnknownSettingError, load_settings, store_settings
@@ -105,7 +106,8 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome
 
 
 def _as_chosen(problem: Problem, meta: Mapping[str, Any], robust: Arrays) -> Problem:
-    correction = from_arrays(Correction, robust) if robust else None
+    kind: type[Correction | Tempering] = Correction if "factor" in robust else Tempering
+    correction = from_arrays(kind, robust) if robust else None
     errors = Errors(correction, tuple(map(str, meta["error_remarks"])))
     problem = problem.with_errors(errors)
     if problem.tuned is not None:

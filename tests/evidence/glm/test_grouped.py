@@ -211,3 +211,24 @@ def test_refusals(change, options, message):
     data = simulate("binomial", 10, 6, 1.0).assign(**change)
     with pytest.raises(InputError, match=message):
         bs.fit(FORMULA, data, family="binomial", **options)
+
+
+def test_overdispersion_within_groups_widens_the_errors(tmp_path):
+    data = simulate("negative_binomial", 40, 10, 0.7, intercept=2.5)
+    post = bs.fit(FORMULA, data, family="poisson")
+    right = bs.fit(FORMULA, data, family="negative_binomial")
+    plain = bs.fit(FORMULA, data, family="poisson", errors="classical")
+    assert [each.errors for each in (post, right, plain)] == ["robust", "classical", "classical"]
+    sds = [each.coefficients.loc["a", "sd"] for each in (post, right, plain)]
+    assert 2 * sds[2] < sds[1] < sds[0] < 1.5 * sds[1]
+    limits = post.predict_interval(data)
+    assert data.y.between(limits["lower"], limits["upper"]).mean() == pytest.approx(0.96, abs=0.03)
+    assert post.variance_components.index.tolist() == ["group sd", "dispersion"]
+    post.save(tmp_path / "fit.bayesift")
+    assert bs.load(tmp_path / "fit.bayesift").coefficients.equals(post.coefficients)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_poisson_counts_stay_classical(seed):
+    data = simulate("poisson", 40, 2 + seed % 3, 1.0, seed, intercept=seed - 2)
+    assert bs.fit(FORMULA, data, family="poisson").errors == "classical"

@@ -233,16 +233,17 @@ class _InNewGroup(Rows):
 class GroupedEvidence(LaplaceEvidence):
     """Laplace's method covers the coefficients and the groups' sd, and quadrature their effects."""
 
-    def compared(self, fitted: Rows) -> Rows:
     mixture_class = GroupedMixture
 
-    def compared_rows(self) -> Rows:
+    def compared(self, fitted: Rows) -> Rows:
         """In their own groups, the effects would stand in for any term that describes groups."""
         return _InNewGroup(**vars(fitted))
 
     def mixture(self, models: ModelList, probabilities: Floats) -> GroupedMixture:
         averages = refine(self.laplace, models, probabilities, self.seed)
-        return self.mixture_class(averages, self._ceilings, min(probabilities.sum(), 1.0), self.seed)
+        return self.mixture_class(
+            averages, self._ceilings, min(probabilities.sum(), 1.0), self.seed
+        )
 
     def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:
         """By Laplace's Hessian W - ww'/(Σw + 1/σ²), whose inverse is 1/W + σ²."""

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.intrinsic import IntrinsicEvidence
+from bayesift.evidence.glm.grouped import GroupedEvidence, family_of
 from bayesift.evidence.robust.correction import Correction, correct
 from bayesift.evidence.robust.hints import LEAST_CLUSTERS, ask, label_columns
 from bayesift.evidence.robust.linearisation import Linearisable
@@ -25,6 +26,7 @@ from bayesift.evidence.robust.screening import (
     large_factors,
     sample_rows,
 )
+from bayesift.evidence.robust.tempering import Tempering
 from bayesift.model_list import ModelList
 
 
@@ -32,7 +34,7 @@ from bayesift.model_list import ModelList
 class Errors:
     """What a fit takes its errors to be. By default they are classical."""
 
-    correction: Correction | None = None
+    correction: Correction | Tempering | None = None
     remarks: tuple[str, ...] = ()  # for the summary's first lines
 
     @property
@@ -42,7 +44,7 @@ class Errors:
 
     def about(self, classical: Evidence, terms: tuple[int, ...]) -> Self:
         """The same kind, with another model as the reference. That model has its own estimates."""
-        if (old := self.correction) is None:
+        if not isinstance(old := self.correction, Correction):
             return self
         reference = Reference.at(classical, terms)
         return replace(
@@ -56,6 +58,8 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     if option == "robust" or design.structure.cluster is not None:
         _check_options(classical, option)
         return _as_asked(_usable_reference(classical), frame)
+    if option == "auto" and isinstance(classical, GroupedEvidence):
+        return _beside_effects(classical)
     if option == "classical" or design.structure.forms or not _has_scores(classical):
         return Errors()
     labels, has_rows = label_columns(design, frame), not isinstance(classical, Linearisable)
@@ -80,6 +84,22 @@ def choose_errors(classical: Evidence, option: str, frame: pd.DataFrame | None) 
     labels = {name: label.take(sample) for name, label in labels.items()}
     asked = ask(residuals.pearson, residuals.rows, labels, _forms(reference))
     return replace(errors, remarks=errors.remarks + asked)
+
+
+def _beside_effects(classical: GroupedEvidence) -> Errors:
+    """A random intercept allows for the dependence, but not for overdispersion within groups."""
+    family, rows = family_of(classical.laplace), classical.design.rows()
+    if family.extra_count or (family.is_proportion and rows.trials.max() == 1):
+        return Errors()
+    if (tempering := Tempering.needed(Reference.of(classical))) is None:
+        return Errors()
+    said = (
+        "Errors are robust, because the counts are overdispersed within their groups: each counts "
+        f"as if its variance were {tempering.dispersion:,.1f} times what the family allows. "
+        "errors='classical' gives the textbook model. Another model may fit better. "
+        f"{family.remedy_for_overdispersion}"
+    )
+    return Errors(tempering, (said,))
 
 
 def _check_options(classical: Evidence, option: str) -> None:

@@ -20,6 +20,7 @@ from bayesift.evidence.robust.correction import Correction
 from bayesift.evidence.robust.linearisation import Linearisable
 from bayesift.evidence.robust.mixture import RobustGlmMixture, RobustMixture
 from bayesift.evidence.robust.reference import has_variance, pearson_residuals
+from bayesift.evidence.robust.tempering import TemperedEvidence, Tempering
 from bayesift.evidence.thinning import thinned_weights
 from bayesift.model_list import ModelList
 from bayesift.priors import GPrior
@@ -29,8 +30,10 @@ _STEPS = 20  # of Fisher's scoring
 _SHIFTED_MODELS = 32  # that stand for all in an average
 
 
-def robust_evidence(classical: Evidence, correction: Correction) -> Evidence:
+def robust_evidence(classical: Evidence, correction: Correction | Tempering) -> Evidence:
     """The same family and prior under robust errors."""
+    if isinstance(correction, Tempering):
+        return TemperedEvidence.of(classical, correction)
     if isinstance(classical, LaplaceEvidence):
         if isinstance(classical, Linearisable):
             return LinearisedEvidence(classical, correction)

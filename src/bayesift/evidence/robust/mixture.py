@@ -28,7 +28,7 @@ from bayesift.tally import Moments
 _MOST_COMPONENTS = 256  # behind a GLM's interval or density
 
 
-class _Squares(NamedTuple):
+class Squares(NamedTuple):
     """Squared Pearson residuals at the fitted rows, with what `Dispersion` may explain them by."""
 
     rows: Rows
@@ -54,16 +54,16 @@ class RobustMixture(GaussianMixture):
     def moments(self) -> Moments:
         return self._moments
 
-    def residual_squares(self, pearson: Callable[[Rows, Floats], Floats]) -> _Squares:
+    def residual_squares(self, pearson: Callable[[Rows, Floats], Floats]) -> Squares:
         """These models' own, given how rows and their predictors make Pearson's residuals."""
         rows, (model, place, _, _) = self.design.rows(), self._entries
         inclusion = np.bincount(place, self.weights[model], len(self.held))
         predictor, degrees = self.means(rows), max(spare_rows(self.design) - inclusion.sum(), 1)
         squares = pearson(rows, predictor) ** 2 * rows.frequencies.sum() / degrees
-        return _Squares(rows, predictor, squares, self.held[np.argsort(-inclusion, kind="stable")])
+        return Squares(rows, predictor, squares, self.held[np.argsort(-inclusion, kind="stable")])
 
     @cached_property
-    def _squares(self) -> _Squares:
+    def _squares(self) -> Squares:
         return self.residual_squares(lambda rows, at: (rows.response - at) * np.sqrt(rows.weights))
 
     @cached_property
@@ -152,7 +152,7 @@ class RobustGlmMixture(LaplaceMixture):
         return self._linear.mean_responses(rows, self._link.inverse)
 
     @cached_property
-    def _squares(self) -> _Squares:
+    def _squares(self) -> Squares:
         def pearson(rows: Rows, predictor: Floats) -> Floats:
             return pearson_residuals(self.likelihood, rows, predictor, self._own_extras)[0]
 

@@ -107,7 +107,7 @@ class Reference:
         if self.likelihood is None:
             return bool(self._least_squares[1] < self.design.reduction.tolerance[-1] ** 2)
         try:
-            _ = self.linearisation if isinstance(self.evidence, Linearisable) else self._mode
+            _ = self.linearisation if isinstance(self.evidence, Linearisable) else self.mode
         except InputError:
             return True
         return False
@@ -132,7 +132,8 @@ class Reference:
         return self.linearisable.linearise(self.terms)
 
     @cached_property
-    def _mode(self) -> ModelAverage:
+    def mode(self) -> ModelAverage:
+        """A GLM's normal there."""
         evidence = _with_reference_prior(self.evidence)
         assert isinstance(evidence, LaplaceEvidence)
         fits = list(evidence.laplace.fits(ModelList.of([self.terms]), principal=False))
@@ -146,7 +147,7 @@ class Reference:
             return np.empty(0)
         kept = max(self.degrees, 1) / self.evidence.dimensions.observations
         bias = math.log(kept) * has_variance(self.likelihood)
-        return np.asarray(self._mode.centres(self._mode.extra_functions()) + bias)
+        return np.asarray(self.mode.centres(self.mode.extra_functions()) + bias)
 
     def log_ratio(self, smaller: Self) -> float:
         """Of its likelihood to a smaller model's, as their Bayes factors imply."""
@@ -183,7 +184,7 @@ class Reference:
             pearson = (rows.response - rows.offset - predictor) * np.sqrt(rows.weights)
             zeros = np.zeros(len(rows))
             return Residuals(rows, predictor, rows.weights, pearson, zeros, zeros + 1)
-        predictor, size = self._mode.centres(self._mode.predictors(rows)), sizes(rows)
+        predictor, size = self.mode.centres(self.mode.predictors(rows)), sizes(rows)
         weights, own = (
             (size * likelihood.information(predictor, self.extras)).clip(1e-100),
             predictor - rows.offset,

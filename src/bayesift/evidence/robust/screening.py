@@ -78,7 +78,7 @@ def find_cause(reference: Reference, residuals: Residuals, sample: Ints | slice)
     overdispersion = None
     if reference.likelihood is not None:
         # An early event ends its own person-time, so its square is vast under the true model.
-        found = _inflated(residuals.events[:, None], squares / kept, excess, repeats, kept)
+        found = inflated(residuals.events[:, None], squares / kept, excess, repeats, kept)
         if only_dependence or found is None or dispersion < _MATTERS:
             dispersion = 1.0
         else:
@@ -94,7 +94,7 @@ def find_cause(reference: Reference, residuals: Residuals, sample: Ints | slice)
     if only_dependence or overdispersion:
         return overdispersion
     squares = pearson**2 / left.clip(0.5)
-    if found := _inflated(x**2 * residuals.events[:, None], squares, excess, repeats, 1.0):
+    if found := inflated(x**2 * residuals.events[:, None], squares, excess, repeats, 1.0):
         return Cause("unequal variances", found[1], names[found[0]])
     return None
 
@@ -189,7 +189,7 @@ def _dependence(
     return (int(ratios.argmax()), float(ratios.max())) if ratios.max() >= _MATTERS else None
 
 
-def _inflated(
+def inflated(
     weights: Floats, squares: Floats, excess: Floats, repeats: Floats, kept: float
 ) -> tuple[int, float] | None:
     """The column of weights whose mean of squares is most decisively too large, and that mean.
