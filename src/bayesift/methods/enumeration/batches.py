@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Bools
+from bayesift.arrays import Bools, Floats
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
 from bayesift.tally import Retention, Tally, Weighted
 
-_SECONDS_PER_TASK = 0.1
+SECONDS_PER_TASK = 0.1
 
 
 def seconds_per_model(problem: Problem) -> float:
@@ -29,7 +29,7 @@ class BatchPlan(EnumerationPlan[ModelList]):
         self.seconds_per_model = seconds_per_model(problem)
 
     def parts(self) -> Iterator[tuple[ModelList, float]]:
-        size = math.ceil(_SECONDS_PER_TASK / self.seconds_per_model)
+        size = math.ceil(SECONDS_PER_TASK / self.seconds_per_model)
         for models in self.space.batches(size):
             yield models, len(models) / self.space.count.total
 
@@ -37,8 +37,11 @@ class BatchPlan(EnumerationPlan[ModelList]):
         return part.members.astype("<i4").tobytes()
 
     def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
-        models, p = task.part, len(self.space.names)
-        log_prior = self.space.log_prior(models)
+        return self.tally(task.part, self.space.log_prior(task.part))
+
+    def tally(self, models: ModelList, log_prior: Floats) -> Tally:
+        """Fit some models."""
+        p = len(self.space.names)
         log_bayes_factors, moments = self.evidence.average(models, log_prior)
         scored = Weighted(models, log_prior + log_bayes_factors)
         log_mass = float(logsumexp(scored.log_weights))

@@ -14,6 +14,7 @@ from bayesift.methods.enumeration.cuda_checks import cuda_plan
 from bayesift.methods.enumeration.plan import EnumerationPlan
 from bayesift.methods.enumeration.pooling import pooled_tally
 from bayesift.methods.enumeration.rounds import sum_parts
+from bayesift.methods.enumeration.skipping import Screen, SkippingPlan
 from bayesift.methods.enumeration.small_tree import SmallTreePlan
 from bayesift.methods.enumeration.tree import TreePlan, seconds_per_leaf
 from bayesift.model_space import SubsetSpace
@@ -121,4 +122,5 @@ def _plan(problem: Problem, keeping: Retention) -> EnumerationPlan[Any]:
         is_small = len(problem.design.candidate_names) <= _FEW_COLUMNS
         is_free = not space.rules.level.any()
         return (SmallTreePlan if is_small and is_free else TreePlan)(evidence, space, keeping)
-    return BatchPlan(problem, keeping)
+    screen = Screen.of(problem)
+    return SkippingPlan(problem, keeping, screen) if screen else BatchPlan(problem, keeping)

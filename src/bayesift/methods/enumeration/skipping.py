@@ -1,0 +1,125 @@
+"""Enumerate generalised linear models, except those that a larger one's fit proves negligible."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesift.arrays import Bools, Floats, Ints
+from bayesift.evidence.glm.bounds import Bounds
+from bayesift.evidence.glm.evidence import LaplaceEvidence
+from bayesift.kernels.kept import NEGLIGIBLE
+from bayesift.methods.enumeration.batches import SECONDS_PER_TASK, BatchPlan, seconds_per_model
+from bayesift.methods.enumeration.plan import PartTask
+from bayesift.model_list import ModelList
+from bayesift.model_space import SubsetSpace
+from bayesift.model_space.graph import depth_first
+from bayesift.problem import Problem
+from bayesift.tally import SAMPLE_SIZE, Retention, Tally
+
+# The skipped models' share of the posterior; and of that with, or without, any one term.
+_OF_ALL, _OF_EITHER = math.log(1e-10), math.log(1e-2)
+_LEAST_LOSS = 4.0  # in the peak, for a term's absence to be worth bounding
+_EFFORT, _MOST_TERMS = 0.02, 12  # the share of the whole time to spend on bounds; and on how many
+_SECONDS_PER_BOUND, _SECONDS_TO_SKIP = 3e-4, 5e-7
+
+
+class Screen(NamedTuple):
+    """Which models are negligible. Priors sum to 1, so a floor on B bounds the mass of them all."""
+
+    bits: Ints  # by term, and 0 for none: a model's sum of them is its row of `ceilings`
+    widths: Ints  # likewise
+    ceilings: Floats  # [row, columns]: at least log B
+    floors: Floats  # [term, whether the model holds it]: the log B under which it may be skipped
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self | None:
+        """None if there is no bound, or it would not pay, or every model belongs in the sample."""
+        evidence, space, starts = problem.evidence, problem.space, problem.design.starts
+        if not (isinstance(evidence, LaplaceEvidence) and isinstance(space, SubsetSpace)):
+            return None
+        p, widths = len(space.names), np.diff(starts)
+        each = evidence.seconds_to_fit(starts[-1])
+        left = _EFFORT * space.count.total * seconds_per_model(problem) - p * each
+        most = int(math.log2(max(left / (2 * each + _SECONDS_PER_BOUND), 1)))
+        if space.count.total <= SAMPLE_SIZE or not most:
+            return None
+
+        def without(terms: Ints) -> Ints:
+            return np.flatnonzero(~np.isin(np.repeat(np.arange(p), widths), terms))
+
+        bounds = Bounds(evidence.laplace)
+        if not bounds.exist or (peak := bounds.peak(np.arange(starts[-1]))) == np.inf:
+            return None
+        losses = np.array([peak - bounds.peak(without(term)) for term in np.c_[:p]])
+        ranked = np.argsort(-losses, kind="stable")
+        leading = ranked[losses[ranked] > _LEAST_LOSS][: min(most, _MOST_TERMS)]
+        bits, ceilings = np.zeros(p + 1, np.int64), np.zeros((2 ** len(leading), starts[-1] + 1))
+        bits[leading] = 1 << np.arange(len(leading))
+        for row, ceiling in enumerate(ceilings):
+            columns = without(leading[bits[leading] & row == 0])
+            ceiling[: len(columns) + 1] = bounds.within(columns) + 1e-6
+        floors = _floors(problem, depth_first(space.rules, ranked.tolist()))
+        return cls(bits, np.append(widths, 0), ceilings, floors)
+
+    def __call__(self, models: ModelList) -> tuple[Floats, Bools]:
+        """At least each model's log B, and whether the sums need it."""
+        members = models.members
+        ceilings = self.ceilings[self.bits[members].sum(axis=1), self.widths[members].sum(axis=1)]
+        floors = np.full(len(models), self.floors.max())
+        for term in np.flatnonzero(self.floors.min(axis=1) < self.floors.max()):
+            floors = np.minimum(floors, self.floors[term, (members == term).any(axis=1) * 1])
+        return ceilings, ceilings >= floors
+
+
+def _floors(problem: Problem, order: list[int]) -> Floats:
+    """From a good model and its neighbours, whose weights the true masses can only exceed."""
+    nested = ModelList.of(order[:size] for size in range(problem.space.max_terms + 1))
+    best = list(nested)[problem.log_posterior(nested).argmax()]
+    near = ModelList.of([best, *({*best} ^ {term} for term in range(len(order)))])
+    logs, holds = problem.log_posterior(near), near.incidence(len(order)).toarray().T
+    either = logsumexp(np.where(holds[:, None] == np.c_[:2], logs, -np.inf), axis=2)
+    whole = float(logsumexp(logs))
+    return np.clip(either + _OF_EITHER, whole + NEGLIGIBLE, whole + _OF_ALL)
+
+
+class SkippingPlan(BatchPlan):
+    """A part has about as many models that the sums need as a plain batch, and any others."""
+
+    def __init__(self, problem: Problem, keeping: Retention, screen: Screen) -> None:
+        super().__init__(problem, keeping)
+        self.screen = screen
+
+    def parts(self) -> Iterator[tuple[ModelList, float]]:
+        waiting, spent, total = list[ModelList](), 0.0, self.space.count.total
+        for models in self.space.batches(int(SECONDS_PER_TASK / _SECONDS_TO_SKIP / 8)):
+            seconds = self.screen(models)[1] * self.seconds_per_model + _SECONDS_TO_SKIP
+            times = spent + seconds.cumsum()
+            ends = np.flatnonzero(np.diff(times // SECONDS_PER_TASK, prepend=0)) + 1
+            for start, end in itertools.pairwise([0, *ends]):
+                part, waiting = ModelList.concatenate([*waiting, models[start:end]]), []
+                yield part, len(part) / total
+            waiting.append(models[ends.max(initial=0) :])
+            spent = times[-1] % SECONDS_PER_TASK
+        if len(part := ModelList.concatenate(waiting)):
+            yield part, len(part) / total
+
+    def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
+        """The others are fitted too, the most promising first, while they might yet be listed."""
+        models, (ceilings, is_needed) = task.part, self.screen(task.part)
+        log_prior = self.space.log_prior(models)
+        ceilings = ceilings + log_prior
+        is_needed[ceilings.argmax()] |= not is_needed.any()
+        tally, count = self.tally(models[is_needed], log_prior[is_needed]), self.keeping.top
+        others = np.flatnonzero(~is_needed)
+        others = others[np.argsort(-ceilings[others], kind="stable")]
+        while not stop[0]:
+            others = others[ceilings[others] > max(task.top_floor, self.keeping.floors(tally)[0])]
+            if not len(others):
+                break
+            some, others, count = np.sort(others[:count]), others[count:], 2 * count
+            tally = tally.merge(self.tally(models[some], log_prior[some]), self.keeping)
+        return tally
