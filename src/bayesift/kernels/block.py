@@ -40,7 +40,8 @@ class Block(NamedTuple):
 
 def new_block(tree: Tree) -> Block:
     """Memory for one task."""
-    side, depths = min(len(tree.factor), MAX_COLUMNS + 1), MAX_TERMS + 1
+    widest = -np.sort(np.diff(tree.undecided))[:MAX_TERMS].sum()
+    side, depths = min(widest, MAX_COLUMNS) + 1, MAX_TERMS + 1
     positions, terms, left, columns = np.zeros((4, len(tree.factor)), np.int64)
     (squares, fits), pivots = np.zeros((2, len(tree.factor))), np.zeros((side, side))
     nodes, sums = aligned_zeros(2, depths, (side + 2) ** 2 // 2 * LANES)

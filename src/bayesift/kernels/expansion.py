@@ -5,7 +5,7 @@ Over a range of the RSS, or *cell*, each number of columns has
     log B = level + POWER·log P(x),    E[s] = S₁(x),    E[s²] = S₂(x),
     E[s·σ²] = spread·(E[s] - (1 - RSS)·E[s²]),
 
-where x runs from -1 to 1. Cells overlap, so that one holds all leaves of nearly every tile.
+with x the distance from its middle. Cells overlap, so that one holds all leaves of nearly every tile.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ CELLS = 24
 BATCH = 8  # leaves that are worked on in step, to hide the latency of Horner's rule
 
 # A row of coefficients. Polynomials start with their constants, and S₁ has its sign changed.
-SPREAD, SLOPE, ORIGIN, ROOT = range(4)
+SPREAD, MIDDLE, ROOT = range(3)
 FIRST = ROOT + DEGREE + 1
 SECOND = FIRST + SHRINKAGE_DEGREE + 1
 ROW = SECOND + SHRINKAGE_DEGREE + 1
@@ -42,8 +42,8 @@ def _coefficient(rows: Any, leaf: int, place: int) -> Traced:
 
 
 def _evaluate(rows: Any, rss: Any, start: int, degree: int) -> list[Traced]:
-    slope, origin = _coefficient(rows, 0, SLOPE), _coefficient(rows, 0, ORIGIN)
-    points = [rss[leaf] * slope + origin for leaf in range(BATCH)]
+    middle = _coefficient(rows, 0, MIDDLE)
+    points = [rss[leaf] - middle for leaf in range(BATCH)]
     values = [_coefficient(rows, leaf, start + degree) for leaf in range(BATCH)]
     for place in range(start + degree - 1, start - 1, -1):
         values = [

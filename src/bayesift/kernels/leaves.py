@@ -45,6 +45,8 @@ BITS_SET = np.bitwise_count(np.arange(max(2**LANES, LEAVES))).astype(np.int64)
 _T, _U, _SUMS = 2 * LANES, 3 * LANES, 4 * LANES
 _ALL_LANES = 2**LANES - 1
 
+Floors = tuple[float, float]  # the weight to beat for the top, and for the sample with a draw of 1
+
 
 class Leaves(NamedTuple):
     """What each leaf's own terms add to those above the tile, and a tile's memory."""
@@ -102,7 +104,7 @@ def choose_cell(leaves: Leaves, most: float, above: Any, depth: int, shift: floa
 
 
 @inlined
-def _lightest_kept(leaves: Leaves, n: int, above: Any, floors: tuple[float, float]) -> Vector:
+def _lightest_kept(leaves: Leaves, n: int, above: Any, floors: Floors) -> Vector:
     """The weights that some leaves would need, to be offered."""
     draws = load(leaves.draw, n) + above.draw
     return minimum((draws - floor(draws)) * floors[1], floors[0])
@@ -110,9 +112,9 @@ def _lightest_kept(leaves: Leaves, n: int, above: Any, floors: tuple[float, floa
 
 @inlined
 def weigh_by_expansion(
-    leaves: Leaves, cell: int, above: Any, floors: tuple[float, float]
-) -> tuple[bool, bool]:
-    """Fill in a tile's sums. Says whether all weights are under the unit, and under the floors."""
+    leaves: Leaves, cell: int, above: Any, floors: Floors
+) -> tuple[Vector, bool]:
+    """Fill in a tile's sums. Returns its largest weights, and whether all are under the floors."""
     rows, peak, excess = leaves.expansion.coefficients[cell], splat(0.0), splat(-1.0)
     for leaf in range(0, LEAVES, BATCH):
         t, n = BITS_SET[leaf], leaf * LANES
@@ -126,7 +128,7 @@ def weigh_by_expansion(
             find_fixed_moments(own, rss, sums)
         else:
             find_moments(own, rss, sums)
-    return not greater_lanes(peak, 1.0), greater_lanes(0.0, excess) == _ALL_LANES
+    return peak, greater_lanes(0.0, excess) == _ALL_LANES
 
 
 @separate
@@ -165,7 +167,7 @@ def exponentiate(leaves: Leaves, count: int, shift: float) -> None:
 
 
 @separate
-def floors_of(kept: Kept, shift: float) -> tuple[float, float]:
+def floors_of(kept: Kept, shift: float) -> Floors:
     """The heaps' keys as weights, lowered so that no error or underflow loses a model."""
     top, sample = kept.top.keys[0] - shift - 1e-6, kept.sample.keys[0] - shift - 1e-6
     return (
@@ -184,7 +186,7 @@ def keep(
     depth: int,
     kept: Kept,
     size: int,
-    floors: tuple[float, float],
+    floors: Floors,
 ) -> bool:
     """Offer the leaves that may beat a kept model, as the table weighs them. False if none."""
     has_offered = False

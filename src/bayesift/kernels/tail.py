@@ -17,9 +17,10 @@ from bayesift.kernels.block import (
 )
 from bayesift.kernels.expansion import CELLS
 from bayesift.kernels.jit import inlined, separate
-from bayesift.kernels.kept import Kept, is_under, least_log_b
+from bayesift.kernels.kept import NEGLIGIBLE, Kept, is_under, least_log_b
 from bayesift.kernels.leaves import (
     BITS_SET,
+    Floors,
     Leaves,
     choose_cell,
     describe,
@@ -32,7 +33,7 @@ from bayesift.kernels.leaves import (
 from bayesift.kernels.levels import MASS, V, clear, fold, lift, summed, take_in
 from bayesift.kernels.pairs import sum_pairs
 from bayesift.kernels.rules import Rules, is_eligible, level_prior
-from bayesift.kernels.simd import LANES, largest, load, smallest, splat, store, total
+from bayesift.kernels.simd import LANES, greater_lanes, largest, load, smallest, splat, store, total
 from bayesift.kernels.stack import Stack, Sums, Tree, has_room, rescale
 from bayesift.kernels.table import Table
 from bayesift.kernels.tile import (
@@ -45,6 +46,7 @@ from bayesift.kernels.tile import (
 )
 
 DECLINED = -1
+_FAINT = math.exp(NEGLIGIBLE)
 _TAKES = (np.arange(LANES) >> np.arange(LANE_TERMS)[:, None] & 1) * 1.0  # [lanes' term, lane]
 
 
@@ -91,10 +93,10 @@ def finish(tree: Tree, rules: Rules, table: Table, work: WalkMemory, size: int) 
             take_in(root, root, k, load(_TAKES[t - in_step], 0))
     block.above[0].columns, block.above[0].draw = node.columns, node.draw
     depth = taken = 0
-    floors = floors_of(kept, sums.shift[0])
+    floors, is_faint = floors_of(kept, sums.shift[0]), True
     while True:
-        floors = _sum_tile(
-            tree, table, stack, size, block, tiled, columns, depth, leaves, sums, kept, floors
+        floors, is_faint = _sum_tile(
+            tree, table, work, size, tiled, columns, depth, floors, is_faint
         )
         depth, taken = _advance(tree, rules, size, block, tiled, in_step, depth, taken, kept)
         if not taken:
@@ -158,18 +160,19 @@ def _advance(
 def _sum_tile(
     tree: Tree,
     table: Table,
-    stack: Stack,
+    work: WalkMemory,
     size: int,
-    block: Block,
     tiled: int,
     columns: int,
     depth: int,
-    leaves: Leaves,
-    sums: Sums,
-    kept: Kept,
-    floors: tuple[float, float],
-) -> tuple[float, float]:
-    """Find the sums at a depth. A block with too few single columns has tiles of one leaf."""
+    floors: Floors,
+    is_faint: bool,
+) -> tuple[Floors, bool]:
+    """Find the sums at a depth. A block with too few single columns has tiles of one leaf.
+
+    Negligible tiles come in runs, so one is tested only after one whose weights were *faint*.
+    """
+    stack, block, leaves, sums, kept = work.stack, work.block, work.leaves, work.sums, work.kept
     node, own, above, count = block.nodes[depth], block.sums[depth], block.above[depth], 1 << tiled
     cell = CELLS
     if tiled:
@@ -180,12 +183,15 @@ def _sum_tile(
         store(leaves.rss, 0, load(node, 0))
     least, nu = smallest(load(leaves.rss, (count - 1) * LANES)), tree.degrees
     widest = above.columns + int(leaves.columns[count * LANES - 1])
-    if is_under(table, above.columns, widest, nu / least - nu, least_log_b(sums, kept)):
+    if is_faint and is_under(
+        table, above.columns, widest, nu / least - nu, least_log_b(sums, kept)
+    ):
         clear(own, V, tiled)
-        return floors
-    is_weighed = is_light = False
+        return floors, True
+    is_weighed, is_light, is_faint = False, False, True
     if least >= leaves.expansion.lower[cell]:
-        is_weighed, is_light = weigh_by_expansion(leaves, cell, above, floors)
+        peaks, is_light = weigh_by_expansion(leaves, cell, above, floors)
+        is_weighed, is_faint = not greater_lanes(peaks, 1.0), not greater_lanes(peaks, _FAINT)
     if not is_weighed:
         peak = look_up_leaves(leaves, count, table, nu, above, depth)
         if peak > sums.shift[0]:
@@ -203,7 +209,7 @@ def _sum_tile(
         for at in range(0, summed(1, -1), LANES):
             store(own, at, load(leaves.sums, at))
         store(block.by_depth[depth], 0, load(block.by_depth[depth], 0) + load(own, MASS))
-    return floors
+    return floors, is_faint
 
 
 @inlined

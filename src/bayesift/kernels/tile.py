@@ -5,7 +5,8 @@ whether it holds column t + 1.
 """
 
 import itertools
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from bayesift.arrays import Floats
 from bayesift.kernels.jit import inlined
@@ -15,43 +16,53 @@ TILE_TERMS = 5
 LEAVES, PIVOTS = 2**TILE_TERMS, 3 * 2**TILE_TERMS  # vectors
 MOST_UNROLLED = 8  # columns, for a single step
 
-Triangle = list[list[Traced]]
-Sums = tuple[Traced, Triangle]  # V, and the triangle of the mass, T and U
+Triangle = list[Any]  # of rows of vectors
+
+
+class _Row(NamedTuple):
+    """Loads each vector when it is used. Loading all at first would spill most from registers."""
+
+    array: Any
+    start: int
+
+    def __getitem__(self, j: Any) -> Any:
+        return self.array[self.start + j]
 
 
 def _read(array: Any, side: int, start: int = 0) -> Triangle:
-    return [[array[start + i * (i + 1) // 2 + j] for j in range(i + 1)] for i in range(side)]
+    return [_Row(array, start + i * (i + 1) // 2) for i in range(side)]
 
 
-def _write(array: Any, *rows: list[Traced], start: int = 0) -> None:
-    for at, each in enumerate(itertools.chain(*rows), start):
+def _write(array: Any, rows: Iterable[list[Traced]], start: int = 0) -> None:
+    for at, each in enumerate(itertools.chain.from_iterable(rows), start):
         array[at] = each
 
 
-def _take(node: Triangle) -> Triangle:
-    """The node that takes the last column in, and below it l and 1/A[k, k]."""
-    *a, (*row, pivot) = node
-    inverse = 1.0 / pivot
+def _take(node: Triangle) -> Iterator[list[Traced]]:
+    """The rows of the node that takes the last column in, and then l and 1/A[k, k]."""
+    k = len(node) - 1
+    row, inverse = [node[k][i] for i in range(k)], 1.0 / node[k][k]
     l = [each * inverse for each in row]
-    return [
-        *([x - row[i] * l[j] for j, x in enumerate(own)] for i, own in enumerate(a)),
-        [*l, inverse],
-    ]
+    for i in range(k):
+        yield [node[i][j] - row[i] * l[j] for j in range(i + 1)]
+    yield [*l, inverse]
 
 
-def _merge(without: Sums, taken: Sums, multipliers: list[Traced]) -> Sums:
-    (variance, u), (*l, inverse) = taken, multipliers
-
-    def less(start: Traced, values: list[Traced], first: int = 0) -> Traced:
-        for a, b in zip(l[first:], values[first:], strict=True):
-            start = start - a * b
-        return start
-
-    columns = [[u[max(i, j)][min(i, j)] for i in range(1, len(u))] for j in range(len(u))]
-    row = [less(-(l[0] * column[0]), column, 1) for column in columns]
-    row.append(less(variance * inverse, row[1:]))
-    both = [[a + b for a, b in zip(*two, strict=True)] for two in zip(without[1], u, strict=True)]
-    return without[0] + variance, [*both, row]
+def _merge(
+    without: Triangle, taken: Triangle, variance: Traced, pivots: Any
+) -> Iterator[list[Traced]]:
+    """The rows of a node's mass, T and U, from its children's and the V of the one that took k."""
+    k = len(taken) - 1
+    l = [pivots[i] for i in range(k)]
+    row = [-(l[0] * taken[max(1, j)][min(1, j)]) for j in range(k + 1)]
+    for i in range(2, k + 1):
+        row = [row[j] - l[i - 1] * taken[max(i, j)][min(i, j)] for j in range(k + 1)]
+    square = variance * pivots[k]
+    for i in range(k):
+        square = square - l[i] * row[i + 1]
+    for i in range(k + 1):
+        yield [without[i][j] + taken[i][j] for j in range(i + 1)]
+    yield [*row, square]
 
 
 def _pivots_at(k: int, node: int) -> int:
@@ -61,46 +72,50 @@ def _pivots_at(k: int, node: int) -> int:
 
 @unrolled
 def descend(root: Any, pivots: Any, rss: Any) -> None:
-    """Find the leaves' RSS. Going breadth-first lets the divisions overlap."""
-    nodes = [_read(root, TILE_TERMS + 1)]
-    for k in range(TILE_TERMS, 0, -1):
-        parents, nodes = nodes, []
-        for number, parent in enumerate(parents):
-            *child, multipliers = _take(parent)
-            _write(pivots, multipliers, start=_pivots_at(k, number))
-            nodes += [parent[:k], child]
-    _write(rss, [leaf[0][0] for leaf in nodes])
+    """Find the leaves' RSS."""
+
+    def visit(node: Triangle, number: int) -> None:
+        if k := len(node) - 1:
+            *child, multipliers = _take(node)
+            _write(pivots, [multipliers], _pivots_at(k, number))
+            visit(child, 2 * number + 1)
+            visit(node[:k], 2 * number)
+        else:
+            rss[number] = node[0][0]
+
+    visit(_read(root, TILE_TERMS + 1), 0)
 
 
 @unrolled
 def ascend(leaves: Any, pivots: Any, sums: Any, by_term: Any, by_size: Any) -> None:
     """Find the root's sums from the leaves'. Add their mass to `by_term` and `by_size`."""
 
-    def under(k: int, number: int) -> Sums:
+    def under(k: int, number: int) -> tuple[Traced, Triangle]:
         if k == 0:
             own = _read(leaves, 2, 4 * number + 1)
             sizes[number.bit_count()] += own[0][0]
             return leaves[4 * number], own
-        without, taken = under(k - 1, 2 * number), under(k - 1, 2 * number + 1)
-        terms[k - 1] += taken[1][0][0]
-        return _merge(without, taken, [pivots[_pivots_at(k, number) + i] for i in range(k + 1)])
+        (rest, without), (variance, taken) = (under(k - 1, 2 * number + i) for i in range(2))
+        terms[k - 1] += taken[0][0]
+        own = _Row(pivots, _pivots_at(k, number))
+        return rest + variance, list(_merge(without, taken, variance, own))
 
     terms = [by_term[t] for t in range(TILE_TERMS)]
     sizes = [by_size[t] for t in range(TILE_TERMS + 1)]
     variance, triangle = under(TILE_TERMS, 0)
-    _write(sums, [variance], *triangle)
-    _write(by_term, terms)
-    _write(by_size, sizes)
+    _write(sums, [[variance], *triangle])
+    _write(by_term, [terms])
+    _write(by_size, [sizes])
 
 
 def _steps(k: int) -> tuple[Any, Any]:
     def take(source: Any, target: Any) -> None:
-        _write(target, *_take(_read(source, k + 1)))
+        _write(target, _take(_read(source, k + 1)))
 
     def merge(node: Any, source: Any, target: Any) -> None:
-        without, taken = ((sums[0], _read(sums, k + 1, 1)) for sums in (target, source))
-        variance, triangle = _merge(without, taken, _read(node, k + 1)[k])
-        _write(target, [variance], *triangle)
+        without, taken = _read(target, k + 1, 1), _read(source, k + 1, 1)
+        _write(target, _merge(without, taken, source[0], _read(node, k + 1)[k]), 1)
+        target[0] += source[0]
 
     return unrolled(take), unrolled(merge)
 

@@ -28,7 +28,9 @@ class Bounds:
         self.laplace, self._finder = laplace, laplace.peak_finder()
         data, likelihood = laplace.data, laplace.likelihood
         self._has_rows = likelihood.has_steady_weights and not len(data.mass)
-        is_proper = not (data.extras or len(data.mass)) and (data.base_precision or not len(data.base))
+        is_proper = not (data.extras or len(data.mass)) and (
+            data.base_precision or not len(data.base)
+        )
         self.exist = likelihood.is_concave and bool(
             isinstance(laplace.prior, Criterion) or self._has_rows or is_proper
         )

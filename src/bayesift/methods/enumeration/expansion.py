@@ -27,7 +27,7 @@ _FITS = {degree: np.linalg.pinv(_POWERS[:, : degree + 1]) for degree in (DEGREE,
 def expand(tree: Tree, table: Table) -> Expansion:
     """Cells from the least RSS up, where the weight is. One that no width suits holds nothing."""
     nu, sizes = tree.degrees, len(table.knee) - 1
-    least = min(max(tree.factor[0, 0] ** 2, nu / (nu + table.reach - 1)), 1 - 1e-6)
+    least = np.clip(max(tree.factor[0, 0] ** 2, nu / (nu + table.reach - 1)), 1e-12, 1 - 1e-6)
     step, lower = min(_LONGEST_STEP, 2 * _MOST_FALL / nu), np.full(CELLS + 1, np.inf)
     upper = least * np.exp(np.arange(1, CELLS + 1) * min(step, -math.log(least) / CELLS))
     rows = np.zeros((CELLS, sizes + TILE_TERMS + MOST_LANES, layout.ROW))
@@ -37,12 +37,12 @@ def expand(tree: Tree, table: Table) -> Expansion:
             start = np.maximum(upper[cells] * np.exp(-width * step), least)
             rows[cells, :sizes], level[cells], is_accurate = _fit(nu, table, start, upper[cells])
             lower[cells[is_accurate]], cells = start[is_accurate], cells[~is_accurate]
-    rows[..., layout.SLOPE : layout.ROOT] = rows[:, :1, layout.SLOPE : layout.ROOT]
-    slopes = np.delete(rows[..., layout.FIRST :], [0, SHRINKAGE_DEGREE + 1], axis=2)
+    rows[..., layout.MIDDLE] = rows[:, :1, layout.MIDDLE]
+    is_fixed = bool(np.ptp(table.coefficients[:sizes, :, 0, 1:3], axis=1).max() < 1e-13)
     coefficients = aligned_zeros(CELLS, sizes + TILE_TERMS, layout.ROW, MOST_LANES)
     by_lane = np.arange(sizes + TILE_TERMS)[:, None] + np.bitwise_count(np.arange(MOST_LANES))
     coefficients[:] = rows[:, by_lane].swapaxes(2, 3)
-    return Expansion(coefficients, level, lower, upper, bool(np.abs(slopes).max() < 1e-12))
+    return Expansion(coefficients, level, lower, upper, is_fixed)
 
 
 def _fit(
@@ -67,6 +67,6 @@ def _fit(
     errors = np.abs([*fitted, spread * shape] - exact)
     errors[0] *= POWER
     is_accurate = errors <= (_TOLERANCE + 2e-13 * np.abs(level)) * exact  # A large log B rounds.
-    line = np.broadcast_to(np.stack([1 / half, -middle / half], axis=2), (*spread.shape[:2], 2))
-    rows = np.concatenate([spread, line, parts[0], -parts[1], parts[2]], axis=2)
+    root, first, second = (each / half[..., None] ** np.arange(each.shape[2]) for each in parts)
+    rows = np.concatenate([spread, middle[..., None] + 0 * spread, root, -first, second], axis=2)
     return rows, level.ravel(), is_accurate.all(axis=(0, 2, 3))

@@ -24,31 +24,35 @@ def walking_order(design: Design, rules: Rules) -> Ints:
     """Parents before children, and at the bottom the largest set that blocks can take.
 
     Otherwise terms that would bar a block come first, where updates are orthogonal. Then come
-    those that forward selection takes, so that subtrees without them can be skipped, and the RSS
-    changes little within a tile.
+    those that matter most, so that subtrees without them can be skipped, and the RSS changes little
+    within a tile.
     """
     factor, starts = design.reduction.factor, design.starts[:-1]
     p = factor.shape[1] - 1
     triangle = triangulate(np.vstack([factor, 1e-7 * np.eye(p + 1)])[None])[0]  # of full rank
     inflation = (solve_triangular(triangle[:p, :p], np.eye(p)) ** 2).sum(axis=1)
     is_fragile = inflation > min(_FRAGILE, _max_inflation(design) / _MARGIN)
-    urgency = np.where(is_fragile, inflation, -_selection_steps(triangle))
+    urgency = np.where(is_fragile, inflation, -_ranks(triangle, design.degrees))
     ranked = np.argsort(-np.maximum.reduceat(urgency, starts), kind="stable")
     childless = ~has_children(rules)
     bottom = (childless & (rules.level == np.bincount(rules.level[childless]).argmax()))[ranked]
     return np.array(depth_first(rules, ranked[~bottom].tolist()) + ranked[bottom].tolist())
 
 
-def _selection_steps(triangle: Floats) -> Ints:
-    """The step at which forward selection takes each column."""
-    residuals, steps = triangle.copy(), np.full(len(triangle) - 1, _MOST_SELECTED)
+def _ranks(triangle: Floats, degrees: float) -> Floats:
+    """Each column's step in forward selection by AIC. Others follow by what they offered on the way."""
+    residuals = triangle.copy()
+    steps, offered = np.full(len(triangle) - 1, np.inf), np.zeros(len(triangle) - 1)
     for step in range(min(len(steps), _MOST_SELECTED)):
         x, y = residuals[:, :-1], residuals[:, -1]
         squares = np.einsum("ij,ij->j", x, x) + 1e-300
-        best = np.where(steps > step, (y @ x) ** 2 / squares, -1.0).argmax()
+        gains = (steps > step) * (y @ x) ** 2 / squares / (y @ y)
+        offered, best = offered + gains, gains.argmax()
+        if gains[best] * degrees < 2:
+            break
         residuals -= np.outer(x[:, best], x[:, best] @ residuals / squares[best])
         steps[best] = step
-    return steps
+    return np.minimum(steps, 2 * _MOST_SELECTED - offered)
 
 
 def _max_inflation(design: Design) -> float:
@@ -86,6 +90,7 @@ class Regions:
     def __init__(self, rules: Rules, order: Ints) -> None:
         place = np.argsort(order)
         self._max_terms = rules.max_terms
+        self._is_plain = rules.width.max() == 1 and not rules.level.any()
         self._needs_all = [place[linked(rules.needs_all, term)].tolist() for term in order]
         self._needs_one = [place[linked(rules.needs_one, term)].tolist() for term in order]
         named = {parent for parents in self._needs_all for parent in parents}
@@ -97,29 +102,38 @@ class Regions:
 
     def cut(self, most_models: float) -> Iterator[tuple[Bools, float]]:
         """Regions of at most so many models that cover the space, each with about its share."""
-        return ((region, share) for region, _, share in self._cut(most_models))
+        return ((region, share) for region, _, share in self._cut(most_models, most_models))
 
-    def runs(self, most_models: float) -> Iterator[tuple[NDArray[np.int8], float]]:
-        """The same, with small regions joined to those that follow, as `walk` takes them."""
-        run, size, share = list[Bools](), 0.0, 0.0
-        for region, own_size, own_share in self._cut(most_models):
-            if size + own_size > most_models:
+    def runs(self, most_models: float, first: float) -> Iterator[tuple[NDArray[np.int8], float]]:
+        """The same, with small regions joined to those that follow, as `walk` takes them.
+
+        The first two have only so many models.
+        """
+        run, size, share, count = list[Bools](), 0.0, 0.0, 0
+        for region, own_size, own_share in self._cut(most_models, first):
+            if run and size + own_size > (first if count < 2 else most_models):
                 yield padded(run), share
-                run, size, share = [], 0.0, 0.0
+                run, size, share, count = [], 0.0, 0.0, count + 1
             run, size, share = [*run, region], size + own_size, share + own_share
         yield padded(run), share
 
-    def _cut(self, most_models: float) -> Iterator[tuple[Bools, float, float]]:
+    def _cut(self, most_models: float, first: float) -> Iterator[tuple[Bools, float, float]]:
         pending: list[tuple[list[bool], float, float]] = [([], self._bound([]), 1.0)]
+        limit = first
         while pending:
             held, bound, share = pending.pop()
-            if bound <= most_models:
+            if bound <= limit or self._is_pairs(held):
                 yield np.array(held, np.bool_), bound, share
+                limit = most_models
                 continue
             choices = [False, True] if self._may_take(held, len(held)) else [False]
             bounds = [self._bound([*held, choice]) for choice in choices]
             for choice, part in zip(choices, bounds, strict=True):
                 pending.append(([*held, choice], part, share * part / sum(bounds)))
+
+    def _is_pairs(self, held: list[bool]) -> bool:
+        """Whether the walk finishes a region in one step, which a cut would make many."""
+        return self._is_plain and self._max_terms - sum(held) <= 2
 
     def _may_take(self, held: list[bool], place: int) -> bool:
         """Whether the decided terms leave a term its parents."""

@@ -22,7 +22,7 @@ from bayesift.problem import Problem
 from bayesift.running import Runner
 from bayesift.tally import Outcome, Retention, Tally
 
-_MOST_SECONDS = 3e5  # on one core: 2⁴⁵ Gaussian models pass
+_MOST_SECONDS = 3e5  # on one core: 2⁴⁷ Gaussian models pass
 _MOST_KEPT = 10**7
 _FEW_MODELS = 4096  # Fitting this many one by one is quicker than loading the tree's kernel.
 _FEW_COLUMNS = 15  # NumPy walks the tree of so many within a few milliseconds of the kernel.
@@ -111,7 +111,9 @@ def tree_parts(problem: Problem) -> tuple[SmoothEvidence, SubsetSpace] | None:
 def estimated_seconds(problem: Problem) -> float:
     """What enumeration would cost on one core, judged from the problem alone."""
     return problem.space.count.total * sum(
-        seconds_per_leaf(part.design, part.space) if tree_parts(part) else seconds_per_model(part)
+        seconds_per_leaf(part.design, tree[1])
+        if (tree := tree_parts(part))
+        else seconds_per_model(part)
         for part in problem.parts
     )
 

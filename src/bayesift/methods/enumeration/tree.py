@@ -10,42 +10,48 @@ from numpy.typing import NDArray
 from bayesift.arrays import Bools, Floats
 from bayesift.design import Design
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
-from bayesift.kernels.block import new_block
+from bayesift.evidence.tabulate import interpolate
+from bayesift.kernels.block import MAX_TERMS, new_block
 from bayesift.kernels.expansion import Expansion
 from bayesift.kernels.heap import Heap, new_heap
 from bayesift.kernels.kept import Kept
 from bayesift.kernels.leaves import new_leaves
 from bayesift.kernels.stack import Sums, new_stack
 from bayesift.kernels.tail import WalkMemory
+from bayesift.kernels.tile import TILE_TERMS
 from bayesift.kernels.tree import walk
 from bayesift.methods.enumeration.expansion import expand
-from bayesift.methods.enumeration.layout import Regions, lay_out, walking_order
+from bayesift.methods.enumeration.layout import Regions, lay_out, padded, walking_order
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
-from bayesift.model_space import ModelSpace, SubsetSpace
+from bayesift.model_space import SubsetSpace
 from bayesift.model_space.counting import level_prior
+from bayesift.model_space.graph import has_children
 from bayesift.tally import SAMPLE_SIZE, Retention, Tally, Weighted
 
 Part = NDArray[np.int8]  # a run of regions
 
 WHOLE = np.full((1, 1), -1, np.int8)
 
-_FEWEST_TASKS = 16
-_SHORTEST, _LONGEST = 0.005, 0.15  # seconds for a task: a shorter is not worth its fixed cost
+_FEWEST_TASKS = 8
+_SHORTEST, _LONGEST = 0.006, 0.15  # seconds for a task: a shorter is not worth its fixed cost
 
 
-def seconds_per_leaf(design: Design, space: ModelSpace) -> float:
-    """A model's rough cost. A node costs the square of its undecided columns."""
-    terms, inclusion = len(space.names), space.count.inclusion
-    if space.count.log_total > (terms - 1) * math.log(2):
-        each = 1.2e-9
-    elif space.max_terms <= 3:
-        each = 3e-8
-    elif 3 * space.max_terms < terms and np.ptp(inclusion) > 1e-6:
-        each = 1e-7 + 2.5e-9 * (terms / 2) ** 2  # Terms that lack their parents are carried along.
-    else:
-        each = 1e-7 + 2.5e-9 * (terms / float(inclusion.sum())) ** 2
-    return each * (len(design.candidate_names) / terms) ** 3
+def seconds_per_leaf(design: Design, space: SubsetSpace) -> float:
+    """A model's rough cost. A node of the stack costs the square of its undecided columns."""
+    rules, inclusion = space.rules, space.count.inclusion
+    terms, size = len(inclusion), float(inclusion.sum())
+    width, spacing = len(design.candidate_names) / terms, terms / max(size, 1)
+    if space.max_terms - size > math.sqrt(terms) / 2:  # No cap binds, so blocks take the models.
+        bottom = ~has_children(rules)
+        is_tiled = np.count_nonzero(rules.width[bottom] == 1) >= TILE_TERMS
+        in_block = min(2 * float(inclusion[bottom].sum()), MAX_TERMS)
+        node = 3e-6 + 4e-9 * (terms * width / 2) ** 2 * (in_block < MAX_TERMS)
+        return (1.3e-9 if is_tiled else 8e-9 * width) + node / 2**in_block
+    if width == 1 and not rules.level.any():  # Pairs take them, at an inner product each.
+        return 1e-8 * min(spacing, 6) + 1e-10 * spacing
+    carried = terms / 3 if rules.level.any() else spacing  # Terms that lack their parents stay.
+    return (1e-7 + 2.5e-9 * carried**2) * width**3
 
 
 class TreePlan(EnumerationPlan[Part]):
@@ -55,6 +61,7 @@ class TreePlan(EnumerationPlan[Part]):
         self.evidence, self.rules, self.keeping = evidence, space.rules, keeping
         each, total = seconds_per_leaf(evidence.design, space), space.count.total
         self.part_size = max(min(max(total / _FEWEST_TASKS, _SHORTEST / each), _LONGEST / each), 1)
+        self.first_size = max(min(self.part_size, _SHORTEST / each), 1)  # to raise the floors soon
         order = walking_order(evidence.design, self.rules)
         most = evidence.most_columns(space.max_columns)
         self.tree = lay_out(evidence.design, order, keeping.draws, most)
@@ -66,19 +73,36 @@ class TreePlan(EnumerationPlan[Part]):
         return expand(self.tree, self.table)
 
     def parts(self) -> Iterator[tuple[Part, float]]:
-        return Regions(self.rules, self.tree.order).runs(self.part_size * 1.001)
+        return Regions(self.rules, self.tree.order).runs(self.part_size * 1.001, self.first_size * 1.001)
 
     def identify(self, part: Part) -> bytes:
         return self.tree.order[: part.shape[1] - 1].astype("<i4").tobytes() + part.tobytes()
 
+    @cached_property
+    def pilot_floors(self) -> Floats:
+        """A `PartTask`'s three, from one block of good models. They spare the heaps much work."""
+        tree, decided = self.tree, len(self.tree.order) - MAX_TERMS
+        if decided <= 0 or self.rules.max_terms < MAX_TERMS:
+            return np.full(3, -np.inf)
+        left = tree.undecided[: decided + 1]
+        rss = np.maximum(np.cumsum(tree.factor[0] ** 2)[left], tree.tolerance[0] ** 2)
+        log_b = interpolate(self.table, left[0] - left, tree.degrees / rss - tree.degrees)[0]
+        region = padded([np.arange(decided) < log_b.argmax()])
+        memory = self._walk(region, np.full(3, -np.inf), np.zeros(1, np.bool_))
+        floors = memory.sums.shift[0], memory.kept.top.keys[0], memory.kept.sample.keys[0]
+        return np.array(floors) - 1e-3  # Its own models must be found again.
+
     def warm_up(self) -> None:
-        self(PartTask(WHOLE, -math.inf, -math.inf, -math.inf), np.ones(1, np.bool_))
+        self._walk(WHOLE, self.pilot_floors, np.ones(1, np.bool_))
 
     def __call__(self, task: PartTask[Part], stop: Bools) -> Tally:
-        memory = self.new_memory(task.least_log_mass, task.top_floor, task.sample_floor)
-        if size := walk(self.tree, self.rules, self.table, task.part, memory, stop):
+        return self.tally_in(self._walk(task.part, np.maximum(task[1:], self.pilot_floors), stop))
+
+    def _walk(self, part: Part, floors: Floats, stop: Bools) -> WalkMemory:
+        memory = self.new_memory(*floors.tolist())
+        if size := walk(self.tree, self.rules, self.table, part, memory, stop):
             raise self.evidence.exact_fit(memory.kept.path[:size])
-        return self.tally_in(memory)
+        return memory
 
     def log_prior_by_size(self, length: int) -> Floats:
         """Where no term needs another, a model's log prior apart from its terms' odds."""
