@@ -3,7 +3,8 @@
     python benchmarks/enumeration.py ozone35.csv
     python benchmarks/enumeration.py ozone35.csv --all
 
-The file holds the data set Ozone35 of the R package BayesVarSel, with the response y.
+The file holds the data set Ozone35 of the R package BayesVarSel, with the response y. To time
+another release, put its src on PYTHONPATH.
 """
 
 import argparse
@@ -64,6 +65,14 @@ def with_heredity(data):
     return {"formula": "y ~ " + " + ".join(terms), "space": bs.spaces.Subsets(requires=requires)}
 
 
+def wide_data(rows=500, terms=200):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, terms)) + 0.5 * rng.normal(size=(rows, 1))
+    return (
+        pd.DataFrame(x).add_prefix("x").assign(y=0.2 * x[:, :2].sum(axis=1) + rng.normal(size=rows))
+    )
+
+
 def fit(data, options, formula="y ~ .", **changes):
     settings = {
         "prior": bs.priors.GPrior(),
@@ -78,6 +87,7 @@ def best_time(data, options, **changes):
     """The count of admissible models, and the time of the quickest whole fit."""
     times = []
     for _ in range(options.repeats):
+        time.sleep(0.2)  # OpenBLAS's threads spin for a while after the last fit.
         start = time.perf_counter()
         post = fit(data, options, **changes)
         times.append(time.perf_counter() - start)
@@ -101,13 +111,18 @@ def best_rate(peer, data, options):
 
 
 def compare(data, options):
-    rates = {peer: best_rate(peer, data, options) for peer in peers.find()}
+    rates = {peer: best_rate(peer, data, options) for peer in peers.find(options.peers)}
     part = first(data, options.candidates)
+    noise = part.assign(y=np.random.default_rng(0).normal(size=len(part)))
     rows = {
         "GPrior": best_time(part, options),
         **{type(prior).__name__: best_time(part, options, prior=prior) for prior in MIXTURES},
         "factors": best_time(with_factors(part), options),
+        "noise": best_time(noise, options),
+        "noise, Robust": best_time(noise, options, prior=bs.priors.Robust()),
         "heredity": best_time(part, options, **with_heredity(part)),
+        "heredity, all": best_time(data, options, **with_heredity(data)),
+        "3 of 200": best_time(wide_data(), options, space=bs.spaces.Subsets(max_size=3)),
     }
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["models", "seconds"])
     table["models/s"] = table["models"] / table["seconds"]
@@ -143,6 +158,7 @@ def main():
     parser.add_argument("data", type=Path, help="the path of ozone35.csv")
     parser.add_argument("--all", action="store_true", help="one fit of all candidates, no peers")
     parser.add_argument("--candidates", type=int, default=28)
+    parser.add_argument("--peers", nargs="*", choices=peers.PEERS, default=peers.PEERS)
     parser.add_argument("--peer-sizes", type=int, nargs="+", default=[13, 14, 15, 16, 17])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, help="by default all cores; the peers use one")

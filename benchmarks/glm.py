@@ -39,10 +39,14 @@ def simulate(rows: int, terms: int, kind: str = "logit") -> pd.DataFrame:
 
 
 def enumerate_models(data: pd.DataFrame, **options: object) -> tuple[float, pd.Series]:
-    """The seconds that a whole fit takes, and its inclusion probabilities."""
-    start = time.perf_counter()
-    post = bs.fit("y ~ .", data, method=bs.methods.Enumerate(), progress=False, **options)
-    return time.perf_counter() - start, post.inclusion
+    """The seconds that the quickest of three whole fits takes, and its inclusion probabilities."""
+    times = []
+    for _ in range(3):
+        time.sleep(0.2)  # OpenBLAS's threads spin for a while after the last fit.
+        start = time.perf_counter()
+        post = bs.fit("y ~ .", data, method=bs.methods.Enumerate(), progress=False, **options)
+        times.append(time.perf_counter() - start)
+    return min(times), post.inclusion
 
 
 def against_bas(rows: int, terms: int) -> None:
@@ -58,7 +62,7 @@ def against_bas(rows: int, terms: int) -> None:
     print("| --- | --- | --- | ---: | ---: | ---: | ---: |")
     if peer:
         print(f"| BAS | BIC() | 1 | {peer.seconds:.2f} | {models / peer.seconds:,.0f} | 1 | |")
-    for prior in (bs.priors.BIC(), bs.priors.GPrior(), bs.priors.Robust()):
+    for prior in (bs.priors.BIC(), bs.priors.GPrior("effective"), bs.priors.Robust()):
         for threads in (1, None):
             seconds, inclusion = enumerate_models(
                 data, family="binomial", prior=prior, threads=threads
@@ -75,8 +79,10 @@ def against_bas(rows: int, terms: int) -> None:
 def other_families(rows: int, terms: int) -> None:
     """Under the default prior, on all threads."""
     print("\n| family | seconds | models/s |\n| --- | ---: | ---: |")
-    for kind, family in FAMILIES.items():
-        seconds = enumerate_models(simulate(rows, terms, kind), family=family)[0]
+    cases = {kind: (simulate(rows, terms, kind), family) for kind, family in FAMILIES.items()}
+    noise = simulate(rows, terms).assign(y=np.random.default_rng(1).integers(2, size=rows))
+    for kind, (data, family) in ({"logistic, pure noise": (noise, "binomial")} | cases).items():
+        seconds = enumerate_models(data, family=family)[0]
         print(f"| {kind} | {seconds:.2f} | {2**terms / seconds:,.0f} |")
 
 

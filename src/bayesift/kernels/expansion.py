@@ -5,7 +5,7 @@ Over a range of the RSS, or *cell*, each number of columns has
     log B = level + POWER·log P(x),    E[s] = S₁(x),    E[s²] = S₂(x),
     E[s·σ²] = spread·(E[s] - (1 - RSS)·E[s²]),
 
-with x the distance from its middle. Cells overlap, so that one holds all leaves of nearly every tile.
+with x the distance from its middle. Cells overlap, so that nearly every tile lies within one.
 """
 
 from typing import Any, NamedTuple

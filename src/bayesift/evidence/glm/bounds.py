@@ -11,7 +11,6 @@ peak is lower by at least Σ w (exp(-t) + t - 1), and by Jensen's inequality its
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Floats, Ints
 from bayesift.evidence.glm.laplace import Laplace, NoModeError, shrinkage_table
@@ -72,12 +71,12 @@ class Bounds:
                 factor = np.linalg.cholesky((x * weight) @ x.T + np.diag(precision))
             except np.linalg.LinAlgError:
                 return np.full(count + 1, np.inf)
-            variance = (solve_triangular(factor, x, lower=True) ** 2).sum(axis=0) * (weight > 0)
+            variance = ((np.linalg.inv(factor) @ x) ** 2).sum(axis=0) * (weight > 0)
             if variance.max() < _MOST_VARIANCE:
                 break
             weight[variance >= _MOST_VARIANCE] = 0.0
         worst = weight @ (variance / 2 + (1 - variance / 2) * np.log1p(-variance / 2))
-        # The columns are orthonormal, so any k of their combinations have the k least roots or more.
+        # In orthonormal coordinates, k columns have at least the product of the k least roots.
         roots = np.linalg.svd(factor[base:, base:], compute_uv=False)[::-1]
         logs = np.log(factor.diagonal()[:base]).sum() + np.append(0, np.log(roots).cumsum())
         return np.asarray(worst - logs)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesift.arrays import Bools, Floats
+from bayesift.arrays import Bools
 from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.model_list import ModelList
 from bayesift.problem import Problem
@@ -37,11 +37,11 @@ class BatchPlan(EnumerationPlan[ModelList]):
         return part.members.astype("<i4").tobytes()
 
     def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
-        return self.tally(task.part, self.space.log_prior(task.part))
+        return self.tally(task.part)
 
-    def tally(self, models: ModelList, log_prior: Floats) -> Tally:
+    def tally(self, models: ModelList) -> Tally:
         """Fit some models."""
-        p = len(self.space.names)
+        p, log_prior = len(self.space.names), self.space.log_prior(models)
         log_bayes_factors, moments = self.evidence.average(models, log_prior)
         scored = Weighted(models, log_prior + log_bayes_factors)
         log_mass = float(logsumexp(scored.log_weights))

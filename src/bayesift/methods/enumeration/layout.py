@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design
@@ -30,7 +29,8 @@ def walking_order(design: Design, rules: Rules) -> Ints:
     factor, starts = design.reduction.factor, design.starts[:-1]
     p = factor.shape[1] - 1
     triangle = triangulate(np.vstack([factor, 1e-7 * np.eye(p + 1)])[None])[0]  # of full rank
-    inflation = (solve_triangular(triangle[:p, :p], np.eye(p)) ** 2).sum(axis=1)
+    # SciPy's triangular solver would leave OpenBLAS's threads spinning on the walk's cores.
+    inflation = (np.linalg.inv(triangle[:p, :p]) ** 2).sum(axis=1)
     is_fragile = inflation > min(_FRAGILE, _max_inflation(design) / _MARGIN)
     urgency = np.where(is_fragile, inflation, -_ranks(triangle, design.degrees))
     ranked = np.argsort(-np.maximum.reduceat(urgency, starts), kind="stable")
@@ -40,7 +40,7 @@ def walking_order(design: Design, rules: Rules) -> Ints:
 
 
 def _ranks(triangle: Floats, degrees: float) -> Floats:
-    """Each column's step in forward selection by AIC. Others follow by what they offered on the way."""
+    """Each column's step in forward selection by AIC. Others follow by their sum of gains."""
     residuals = triangle.copy()
     steps, offered = np.full(len(triangle) - 1, np.inf), np.zeros(len(triangle) - 1)
     for step in range(min(len(steps), _MOST_SELECTED)):

@@ -22,7 +22,7 @@ from bayesift.tally import SAMPLE_SIZE, Retention, Tally
 
 # The skipped models' share of the posterior; and of that with, or without, any one term.
 _OF_ALL, _OF_EITHER = math.log(1e-10), math.log(1e-2)
-_LEAST_LOSS = 4.0  # in the peak, for a term's absence to be worth bounding
+_LEAST_LOSS = 1.0  # in the peak, for a term's absence to be worth bounding
 _EFFORT, _MOST_TERMS = 0.02, 12  # the share of the whole time to spend on bounds; and on how many
 _SECONDS_PER_BOUND, _SECONDS_TO_SKIP = 3e-4, 5e-7
 
@@ -30,9 +30,8 @@ _SECONDS_PER_BOUND, _SECONDS_TO_SKIP = 3e-4, 5e-7
 class Screen(NamedTuple):
     """Which models are negligible. Priors sum to 1, so a floor on B bounds the mass of them all."""
 
-    bits: Ints  # by term, and 0 for none: a model's sum of them is its row of `ceilings`
-    widths: Ints  # likewise
-    ceilings: Floats  # [row, columns]: at least log B
+    steps: Ints  # by term, and 0 for none: a model's sum of them is its place in `ceilings`
+    ceilings: Floats  # [leading terms held, as bits; columns]: at least log B
     floors: Floats  # [term, whether the model holds it]: the log B under which it may be skipped
 
     @classmethod
@@ -57,18 +56,18 @@ class Screen(NamedTuple):
         losses = np.array([peak - bounds.peak(without(term)) for term in np.c_[:p]])
         ranked = np.argsort(-losses, kind="stable")
         leading = ranked[losses[ranked] > _LEAST_LOSS][: min(most, _MOST_TERMS)]
-        bits, ceilings = np.zeros(p + 1, np.int64), np.zeros((2 ** len(leading), starts[-1] + 1))
+        bits, ceilings = np.zeros(p, np.int64), np.zeros((2 ** len(leading), starts[-1] + 1))
         bits[leading] = 1 << np.arange(len(leading))
         for row, ceiling in enumerate(ceilings):
             columns = without(leading[bits[leading] & row == 0])
             ceiling[: len(columns) + 1] = bounds.within(columns) + 1e-6
         floors = _floors(problem, depth_first(space.rules, ranked.tolist()))
-        return cls(bits, np.append(widths, 0), ceilings, floors)
+        return cls(np.append(bits * ceilings.shape[1] + widths, 0), ceilings, floors)
 
     def __call__(self, models: ModelList) -> tuple[Floats, Bools]:
         """At least each model's log B, and whether the sums need it."""
         members = models.members
-        ceilings = self.ceilings[self.bits[members].sum(axis=1), self.widths[members].sum(axis=1)]
+        ceilings = self.ceilings.take(self.steps.take(members.T).sum(axis=0))
         floors = np.full(len(models), self.floors.max())
         for term in np.flatnonzero(self.floors.min(axis=1) < self.floors.max()):
             floors = np.minimum(floors, self.floors[term, (members == term).any(axis=1) * 1])
@@ -110,16 +109,17 @@ class SkippingPlan(BatchPlan):
     def __call__(self, task: PartTask[ModelList], stop: Bools) -> Tally:
         """The others are fitted too, the most promising first, while they might yet be listed."""
         models, (ceilings, is_needed) = task.part, self.screen(task.part)
-        log_prior = self.space.log_prior(models)
-        ceilings = ceilings + log_prior
-        is_needed[ceilings.argmax()] |= not is_needed.any()
-        tally, count = self.tally(models[is_needed], log_prior[is_needed]), self.keeping.top
-        others = np.flatnonzero(~is_needed)
-        others = others[np.argsort(-ceilings[others], kind="stable")]
-        while not stop[0]:
-            others = others[ceilings[others] > max(task.top_floor, self.keeping.floors(tally)[0])]
-            if not len(others):
-                break
+        is_needed[ceilings.argmax()] = True
+        tally, count = self.tally(models[is_needed]), self.keeping.top
+
+        def floor() -> float:
+            return max(task.top_floor, self.keeping.floors(tally)[0])
+
+        others = np.flatnonzero(~is_needed & (ceilings > floor()))
+        if len(others):
+            ceilings[others] += self.space.log_prior(models[others])
+            others = others[np.argsort(-ceilings[others], kind="stable")]
+        while len(others := others[ceilings[others] > floor()]) and not stop[0]:
             some, others, count = np.sort(others[:count]), others[count:], 2 * count
-            tally = tally.merge(self.tally(models[some], log_prior[some]), self.keeping)
+            tally = tally.merge(self.tally(models[some]), self.keeping)
         return tally

@@ -73,7 +73,9 @@ class TreePlan(EnumerationPlan[Part]):
         return expand(self.tree, self.table)
 
     def parts(self) -> Iterator[tuple[Part, float]]:
-        return Regions(self.rules, self.tree.order).runs(self.part_size * 1.001, self.first_size * 1.001)
+        return Regions(self.rules, self.tree.order).runs(
+            self.part_size * 1.001, self.first_size * 1.001
+        )
 
     def identify(self, part: Part) -> bytes:
         return self.tree.order[: part.shape[1] - 1].astype("<i4").tobytes() + part.tobytes()
