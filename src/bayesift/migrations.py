@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import softmax
 
 from bayesift.archive import Contents
+from bayesift.evidence.gaussian.smooth import SmoothEvidence
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.problem import Problem
 from bayesift.running.checkpoint import Saved
-from bayesift.tally import Outcome
+from bayesift.tally import SAMPLE_SIZE, Outcome
 
 _TERMS = "the list of candidate terms"
 _MONTE_CARLO = 0.05  # in sds: more than draws would leave
@@ -57,6 +58,10 @@ def upgrade_checkpoint(
     if saved.version >= 2:
         return saved
     call, reasons = dict(saved.call), []
+    if "method" in defaults and call.get("method") == "Sample" != fingerprint.get("method"):
+        reasons.append("the default method has changed")
+        call = {name: text for name, text in call.items() if name.split(".")[0] != "method"}
+        call |= {name: text for name, text in fingerprint.items() if name.split(".")[0] == "method"}
     for names, reason in _changes_since_format_1(saved.call, fingerprint, problem, defaults):
         call |= {name: fingerprint[name] for name in names}
         reasons.append(reason)
@@ -64,6 +69,15 @@ def upgrade_checkpoint(
         re.sub(r"^revision \d+|/moments \d+", "", name): state
         for name, state in saved.stages.items()
     }
+    for state in stages.values():
+        if "known" in state and "finished" not in state:
+            if state["share"] == state["position"][0] == 1:  # Its only part is done.
+                state["finished"] = np.array(True)
+            elif (
+                isinstance(problem.evidence, SmoothEvidence)
+                and problem.space.count.total > SAMPLE_SIZE
+            ):
+                reasons.append("its models are now divided in another way")
     return Saved(2, call, stages, next(iter(reasons), None))
 
 

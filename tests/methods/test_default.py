@@ -11,10 +11,12 @@ from bayesift.spaces import Nested, Subsets
 @pytest.mark.parametrize(
     ("family", "terms", "space", "expected"),
     [
-        ("gaussian", 31, None, Enumerate()),
-        ("gaussian", 32, None, Sample()),
+        ("gaussian", 34, None, Enumerate()),
+        ("gaussian", 35, None, Sample()),
         ("gaussian", 400, None, Sample()),
         ("gaussian", 60, Subsets(max_size=3), Enumerate()),
+        ("gaussian", 200, Subsets(max_size=4), Enumerate()),
+        ("gaussian", 200, Subsets(max_size=5), Sample()),
         ("gaussian", 90, Nested(), Enumerate()),
         ("binomial", 10, None, Enumerate()),
         ("binomial", 25, None, Sample()),

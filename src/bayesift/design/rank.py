@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtrs
 
 from bayesift.arrays import Bools, Floats
@@ -55,7 +54,8 @@ def find_dependence(matrix: Floats, noise: Floats) -> Dependence:
     diagonal = np.abs(np.diag(work))
     lead = _leading(diagonal > noise[: len(diagonal)])
     corner = work[:lead, :lead]
-    fits[:lead, :lead] = solve_triangular(corner, np.triu(corner, 1), check_finite=False)
+    # solve_triangular would leave OpenBLAS's threads spinning for 0.1 s, on the fit's cores.
+    fits[:lead, :lead] = np.linalg.solve(corner, np.triu(corner, 1))
     total[:lead] = with_inherited(noise[:lead], (noise @ np.abs(fits))[:lead], length[:lead])
     rank = _leading(diagonal[:lead] > total[:lead])
     independent[:rank], residual[:rank] = True, diagonal[:rank]

@@ -168,6 +168,10 @@ class Binomial(Generalised):
             return super().evidence(design, dimensions, prior, seed)
         return ConditionalEvidence(design, dimensions, MatchedSets.of(design.rows()), prior, seed)
 
+    @property
+    def has_steady_weights(self) -> bool:
+        return self.link == "logit"
+
     def strata(self, rows: Rows) -> Ints:
         return (rows.response > 0).astype(np.int64)
 

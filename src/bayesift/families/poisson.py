@@ -39,6 +39,10 @@ class Poisson(Counts):
     def description(self) -> str:
         return "Poisson regression"
 
+    @property
+    def has_steady_weights(self) -> bool:
+        return True
+
     def information(self, predictor: Floats, extras: Floats) -> Floats:
         return np.exp(np.clip(predictor, -300, 300))
 

@@ -31,6 +31,8 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         for function in module.functions:
             if function.blocks and not function.linkage:
                 self.defined.add(function.name)
+                function.attributes.add("nounwind")
+                function.attributes.alignstack = 64  # Or spilled vectors straddle cache lines.
             if function.name.startswith("_ZN7cpython"):  # A wrapper is long, and runs once a call.
                 function.attributes.add("noinline")
                 function.attributes.add("optnone")

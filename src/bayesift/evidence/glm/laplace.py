@@ -202,6 +202,10 @@ class Laplace:
         state = WaldTable(solver, work.factor, coordinates, base, table, shrinkage)
         return ModeFinder(Solver.bind(solve_mixture, state), work, base, shrinkage)
 
+    def peak_finder(self) -> ModeFinder:
+        """One whose log B has only the log density's peak, with no volume or penalty."""
+        return self._newton(self.data, self.most_columns, NONE, 0.0)
+
     def _batches(
         self, models: ModelList, described: bool, in_order: bool
     ) -> Iterator[tuple[Ints, Floats, Ints, list[Floats]]]:

@@ -68,6 +68,11 @@ class Likelihood(ABC):
     def information(self, predictor: Floats, extras: Floats) -> Floats:
         """The working weight of a row of size 1."""
 
+    @property
+    def has_steady_weights(self) -> bool:
+        """Whether ℓ is a sum over rows with no extras, and |ℓ‴| ≤ -ℓ″. That tightens `Bounds`."""
+        return False
+
     def solver(self, newton: Newton, dimensions: Dimensions) -> Solver:
         """What finds a model's mode. By default, Newton's method from the last model's."""
         return Solver.bind(solve, newton)
