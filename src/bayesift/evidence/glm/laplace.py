@@ -18,6 +18,7 @@ from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.glm.likelihood import Likelihood
 from bayesift.evidence.glm.merged import MergedRows, padded
 from bayesift.evidence.tabulate import tabulate
+from bayesift.kernels.glm.inverse import invert_triangles
 from bayesift.kernels.glm.scorer import Newton, Solver, WaldTable, solve_all, solve_mixture
 from bayesift.kernels.glm.state import Data, Work
 from bayesift.kernels.table import Table
@@ -298,13 +299,9 @@ def _principal_turn(axes: Floats, direction: Floats) -> Floats:
 
 
 def _inverse(lower: Floats) -> Floats:
-    """Of some matrices' lower triangles, by substitution with the models along the last axis."""
-    lower = np.ascontiguousarray(lower.transpose(1, 2, 0))
-    result = np.zeros_like(lower)
-    for a, row in enumerate(lower):
-        result[a, a], result[a, :a] = 1.0, -np.einsum("bm,bcm->cm", row[:a], result[:a, :a])
-        result[a, : a + 1] /= row[a]
-    return np.ascontiguousarray(result.transpose(2, 0, 1))
+    """Of some matrices' lower triangles."""
+    invert_triangles(lower, result := np.zeros_like(lower))
+    return result
 
 
 @functools.lru_cache(maxsize=8)
