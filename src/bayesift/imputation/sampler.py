@@ -88,12 +88,14 @@ class GapSampler:
         )
         design = self.problem.design
         always = [term for term in design.base.always.terms if term.name != self._absorbed]
-        columns = Columns((*always, *(design.candidates.terms[j] for j in self._terms)))
+        # Selection drops the confounders that predict the response weakly, so a treatment keeps all.
+        keeps_all = design.treatment is not None and len(design.candidates) < design.degrees / 2
+        held = range(len(inclusion)) if keeps_all else self._terms
+        columns = Columns((*always, *(design.candidates.terms[j] for j in held)))
         modes, *_ = (self._sweep(columns) for _ in range(sweeps))
         slopes = np.zeros(len(always) + len(inclusion))
-        slopes[[*range(len(always)), *(len(always) + j for j in self._terms)]] = modes[
-            0, columns.starts[:-1]
-        ]
+        places = [*range(len(always)), *(len(always) + j for j in held)]
+        slopes[places] = modes[0, columns.starts[:-1]]
         return Draw(values, inclusion, slopes)
 
     def _redraw_model(self, design: Design) -> Floats:

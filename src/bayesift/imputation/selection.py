@@ -18,8 +18,8 @@ from bayesift.running import Runner
 
 _LEAST_DRAWS = 64
 _WARM_UP = 0.25  # draws, for each that may be kept
-_TOLERANCE = 0.01  # the standard error of an inclusion probability, over all draws
-_QUICK_SECONDS, _MOST_SECONDS = 8.0, 120.0  # to spend on precision, and on mixing at all
+_TOLERANCE = 0.0075  # the standard error of an inclusion probability, over all draws
+_QUICK_SECONDS, _MOST_SECONDS = 10.0, 120.0  # to spend on precision, and on mixing at all
 _LEAST_EFFECTIVE = 16  # draws
 _MOST_STORED = 2 * 10**8  # numbers
 _SLOPE = 0.1  # the change in inclusion that counts as much as one sd of a sure term's slope
@@ -51,8 +51,9 @@ def select_tables(problem: Problem, count: int, is_classical: bool, runner: Runn
     sampler, draws = GapSampler(problem, is_classical, rng), list[Draw]()
     sweeps, seconds = _effort(problem, gaps)
     size = count << max(math.ceil(math.log2(_LEAST_DRAWS / count)), 1)
+    warm_up = int(_WARM_UP * size)
     while True:
-        while len(draws) < (total := int((1 + _WARM_UP) * size)):
+        while len(draws) < (total := warm_up + size):
             before, draw = sampler.problem, sampler.draw(sweeps)
             draws = [*draws, draw] if sampler.problem is before else [draw]
             runner.report(len(draws) / total, "Imputing")
@@ -60,11 +61,12 @@ def select_tables(problem: Problem, count: int, is_classical: bool, runner: Runn
         effective = effective_draws(figures)
         errors = (figures.std(axis=0) / np.sqrt(effective))[: inclusion.shape[1]]
         least = float(effective[figures.std(axis=0) > _MOVING].min(initial=size))
-        is_precise = errors.max() <= _TOLERANCE and least >= 2 * _LEAST_EFFECTIVE
-        limit = _QUICK_SECONDS if least >= 2 * _LEAST_EFFECTIVE else _MOST_SECONDS
+        is_mixing = least >= 2 * _LEAST_EFFECTIVE
+        is_precise = is_mixing and errors.max() <= _TOLERANCE
+        limit = _QUICK_SECONDS if is_mixing else _MOST_SECONDS
         if is_precise or 2 * total * seconds > limit or 2 * total * len(gaps.row) > _MOST_STORED:
             break
-        size *= 2
+        size, warm_up = 2 * size, warm_up if is_mixing else 2 * warm_up
     kept = balanced_subset(figures, count, rng)
     errors = np.hypot(errors, inclusion[kept].mean(axis=0) - inclusion.mean(axis=0))
     values = np.array([draws[each - size].values for each in kept])
@@ -76,10 +78,10 @@ def _effort(problem: Problem, gaps: Gaps) -> tuple[int, float]:
     """The sweeps for each draw of a model, and their rough cost together, from no clock."""
     design, rows = problem.design, len(problem.design.rows())
     width = len(design.base.dense) + len(design.candidate_names)
-    model = len(problem.parts) * (3e-3 + 2e-9 * rows * width * (10 + min(rows, width) / 4))
+    model = len(problem.parts) * (3.5e-3 + 2e-9 * rows * width * (10 + min(rows, width) / 4))
     model += 1.5 * len(design.terms) * problem.evidence.seconds_to_fit(min(width / 2, 8)) / 4
-    sweep = 2e-3 + 3e-6 * len(gaps.row) + 2e-9 * rows * len(gaps.names) * min(width, 32) ** 2 / 4
-    sweeps = int(np.clip(model / sweep / 2, 1, 8))
+    sweep = 1.5e-3 + 3e-6 * len(gaps.row) + 2e-9 * rows * len(gaps.names) * min(width, 32) ** 2 / 4
+    sweeps = int(np.clip(model / sweep, 1, 8))
     return sweeps, model + sweeps * sweep
 
 

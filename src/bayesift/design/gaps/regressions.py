@@ -1,8 +1,8 @@
 """Gibbs draws for many weighted regressions at once, each on its own few features.
 
-The horseshoe prior (Carvalho, Polson and Scott 2010) leaves a close relation as it is, and shrinks
-the more the more features there were to choose from. So chance correlations among a thousand
-columns impute nothing.
+The horseshoe prior (Carvalho, Polson and Scott 2010) leaves a close relation as it is. It is nearly
+flat where rows far outnumber features, and shrinks ever more as they do not. So chance correlations
+among a thousand columns impute nothing.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.limits import pieces
 
 _MOST_FEATURES = 32  # those most correlated with the target
-_EXPECTED = 10.0  # about how many features the prior leaves room for
+_AMPLE = 2.0  # observed rows for each feature, at which the prior's scale is a standard error
 _LEAST_SQUARES = 0.01  # a prior sum of squares, which keeps an exact relation's variance above 0
 _LOGIT_VARIANCE, _LOGIT_PRECISION = 4.0, 0.1  # of a working response, and at least of a slope
 _INTERCEPT_PRECISION, _UNUSED = 0.01, 1e30
@@ -29,12 +29,16 @@ class Regressions:
         self,
         features: Floats,
         targets: Floats,
+        observed: Floats,
         allowed: Bools,
         is_linear: Bools,
         groups: Ints | None,
         by_group: Bools,
     ) -> None:
-        """The targets are centred. `allowed` is regressions × features, as is `slopes`."""
+        """The targets are centred, and each is `observed` so often.
+
+        `allowed` is regressions × features, as is `slopes`.
+        """
         rows, count = len(features), np.maximum(allowed.sum(axis=1, keepdims=True), 1)
         lengths = np.outer(np.linalg.norm(targets, axis=1), np.linalg.norm(features, axis=0))
         scores = np.where(allowed, rows * (targets @ features / (lengths + 1e-300)) ** 2, -1)
@@ -43,8 +47,8 @@ class Regressions:
         self._chosen = np.argsort(-scores, axis=1, kind="stable")[:, :width]
         scores = np.take_along_axis(scores, self._chosen, axis=1)
         self._is_linear, self._is_used = is_linear, scores >= 0
-        self._global = (_EXPECTED / count) ** 2 / rows
-        self._local = np.where(scores > 2 * np.log(count), 1 / self._global, 1.0)
+        self._global = (np.maximum(observed[:, None], 1) / count / _AMPLE) ** 4 / rows
+        self._local = np.where(scores > 2 * np.log(count), np.maximum(1 / self._global, 1), 1.0)
         self._mixing = np.ones(scores.shape)
         self.slopes, self.variance = np.zeros(allowed.shape), np.ones(len(targets))
         self.effects = np.zeros((len(targets), 1))  # regressions × rows, once they are drawn
@@ -91,11 +95,13 @@ class Regressions:
         noise = np.linalg.cholesky(precision) @ rng.standard_normal(cross.shape)
         mean, noise = np.linalg.solve(precision, np.concatenate([cross, noise], axis=2)).T
         left = np.maximum(squares - (mean.T * cross[..., 0]).sum(axis=1), 0) + _LEAST_SQUARES
-        self.variance = np.where(self._is_linear, left / rng.chisquare(rows + 1), 1.0)
+        sizes = np.diagonal(gram, axis1=1, axis2=2)
+        degrees = np.maximum(rows - (sizes / (sizes + prior)).sum(axis=1), 1)  # as flat priors leave
+        self.variance = np.where(self._is_linear, left / rng.chisquare(degrees), 1.0)
         slopes = (mean + np.sqrt(self.variance) * noise).T * self._is_used
         first, second = rng.standard_exponential((2, *slopes.shape))
         local = (1 / self._mixing + slopes**2 / (2 * unit * self.variance[:, None])) / first
-        self._local = local.clip(1e-12, 1e30)
+        self._local = local.clip(1, 1e30)  # without the pole at 0, which no scale would flatten
         self._mixing = (1 + 1 / self._local) / second
         return np.asarray(slopes)
 
