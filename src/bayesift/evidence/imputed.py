@@ -16,7 +16,7 @@ from bayesift.evidence.thinning import thinned_weights
 from bayesift.model_list import ModelList
 from bayesift.tally import Weighted
 
-_MOST_PAIRS = 16_384  # of a table and a model, in a mixture
+_FEWEST_PAIRS, _MOST_PAIRS, _SECONDS = 2048, 16_384, 0.2  # of a table and a model, in a mixture
 _MOST_NAMED = 50  # columns
 
 
@@ -25,7 +25,8 @@ class ImputedEvidence(PooledEvidence):
 
     def mixture(self, models: ModelList, probabilities: Floats) -> Mixture:
         joint = softmax(self._by_part(models), axis=0) * probabilities
-        few = thinned_weights(joint.ravel(), _MOST_PAIRS).reshape(joint.shape)
+        pairs = np.clip(_SECONDS / self._parts[0].seconds_per_model, _FEWEST_PAIRS, _MOST_PAIRS)
+        few = thinned_weights(joint.ravel(), int(pairs)).reshape(joint.shape)
         return PooledMixture(self.design, self._parts, models, few)
 
     def compared(self, fitted: Rows) -> Rows:

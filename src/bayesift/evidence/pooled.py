@@ -126,9 +126,10 @@ class _Mixed:
             return np.asarray(ndtri(self.cdf(x).clip(1e-15, 1 - 1e-15)) - ndtri(probability))
 
         # The one leap is at 0, from the models that lack a term.
-        below, above = (self.cdf(np.full(self.count, side * 1e-280)) for side in (-1, 1))
-        low = np.where(below < probability, np.maximum(low, 0), low)
-        high = np.where(above >= probability, np.minimum(high, 0), high)
+        if (spans := (low <= 0) & (high >= 0)).any():
+            below, above = (self.cdf(np.clip(side * 1e-280, low, high)) for side in (-1, 1))
+            low = np.where(spans & (below < probability), 0, low)
+            high = np.where(spans & (above >= probability), 0, high)
         old, new, at_old, at_new = high, low, miss(high), miss(low)
         for _ in range(_HALVINGS):
             if not (is_open := (at_old * at_new < 0) & (abs(at_new) > 1e-8)).any():
@@ -154,8 +155,10 @@ class PooledMixture(Mixture):
         ]
         joint = joint[matters.any(axis=1)]
         self._shares, self.outcomes = joint.sum(axis=1) / joint.sum(), parts[0].outcomes
-        heaviest = self._shares.argmax()
-        self.leading = problems[np.flatnonzero(matters.any(axis=1))[heaviest]], parts[heaviest]
+        kept = [problems[each] for each in np.flatnonzero(matters.any(axis=1))]
+        self.leading = kept[self._shares.argmax()], parts[self._shares.argmax()]
+        # Draws at the fitted rows, as for a baseline hazard, are at each completed table's own.
+        self._table, self._designs = design.table, [e.design for e in kept if design.gaps]
         by_term = joint @ models.incidence(len(design.terms))
         base = np.repeat(joint.sum(axis=1, keepdims=True), len(design.base_names), axis=1)
         held = np.hstack([base, np.repeat(by_term, np.diff(design.starts), axis=1)])
@@ -187,24 +190,25 @@ class PooledMixture(Mixture):
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         draws, which = np.zeros((count, len(self.columns))), self._choose(count, rng)
-        for part, rows in which:
-            own = np.searchsorted(self.columns, part.columns)
-            draws[np.ix_(rows, own)] = part.draws(len(rows), rng)
+        for number, rows in which:
+            own = np.searchsorted(self.columns, self._parts[number].columns)
+            draws[np.ix_(rows, own)] = self._parts[number].draws(len(rows), rng)
         return draws
 
-    def _choose(self, count: int, rng: np.random.Generator) -> list[tuple[Mixture, Ints]]:
+    def _choose(self, count: int, rng: np.random.Generator) -> list[tuple[int, Ints]]:
         drawn = rng.choice(len(self._parts), count, p=self._shares)
-        return [(self._parts[each], np.flatnonzero(drawn == each)) for each in np.unique(drawn)]
+        return [(each, np.flatnonzero(drawn == each)) for each in np.unique(drawn).tolist()]
+
+    def _completions(self, number: int, rows: IncompleteRows) -> Ints:
+        """The parts share out those of rows with gaps, in antithetic pairs."""
+        pairs = np.arange(rows.gaps.count).reshape(-1, 2)
+        return pairs[number % len(pairs) :: len(self._parts)].ravel()
 
     def _cases(self, rows: Rows) -> Iterator[tuple[Mixture, Rows, Ints, Floats]]:
-        """Each part, the rows that it predicts, their places among the given ones, and shares.
-
-        The parts share out the completions of rows with gaps, in antithetic pairs.
-        """
+        """Each part, the rows that it predicts, their places among the given ones, and shares."""
         for number, (part, share) in enumerate(zip(self._parts, self._shares, strict=True)):
             if isinstance(rows, IncompleteRows):
-                pairs = np.arange(rows.gaps.count).reshape(-1, 2)
-                own = rows.completions(pairs[number % len(pairs) :: len(self._parts)].ravel())
+                own = rows.completions(self._completions(number, rows))
                 yield part, own, own.places, share * own.shares
             else:
                 yield part, rows, np.arange(len(rows)), np.full(len(rows), share)
@@ -223,8 +227,16 @@ class PooledMixture(Mixture):
         return self.averaged(lambda part, own: part.means(own), rows)
 
     def mean_draws(self, count: int, rng: np.random.Generator) -> Callable[[Rows], Floats]:
-        each = [part.mean_draws(len(rows), rng) for part, rows in self._choose(count, rng)]
-        return lambda rows: np.concatenate([draws_at(rows) for draws_at in each], axis=-1)
+        chosen = self._choose(count, rng)
+        each = [(j, self._parts[j].mean_draws(len(rows), rng)) for j, rows in chosen]
+
+        def draws_of(number: int, draws_at: Callable[[Rows], Floats], rows: Rows) -> Floats:
+            if isinstance(rows, IncompleteRows):
+                return rows.in_turn(draws_at, self._completions(number, rows))
+            is_fitted = self._designs and rows._table is self._table
+            return draws_at(self._designs[number].rows() if is_fitted else rows)
+
+        return lambda rows: np.concatenate([draws_of(*own, rows) for own in each], axis=-1)
 
     def predictive(self, rows: Rows, kind: str) -> Distributions:
         labels, parts = np.arange(self.outcomes), []
@@ -266,7 +278,7 @@ class EvenMixture(PooledMixture):
 
     def __init__(self, parts: Sequence[Mixture]) -> None:
         self._parts, self._shares = list(parts), np.full(len(parts), 1 / len(parts))
-        self.columns, self.outcomes = parts[0].columns, parts[0].outcomes
+        self.columns, self.outcomes, self._designs = parts[0].columns, parts[0].outcomes, []
 
     @cached_property
     def _shares_if_held(self) -> Floats:

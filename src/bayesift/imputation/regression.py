@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bayesift.arrays import Floats, Ints
@@ -54,12 +55,19 @@ class ResponseRegression:
 
     def redraw(self, columns: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Draw all parameters for some columns. Returns the slopes' mode, and their draw."""
-        centred = columns - columns.mean(axis=0)
-        spread = np.sqrt((centred**2).mean(axis=0)) + 1e-300
+        centred, strata = columns - columns.mean(axis=0), self.response.strata
+        if (
+            has_strata := strata is not None and strata.any()
+        ):  # or their effects would pin the slopes
+            centred -= pd.DataFrame(centred).groupby(strata).transform("mean").to_numpy()
+        spread = np.sqrt((centred**2).mean(axis=0)) + 1e-12 * np.abs(columns).max(axis=0) + 1e-300
         # In orthonormal coordinates the prior is a ridge, and near copies spoil nothing.
         values, axes = np.linalg.eigh((centred / spread).T @ (centred / spread) / len(columns))
         to_slopes = axes[:, values > 1e-12] / np.sqrt(values[values > 1e-12]) / spread[:, None]
         x = np.hstack([np.ones((len(columns), 1)), centred @ to_slopes])
+        if has_strata:
+            self._fitted[:] = self._fitted @ x @ x.T / len(x)
+            self.response.redraw(self.predictors, rng)
         modes, draws = np.zeros((2, len(self._fitted), x.shape[1]))
         for which, fitted in enumerate(self._fitted):
             draws[which] = fitted @ x / len(x)

@@ -6,17 +6,20 @@ import numpy as np
 from scipy.special import log_softmax
 
 from bayesift.arrays import Floats, Ints
-from bayesift.design import Rows
+from bayesift.design import Design, Rows
+from bayesift.design.survival import FollowUp
 from bayesift.errors import InputError
 from bayesift.evidence.glm.likelihood import Likelihood, sizes
 from bayesift.evidence.glm.merged import padded
-from bayesift.families import Gaussian, Multinomial, Ordinal
+from bayesift.families import Cox, Gaussian, Multinomial
 from bayesift.imputation.laplace import Expansion, draw_near_mode
 from bayesift.kernels.glm.objective import Observed
 from bayesift.kernels.glm.state import new_evaluation
 from bayesift.kernels.imputation import evaluate_rows
 from bayesift.kernels.simd import LANES
 from bayesift.problem import Problem
+
+_FEW_COMPLETE = 10  # rows
 
 
 class ResponseModel(ABC):
@@ -26,6 +29,7 @@ class ResponseModel(ABC):
     information: float  # the mean weight of a row in that model
     unit = 1.0
     is_normal = False  # If so, fixed effects of few rows bias no slope.
+    strata: Ints | None = None  # each row's, if the shared parameters hold their effects
 
     @abstractmethod
     def log_likelihoods(self, predictors: Floats, rows: Ints) -> Floats:
@@ -44,13 +48,17 @@ def response_model(problem: Problem, is_classical: bool) -> ResponseModel:
     """For the problem's family. Unless errors must be classical, counts may be overdispersed."""
     family, rows = problem.settings.family, problem.design.rows()
     if isinstance(family, Gaussian):
-        return _Normal(rows)
+        gaps = problem.design.gaps
+        return _Normal(rows, len(rows) - (len(np.unique(gaps.row)) if gaps else 0))
     if isinstance(family, Multinomial):
         return _Softmax(rows)
-    likelihood = getattr(problem.evidence, "likelihood", None)
-    likelihood = family if isinstance(family, Likelihood) else likelihood
-    if isinstance(family, Ordinal):  # Under robust errors its evidence has none.
-        likelihood = family.likelihood(family.lay_out(problem.design))
+    if isinstance(family, Cox):
+        follow_up = FollowUp.of(rows.response, rows.strata())
+        return _Hazards(rows, rows.response[:, 2], follow_up.first, follow_up.end)
+    if _is_matched(problem.design):
+        return _Hazards(rows, rows.response, rows.strata(), rows.strata() + 1)
+    is_grouped = problem.design.structure.group is not None or not problem.design.has_intercept
+    likelihood = family if is_grouped else getattr(problem.evidence, "likelihood", None)
     if isinstance(likelihood, Likelihood) and not likelihood.compiled.coupling:
         return _Compiled(likelihood, rows, is_classical)
     raise InputError(
@@ -59,10 +67,23 @@ def response_model(problem: Problem, is_classical: bool) -> ResponseModel:
     )
 
 
+def _is_matched(design: Design) -> bool:
+    """Whether the rows are strata of at most one case, whose likelihood is a Cox model's."""
+    rows = design.rows()
+    cases = np.bincount(rows.strata(), rows.response * rows.frequencies)
+    return not design.has_intercept and bool(cases.max() <= 1)
+
+
 class _Normal(ResponseModel):
+    """Without complete rows nothing would keep σ from 0, as the gaps can fit any response.
+
+    So it has a prior sum of squares, which fades as they grow in number.
+    """
+
     is_normal = True
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, complete: int) -> None:
+        self._least_squares = 1 / (1 + (complete / _FEW_COMPLETE) ** 4)
         weights, y = rows.weights * rows.frequencies, rows.response - rows.offset
         self._weights, self._count = weights / weights.mean(), float(rows.frequencies.sum())
         mean = np.average(y, weights=weights)
@@ -79,7 +100,42 @@ class _Normal(ResponseModel):
 
     def redraw(self, predictors: Floats, rng: np.random.Generator) -> None:
         squares = self._weights @ (self._y - predictors[0]) ** 2
-        self._variance = (squares + 1e-20) / rng.chisquare(self._count)
+        self._variance = (squares + self._least_squares) / rng.chisquare(self._count)
+
+
+class _Hazards(ResponseModel):
+    """Proportional hazards. Given the baseline's steps, the events are as Poisson counts.
+
+    A row is at risk at the event times from `first` up to `end`. The steps have gamma posteriors,
+    whose means are Breslow's estimate.
+    """
+
+    def __init__(self, rows: Rows, events: Floats, first: Ints, end: Ints) -> None:
+        self._events, self._counts = events * rows.frequencies, rows.trials * rows.frequencies
+        self._first, self._end, self.strata = first, end, rows.strata()
+        self._by_time = np.bincount(first, self._events, end.max() + 1)
+        self.start, self.information = np.zeros(1), self._events.sum() / rows.frequencies.sum()
+        self.redraw(rows.offset[None], np.random.default_rng(0))
+
+    def log_likelihoods(self, predictors: Floats, rows: Ints) -> Floats:
+        return self._events[rows] * predictors[0] - self._exposure[rows] * _risks(predictors)
+
+    def derivatives(self, predictors: Floats, which: int) -> tuple[float, Floats, Floats]:
+        expected = self._exposure * _risks(predictors)
+        value = self._events @ predictors[0] - expected.sum()
+        return float(value), self._events - expected, expected
+
+    def redraw(self, predictors: Floats, rng: np.random.Generator) -> None:
+        risks, count = self._counts * _risks(predictors), len(self._by_time)
+        changes = np.bincount(self._first, risks, count) - np.bincount(self._end, risks, count)
+        of_events = np.bincount(self._first, risks * (self._events > 0), count)
+        totals = np.maximum(changes.cumsum(), of_events) + 1e-300  # Rounding may leave less.
+        sums = np.append(0, np.cumsum(rng.standard_gamma(self._by_time) / totals))
+        self._exposure = self._counts * (sums[self._end] - sums[self._first])
+
+
+def _risks(predictors: Floats) -> Floats:
+    return np.exp(np.minimum(predictors[0], 300))
 
 
 class _Softmax(ResponseModel):
@@ -117,8 +173,9 @@ class _Compiled(ResponseModel):
 
     def __init__(self, likelihood: Likelihood, rows: Rows, is_classical: bool) -> None:
         self._likelihood, size, self._frequencies = likelihood, sizes(rows), rows.frequencies
-        y, counts, self._anchor, level, _ = likelihood.encode(rows.response, size)
+        y, counts, anchor, level, _ = likelihood.encode(rows.response, size)
         self._y, self._counts = y.reshape(len(rows), -1).T, counts * rows.frequencies
+        self.unit, self._anchor = likelihood.unit, anchor / likelihood.unit
         levels, which = np.unique(level, return_inverse=True)
         levels = np.array([levels, np.bincount(which, rows.frequencies)])
         centres = likelihood.extra_centres(float(np.average(size, weights=rows.frequencies)))
@@ -131,9 +188,9 @@ class _Compiled(ResponseModel):
         is_binary = likelihood.is_proportion and size.max() == 1
         self._is_tempered = not (is_classical or is_binary or len(centres))
         first = likelihood.link_function.intercept(self._y[0], self._counts, rows.offset)
-        self.start, predictors = np.array([first]), first + rows.offset[None]
-        self.redraw(predictors, np.random.default_rng(0))
-        weights = self._counts * likelihood.information(predictors[0], self._at.extras)
+        self.start, predictor = np.array([first / self.unit]), first + rows.offset
+        self.redraw(predictor[None] / self.unit, np.random.default_rng(0))
+        weights = self._counts * likelihood.information(predictor, self._at.extras) * self.unit**2
         self.information = float(weights.sum() / rows.frequencies.sum() / self._dispersion)
 
     def _evaluate(self, predictor: Floats, rows: Ints, whole: bool = False) -> float:
@@ -171,7 +228,7 @@ class _Compiled(ResponseModel):
 
         if len(at.extras):
             at.extras[:] = draw_near_mode(expand, at.extras.copy(), rng)[1]
-        means = likelihood.link_function.inverse(predictors[0])
+        means = likelihood.link_function.inverse(self.unit * predictors[0])
         if self._is_tempered and (variances := likelihood.variance(means, at.extras)) is not None:
             pearson = self._counts @ ((self._y[0] - means) ** 2 / (variances + 1e-12))
             self._dispersion = max(float(pearson / self._frequencies.sum()), 1.0)

@@ -5,6 +5,7 @@ model, with every term computed from the value that is tried. So the tables come
 of the model average itself, interactions and curves included, and all deserve the same weight.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayesift.design.completed import design_of, have_same_columns
 from bayesift.design.gaps.cells import Gaps, numbers_of, table_of
 from bayesift.design.gaps.domain import Domain
 from bayesift.design.gaps.model import PredictorModel, Units, predictor_columns
+from bayesift.design.limits import pieces
 from bayesift.imputation.moves import LogLikelihood, redraw_continuous, redraw_discrete
 from bayesift.imputation.regression import Grouping, ResponseRegression
 from bayesift.imputation.responses import response_model
@@ -30,6 +32,9 @@ from bayesift.problem import Problem
 
 _FEW_LEVELS = 20  # An always factor with no more has columns like any others.
 _SCAN_SECONDS, _MOST_SCANS = 4e-3, 64  # for the steps among models in one table
+_QUICKER = 20  # how many times a least-squares scorer's update is than a fit
+_ALIKE = 3  # terms
+_ROWS_FOR_EACH = 10  # column that the first sweeps hold
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +68,17 @@ class GapSampler:
         self._domain = Domain((each.expression for each in design.variables()), self._incomplete)
 
         self._absorbed, groupings = _groupings(design, self._gaps)
-        groups = groupings[-1].codes if groupings else None
+        strata = rows.strata() if design.structure.strata else None
+        groups = groupings[-1].codes if groupings else strata
         incomplete = [self._places[name] for name in sorted(self._incomplete)]
         self._model = model = PredictorModel(design, observed, incomplete, rows.frequencies, groups)
         self._z = model.features.encode(self._predictors)
         response = response_model(problem, is_classical)
+        if strata is not None and response.strata is None:
+            groupings.append(Grouping(strata, is_fixed=True))
         self._regression = ResponseRegression(response, rows.offset, groupings)
         self._terms: tuple[int, ...] = ()
+        self._alike = _most_alike(design.plain)
 
         def units(columns: Ints | list[int], of_groups: bool) -> Units:
             own = np.isin(np.arange(len(modelled)), columns) & (model.of_groups == of_groups)
@@ -79,6 +88,26 @@ class GapSampler:
         both = (units(model.continuous, of_groups) for of_groups in (True, False))
         self._continuous = [each for each in both if len(each.rows)]
 
+    def start(self, sweeps: int) -> None:
+        """Sweep with the terms that have the most gaps in the model.
+
+        The first values ignore the response. Were they many, their term might never be drawn.
+        """
+        self.draw(1)
+        design, counts = self.problem.design, self._gaps.by_column
+        terms = design.candidates.terms
+        gaps = np.array([max(counts.get(name, 0) for name in term.inputs) for term in terms])
+        order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+        fits = np.diff(design.starts)[order].cumsum() <= design.degrees / _ROWS_FOR_EACH
+        columns = self._columns(sorted({*self._terms, *order[fits].tolist()}))
+        for _ in range(sweeps):
+            self._sweep(columns)
+
+    def _columns(self, terms: Iterable[int]) -> Columns:
+        design = self.problem.design
+        always = [term for term in design.base.always.terms if term.name != self._absorbed]
+        return Columns((*always, *(design.candidates.terms[j] for j in terms)))
+
     def draw(self, sweeps: int) -> Draw:
         """Draw a model for the present table, and then sweep over the parameters and the gaps."""
         values = self._gaps.values[0].copy()
@@ -87,15 +116,14 @@ class GapSampler:
             design_of(self.problem.design.plain, self._gaps.filled(self._table, values))
         )
         design = self.problem.design
-        always = [term for term in design.base.always.terms if term.name != self._absorbed]
-        # Selection drops the confounders that predict the response weakly, so a treatment keeps all.
+        # Selection drops confounders that predict the response weakly, so a treatment keeps all.
         keeps_all = design.treatment is not None and len(design.candidates) < design.degrees / 2
         held = range(len(inclusion)) if keeps_all else self._terms
-        columns = Columns((*always, *(design.candidates.terms[j] for j in held)))
+        columns = self._columns(held)
+        always = len(columns.terms) - len(held)
         modes, *_ = (self._sweep(columns) for _ in range(sweeps))
-        slopes = np.zeros(len(always) + len(inclusion))
-        places = [*range(len(always)), *(len(always) + j for j in held)]
-        slopes[places] = modes[0, columns.starts[:-1]]
+        slopes = np.zeros(always + len(inclusion))
+        slopes[[*range(always), *(always + j for j in held)]] = modes[0, columns.starts[:-1]]
         return Draw(values, inclusion, slopes)
 
     def _redraw_model(self, design: Design) -> Floats:
@@ -105,7 +133,7 @@ class GapSampler:
         else:
             settings = self.problem.settings
             self._terms, self.problem = (), Problem.of(settings.family.lay_out(design), settings)
-            problem = self.problem
+            problem, self._alike = self.problem, _most_alike(design)
         space, count = problem.space, len(design.terms)
         if not isinstance(space, SubsetSpace):
             models = ModelList.concatenate(list(space.batches(2**20)))
@@ -113,10 +141,12 @@ class GapSampler:
             self._terms = next(iter(models[self._rng.choice(len(models), 1, p=shares)]))
             return np.asarray(shares @ models.incidence(count))
         seconds = count * problem.evidence.seconds_to_fit(len(self._terms))
+        seconds /= _QUICKER if problem.evidence.is_linear else 1
         scans = int(np.clip(_SCAN_SECONDS / seconds, 1, _MOST_SCANS))
 
         def scan(chain: Chain) -> Floats:
-            scan_models(chain, np.array(self._terms, np.int64), scans, shares := np.zeros(count))
+            members, shares = np.array(self._terms, np.int64), np.zeros(count)
+            scan_models(chain, members, self._alike, scans, shares)
             self._terms = tuple(np.flatnonzero(chain.held).tolist())
             return shares
 
@@ -169,6 +199,14 @@ class GapSampler:
             return logs
 
         return places[:count], log_likelihood
+
+
+def _most_alike(design: Design) -> Ints:
+    """For each term, those whose first columns are the most correlated with its own."""
+    columns = np.asarray(design.reduction.factor)[:, design.starts[:-1]]
+    count = min(_ALIKE + 1, columns.shape[1])  # Its own number is among them, and does nothing.
+    nearness = (np.abs(columns[:, each].T @ columns) for each in pieces(*columns.shape[1:] * 2))
+    return np.vstack([np.argpartition(-each, count - 1)[:, :count] for each in nearness])
 
 
 def _groupings(design: Design, gaps: Gaps) -> tuple[str | None, list[Grouping]]:

@@ -17,8 +17,9 @@ from bayesift.problem import Problem
 from bayesift.running import Runner
 
 _LEAST_DRAWS = 64
+_FIRST_SWEEPS, _MOST_SWEEPS = 8, 16  # before the draws, in theirs; and for each draw
 _WARM_UP = 0.25  # draws, for each that may be kept
-_TOLERANCE = 0.0075  # the standard error of an inclusion probability, over all draws
+_TOLERANCE = 0.009  # the standard error of an inclusion probability, over all draws
 _QUICK_SECONDS, _MOST_SECONDS = 10.0, 120.0  # to spend on precision, and on mixing at all
 _LEAST_EFFECTIVE = 16  # draws
 _MOST_STORED = 2 * 10**8  # numbers
@@ -48,8 +49,10 @@ def select_tables(problem: Problem, count: int, is_classical: bool, runner: Runn
     """Draws double until they are precise, or have mixed and grow costly."""
     gaps, rng = problem.design.gaps, np.random.default_rng([problem.settings.seed, 1])
     assert gaps is not None
+    problem = problem.on(problem.design)  # with classical errors
     sampler, draws = GapSampler(problem, is_classical, rng), list[Draw]()
     sweeps, seconds = _effort(problem, gaps)
+    sampler.start(_FIRST_SWEEPS * sweeps)
     size = count << max(math.ceil(math.log2(_LEAST_DRAWS / count)), 1)
     warm_up = int(_WARM_UP * size)
     while True:
@@ -79,9 +82,15 @@ def _effort(problem: Problem, gaps: Gaps) -> tuple[int, float]:
     design, rows = problem.design, len(problem.design.rows())
     width = len(design.base.dense) + len(design.candidate_names)
     model = len(problem.parts) * (3.5e-3 + 2e-9 * rows * width * (10 + min(rows, width) / 4))
-    model += 1.5 * len(design.terms) * problem.evidence.seconds_to_fit(min(width / 2, 8)) / 4
-    sweep = 1.5e-3 + 3e-6 * len(gaps.row) + 2e-9 * rows * len(gaps.names) * min(width, 32) ** 2 / 4
-    sweeps = int(np.clip(model / sweep, 1, 8))
+    if not problem.evidence.is_linear:  # Its base model is fitted anew, and its scans are slow.
+        model += 8e-3 + 2 * len(design.terms) * problem.evidence.seconds_to_fit(min(width / 2, 8))
+    sweep = (
+        1.5e-3
+        + 2e-6 * len(gaps.row)
+        + len(gaps.names) * (1e-4 + 5e-10 * rows * min(width, 32) ** 2)
+    )
+    observed = 1 - max(gaps.by_column.values()) / rows  # A sweep forgets about so much of the past.
+    sweeps = int(np.clip(max(model / sweep / 1.5, 0.5 / observed), 1, _MOST_SWEEPS))
     return sweeps, model + sweeps * sweep
 
 

@@ -21,8 +21,8 @@ def evaluate_rows(objective: Objective, normaliser: Normaliser, stop: int, whole
 
 
 @entry
-def scan_models(whole: Chain, members: Ints, scans: int, inclusion: Floats) -> None:
-    """From a model, try each term's flip and some swaps, so many times.
+def scan_models(whole: Chain, members: Ints, alike: Ints, scans: int, inclusion: Floats) -> None:
+    """From a model, try each term's flip and its swaps with terms that are `alike`, so many times.
 
     `inclusion` gets the mean of each term's probability given the others.
     """
@@ -37,7 +37,12 @@ def scan_models(whole: Chain, members: Ints, scans: int, inclusion: Floats) -> N
             flip(chain, term)
             odds = sign * (decide(chain, 0.0, 1.0) - before)
             inclusion[term] += (0.5 + 0.5 * math.tanh(odds / 2)) / scans
-        for _ in range(1 + len(inclusion) // 2):
+            for k in range(alike.shape[1]):
+                if chain.held[term] != chain.held[alike[term, k]]:
+                    flip(chain, term)
+                    flip(chain, alike[term, k])
+                    decide(chain, 0.0, 1.0)
+        for _ in range(1 + chain.now.size):
             log_bias = propose_exchange(chain, chain.stride == 1)
             if chain.now.pending:
                 decide(chain, log_bias, 1.0)

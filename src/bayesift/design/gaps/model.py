@@ -92,8 +92,11 @@ class PredictorModel:
         mean = (weights * targets).sum(axis=1) / (weights.sum(axis=1) + 1e-100)
         centred = (targets - mean[:, None]) * (weights > 0)
         is_linear = np.arange(len(self._owners)) < len(self.continuous)
-        observed = (weights * ~np.isnan(values[:, self._owners].T)).sum(axis=1)
-        self.regressions = Regressions(z, centred, observed, self._allowed(), is_linear, groups, ~is_shared)
+        is_known = ~np.isnan(values)
+        observed = (weights * is_known[:, self._owners].T) @ is_known[:, features.owners]
+        self.regressions = Regressions(
+            z, centred, observed, self._allowed(), is_linear, groups, ~is_shared
+        )
 
     def _allowed(self) -> Bools:
         """Regressions × features."""

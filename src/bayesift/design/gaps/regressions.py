@@ -35,9 +35,9 @@ class Regressions:
         groups: Ints | None,
         by_group: Bools,
     ) -> None:
-        """The targets are centred, and each is `observed` so often.
+        """The targets are centred, and each is `observed` so often together with each feature.
 
-        `allowed` is regressions × features, as is `slopes`.
+        That is regressions × features, as are `allowed` and `slopes`.
         """
         rows, count = len(features), np.maximum(allowed.sum(axis=1, keepdims=True), 1)
         lengths = np.outer(np.linalg.norm(targets, axis=1), np.linalg.norm(features, axis=0))
@@ -47,13 +47,15 @@ class Regressions:
         self._chosen = np.argsort(-scores, axis=1, kind="stable")[:, :width]
         scores = np.take_along_axis(scores, self._chosen, axis=1)
         self._is_linear, self._is_used = is_linear, scores >= 0
-        self._global = (np.maximum(observed[:, None], 1) / count / _AMPLE) ** 4 / rows
+        observed = np.take_along_axis(observed, self._chosen, axis=1)
+        self._global = (np.maximum(observed, 1) / count / _AMPLE) ** 4 / rows
         self._local = np.where(scores > 2 * np.log(count), np.maximum(1 / self._global, 1), 1.0)
         self._mixing = np.ones(scores.shape)
         self.slopes, self.variance = np.zeros(allowed.shape), np.ones(len(targets))
         self.effects = np.zeros((len(targets), 1))  # regressions × rows, once they are drawn
         self._groups, self._by_group = groups, by_group
         self._group_variance = np.full((len(targets), 1), 0.5)
+        self._context = np.zeros((len(targets), 1))
 
     def means(self, features: Floats) -> Floats:
         """Regressions × rows: the linear predictors."""
@@ -82,7 +84,7 @@ class Regressions:
             slopes = self._draw_slopes(gram, cross, squares, weights.sum(axis=1), rng)
         np.put_along_axis(self.slopes, self._chosen, slopes, axis=1)
         if self._groups is not None:
-            self._draw_effects(self._groups, targets - self.slopes @ features.T, weights, rng)
+            self._draw_effects(self._groups, targets, self.slopes @ features.T, weights, rng)
 
     def _draw_slopes(
         self, gram: Floats, cross: Floats, squares: Floats, rows: Floats, rng: np.random.Generator
@@ -96,7 +98,9 @@ class Regressions:
         mean, noise = np.linalg.solve(precision, np.concatenate([cross, noise], axis=2)).T
         left = np.maximum(squares - (mean.T * cross[..., 0]).sum(axis=1), 0) + _LEAST_SQUARES
         sizes = np.diagonal(gram, axis1=1, axis2=2)
-        degrees = np.maximum(rows - (sizes / (sizes + prior)).sum(axis=1), 1)  # as flat priors leave
+        degrees = np.maximum(
+            rows - (sizes / (sizes + prior)).sum(axis=1), 1
+        )  # as flat priors leave
         self.variance = np.where(self._is_linear, left / rng.chisquare(degrees), 1.0)
         slopes = (mean + np.sqrt(self.variance) * noise).T * self._is_used
         first, second = rng.standard_exponential((2, *slopes.shape))
@@ -106,13 +110,28 @@ class Regressions:
         return np.asarray(slopes)
 
     def _draw_effects(
-        self, groups: Ints, residuals: Floats, weights: Floats, rng: np.random.Generator
+        self,
+        groups: Ints,
+        targets: Floats,
+        fitted: Floats,
+        weights: Floats,
+        rng: np.random.Generator,
     ) -> None:
+        """Each leans on its group's mean fit, so slopes may differ within and between (Mundlak)."""
         members = sparse.csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
-        weights = weights / self.variance[:, None]
+        weights, means = weights / self.variance[:, None], fitted @ members / np.bincount(groups)
+        means -= means.mean(axis=1, keepdims=True)
         precision = weights @ members + 1 / self._group_variance
-        effects = rng.normal((weights * residuals) @ members / precision, precision**-0.5)
-        squares = (effects**2).sum(axis=1, keepdims=True) + 10 * _LEAST_SQUARES
+        pulls = (
+            weights * (targets - fitted)
+        ) @ members + self._context * means / self._group_variance
+        effects = rng.normal(pulls / precision, precision**-0.5)
+        known = (means**2).sum(axis=1, keepdims=True) / self._group_variance + 1
+        pulls = (means * effects).sum(axis=1, keepdims=True) / self._group_variance
+        self._context = rng.normal(pulls / known, known**-0.5)
+        squares = ((effects - self._context * means) ** 2).sum(
+            axis=1, keepdims=True
+        ) + 10 * _LEAST_SQUARES
         self._group_variance = squares / rng.chisquare(effects.shape[1] + 1, squares.shape)
         self.effects = (effects * self._by_group[:, None])[:, groups]
 

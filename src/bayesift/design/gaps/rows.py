@@ -59,6 +59,14 @@ class IncompleteRows(Rows):
         shares = np.where(np.isin(places, incomplete), 1 / count, 1.0)
         return Completions(self.index, self.complete, table, self._schema, places, shares)
 
+    def in_turn(self, draws_at: Callable[[Rows], Floats], which: Ints) -> Floats:
+        """Rows by draws, which take some completions in turn."""
+        own, others = np.split(draws_at(self.completions(which)), [len(self)])
+        incomplete = np.unique(self.gaps.row)
+        for turn, each in enumerate(np.split(others, len(which) - 1), 1):
+            own[incomplete, ..., turn :: len(which)] = each[..., turn :: len(which)]
+        return own
+
 
 def with_gaps(rows: Rows, gaps: Gaps | None, pooled: bool = False) -> Rows:
     """The gaps are numbered among all of the caller's rows.
