@@ -1,6 +1,7 @@
 """Measure missing="impute": against a joint Gibbs twin, in coverage, and in cost.
 
-python benchmarks/missing.py twin coverage
+python benchmarks/missing.py twin
+python benchmarks/missing.py coverage --short
 Rscript -e 'write.csv(survival::pbc, "pbc.csv", row.names = FALSE)'
 python benchmarks/missing.py cost --pbc pbc.csv
 """
@@ -16,6 +17,7 @@ import pandas as pd
 from scipy.special import expit
 
 import bayesift as bs
+from bayesift.imputation import selection
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import naive_imputation
@@ -94,7 +96,10 @@ def main():
     parser.add_argument("tables", nargs="+", choices=["twin", "coverage", "cost"])
     parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--pbc", default="pbc.csv")
+    parser.add_argument("--short", action="store_true", help="draw only until the sampler mixes")
     options = parser.parse_args()
+    if options.short:
+        selection._QUICK_SECONDS = 0
     tables = {
         "twin": lambda: twin(6),
         "coverage": lambda: coverage(options.replicates),

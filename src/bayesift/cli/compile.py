@@ -60,6 +60,8 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
     yield x.assign(y=responses[1], g=x.index % 10), {"family": "binomial", "always": "C(g)"}
     grouped = {"family": "poisson", "formula": "y ~ . + (1 | g)"}
     yield x.assign(y=responses[0], g=x.index % 10), grouped
+    gaps = {"family": "poisson", "missing": "impute", "imputations": 4}
+    yield x.assign(y=responses[0], bmi=x["bmi"].mask(x.index < 3)), gaps
     likelihoods = [{"family": family, "prior": None} for family in families]
     priors = [{"family": f, "prior": p} for f in ("gaussian", "poisson") for p in _each(bs.priors)]
     for y, choices in ((responses[0], likelihoods + priors), (responses[1], likelihoods)):

@@ -18,6 +18,7 @@ from bayesift.design.completed import design_of, have_same_columns
 from bayesift.design.gaps.cells import Gaps, numbers_of, table_of
 from bayesift.design.gaps.domain import Domain
 from bayesift.design.gaps.model import PredictorModel, Units, predictor_columns
+from bayesift.design.gaps.start import share_within
 from bayesift.design.limits import pieces
 from bayesift.imputation.moves import LogLikelihood, redraw_continuous, redraw_discrete
 from bayesift.imputation.regression import Grouping, ResponseRegression
@@ -61,15 +62,19 @@ class GapSampler:
         columns = np.array([self._places.get(name, -1) for name in self._gaps.names])
         self._is_drawn = columns[self._gaps.column] >= 0
         self._cells = self._gaps.row[self._is_drawn], columns[self._gaps.column[self._is_drawn]]
-        self._predictors, observed = self._values[:, : len(modelled)], self._values.copy()
-        observed[self._cells] = np.nan
-        is_missing = np.isnan(observed := observed[:, : len(modelled)])
-        self._incomplete = {self._names[j] for j in np.flatnonzero(is_missing.any(axis=0))}
-        self._domain = Domain((each.expression for each in design.variables()), self._incomplete)
-
         self._absorbed, groupings = _groupings(design, self._gaps)
         strata = rows.strata() if design.structure.strata else None
         groups = groupings[-1].codes if groupings else strata
+        self._predictors, is_missing = (
+            self._values[:, : len(modelled)],
+            np.zeros(self._values.shape, bool),
+        )
+        is_missing[self._cells] = True
+        is_missing = share_within(self._predictors, is_missing[:, : len(modelled)], groups)
+        observed = np.where(is_missing, np.nan, self._predictors)
+        self._incomplete = {self._names[j] for j in np.flatnonzero(is_missing.any(axis=0))}
+        self._domain = Domain((each.expression for each in design.variables()), self._incomplete)
+
         incomplete = [self._places[name] for name in sorted(self._incomplete)]
         self._model = model = PredictorModel(design, observed, incomplete, rows.frequencies, groups)
         self._z = model.features.encode(self._predictors)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from bayesift.design import Rows
 from bayesift.design.limits import check_limit
 from bayesift.errors import InputError
+from bayesift.evidence.pooled import able_to_predict
 from bayesift.posterior.average import JointPosterior
 
 _USUAL_TIMES, _MOST_CELLS = 200, 10**8
@@ -22,7 +23,8 @@ def survival_table(
     check_limit(len(rows) * len(times), _MOST_CELLS, "rows times times", "Ask for fewer.")
     tails = [] if level is None else [(1 - level) / 2, (1 + level) / 2]
     parts = [np.empty((1 + len(tails), 0, len(times)))]
-    for draws in baseline.survival(distribution.mixture, rows, times, problem.settings.seed):
+    mixture = able_to_predict(distribution.mixture, rows)
+    for draws in baseline.survival(mixture, rows, times, problem.settings.seed):
         parts.append(
             np.stack([draws.mean(axis=2), *(np.quantile(draws, tails, 2) if tails else ())])
         )

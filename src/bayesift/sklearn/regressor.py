@@ -22,7 +22,7 @@ class BMARegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         x0, x1 and so on. Text and categorical columns of a frame are factors.
     family : str or object from `bayesift.families`, optional
         The default is "gaussian".
-    prior, model_prior, space, always, missing, errors, method, threads
+    prior, model_prior, space, always, missing, imputations, errors, method, threads
         As for `bayesift.fit`.
     weights, frequencies, offset, cluster, treatment : str, optional
         As for `bayesift.fit`. They name columns of X, so they follow its rows into every split.

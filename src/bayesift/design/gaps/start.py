@@ -36,24 +36,33 @@ def fill_from_donors(table: DataTable, asked: Specification) -> tuple[DataTable,
     values = numbers_of(table, names)
     _check(table, asked, names, is_missing := np.isnan(values))
     groups = codes_in(table, asked.structure.group or asked.structure.cluster)
-    of_groups = are_constant_within(values, groups)
     domain, rng = Domain(asked.expressions(), names), np.random.default_rng(0)
     luck, is_open = np.zeros(len(table)), is_missing.any(axis=1)
     for _ in range(_MOST_TRIES):
         luck[is_open] = rng.random(int(is_open.sum()))
-        for own, lacks, is_shared in zip(values.T, is_missing.T, of_groups, strict=True):
-            known = np.flatnonzero(~lacks)
-            donors = known[(luck * len(known)).astype(np.int64)]
-            if is_shared and groups is not None:
-                by_group = np.zeros(groups.max() + 1, np.int64)
-                by_group[groups], by_group[groups[known]] = donors, known
-                donors = by_group[groups]
-            own[lacks] = own[donors[lacks]]
+        for own, lacks in zip(values.T, is_missing.T, strict=True):
+            own[lacks] = own[~lacks][(luck[lacks] * (~lacks).sum()).astype(np.int64)]
+        share_within(values, is_missing, groups)
         gaps = Gaps.at(names, is_missing, [values])
         filled = gaps.filled(table, gaps.values[0])
         if not (is_open := is_missing.any(axis=1) & ~domain.holds(filled)).any():
             break
     return filled, gaps
+
+
+def share_within(values: Floats, is_missing: Bools, groups: Ints | None) -> Bools:
+    """Give each group one value, in place, in the columns that describe groups.
+
+    Returns the gaps that are left, since one observed row tells the value of its whole group.
+    """
+    is_left = is_missing.copy()
+    if groups is None:
+        return is_left
+    for j in np.flatnonzero(are_constant_within(np.where(is_missing, np.nan, values), groups)):
+        known, by_group = ~is_missing[:, j], np.empty(groups.max() + 1)
+        by_group[groups], by_group[groups[known]] = values[:, j], values[known, j]
+        values[:, j], is_left[:, j] = by_group[groups], ~np.isin(groups, groups[known])
+    return is_left
 
 
 def are_constant_within(values: Floats, groups: Ints | None) -> Bools:

@@ -11,6 +11,7 @@ from scipy.special import betaincinv, gammaincinv
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
+from bayesift.evidence.pooled import able_to_predict
 from bayesift.posterior import Fit
 from bayesift.present.plots.chart import BLUE, GREY, PLAIN, Chart, legend_above
 from bayesift.present.plots.names import short_names
@@ -28,7 +29,9 @@ def fitted_chart(post: Fit, new: Any = None) -> Chart:
         raise InputError("There is no complete row to plot.")
     family = post._problem.settings.family
     if not design.response.has_intercept:
-        expected = family.baseline(design).expected_events(post._distribution.mixture, rows)
+        expected = family.baseline(design).expected_events(
+            able_to_predict(post._distribution.mixture, rows), rows
+        )
         return CalibrationChart.of_counts(
             post._distribution.means(rows), expected, family.observed(rows), rows.frequencies
         )
