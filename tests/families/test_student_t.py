@@ -184,3 +184,16 @@ def test_refusals(formula, change, message):
 def test_impossible_degrees_of_freedom(df):
     with pytest.raises(InputError, match="df of StudentT"):
         StudentT(df)
+
+
+def test_robust_errors_allow_for_outliers_that_gather_where_a_column_is_large():
+    """The expected value is the sandwich of an M-estimator, from the t's two derivatives."""
+    data = simulate(8, 3000).assign(y=lambda d: d.y * (0.2 + d.b**2))
+    model = fit(data, 3, prior=bs.priors.AIC()).model(["a", "b"])
+    x, scale = np.c_[np.ones(3000), data[["a", "b"]]], model.variance_components["mean"].iloc[0]
+    r, c = data.y.to_numpy() - x @ model.coefficients["mean"], 3 * scale**2
+    influence = (x * (r / (c + r**2))[:, None]) @ np.linalg.inv(
+        x.T * (c - r**2) / (c + r**2) ** 2 @ x
+    )
+    robust = fit(data, 3, prior=bs.priors.AIC(), errors="robust").model(["a", "b"])
+    assert_allclose(robust.coefficients["sd"], np.linalg.norm(influence, axis=0), rtol=0.02)

@@ -175,6 +175,12 @@ class Reference:
             rows.response
         )
 
+    def curvatures(self, fit: Residuals) -> Floats:
+        """Each row's observed information, over its working weight."""
+        predictor, step = fit.predictor + fit.rows.offset, 10 * _STEP / np.sqrt(fit.weights)
+        low, middle, high = (self.log_densities(fit.rows, predictor + i * step) for i in (-1, 0, 1))
+        return np.asarray(2 * middle - low - high) / (10 * _STEP) ** 2
+
     def residuals(self, rows: Rows) -> Residuals:
         """At some of the fitted rows."""
         if (likelihood := self.likelihood) is None:

@@ -13,6 +13,8 @@ from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.robust.linearisation import Linearisable, Linearisation
 from bayesift.evidence.robust.reference import Reference
 
+_LEAST_CURVATURE = 0.1  # of the expected one
+
 
 @dataclass(frozen=True, eq=False)
 class Working:
@@ -50,7 +52,12 @@ class Working:
         if coordinates.groups.shape[1]:
             mass = np.bincount(group := coordinates.group_of(base), metric).astype(float)
             absorbed = fit.weights / mass[group]
-        by_row = residuals, basis * residuals[:, None], np.arange(len(rows)), rows.frequencies
+        scores = basis * residuals[:, None]
+        if reference.likelihood and not reference.likelihood.is_concave:
+            # An outlier has no curvature, and outliers may gather where a column is large.
+            own, axes = np.linalg.eigh((basis.T * reference.curvatures(fit)) @ basis)
+            scores = scores @ (axes / own.clip(_LEAST_CURVATURE)) @ axes.T
+        by_row = residuals, scores, np.arange(len(rows)), rows.frequencies
         return cls(coordinates, values, basis, *by_row, mass, absorbed, float(metric.sum()))
 
     @classmethod
