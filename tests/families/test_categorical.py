@@ -130,6 +130,14 @@ def test_reversing_the_levels_changes_only_signs(kind):
     assert up.coefficients["mean"]["a"] > 0
 
 
+def test_fractional_scores_are_levels_in_the_order_of_numbers():
+    data = simulate(labels=3)
+    scores = data.assign(y=np.array([-2, 9, 10.5])[data.y])
+    found, expected = fit("logit", scores, "C(y) ~ a + b"), fit("logit", data)
+    assert list(found.coefficients.index[:2]) == ["-2|9", "9|10.5"]
+    np.testing.assert_allclose(found.coefficients, expected.coefficients, atol=1e-8)
+
+
 @each_kind
 def test_two_labels_give_the_binomial_fit(kind):
     data, link = simulate(labels=2), "probit" if kind == "probit" else "logit"

@@ -52,12 +52,13 @@ class LabelResponse(Response):
 
 
 class OrderedResponse(LabelResponse):
-    """The same, in an order that the user gave. That of the alphabet is never taken for one."""
+    """The same, in the user's order or that of numbers. The alphabet's is never taken for one."""
 
     def learn(self, table: DataTable, event: object, predictors: list[str]) -> Self:
         learnt, variable = super().learn(table, event, predictors), self.variables[0]
         text = [name for name in variable.expression.inputs if name in table.labels]
-        if not variable.levels or {*text} <= {*table.ordered}:
+        numbers = pd.to_numeric(pd.Series(learnt.classes), errors="coerce")
+        if not variable.levels or {*text} <= {*table.ordered} or (numbers.diff()[1:] > 0).all():
             return learnt
         if not evaluate(variable.expression, table, variable.state).order:
             column = text[0] if text[0].isidentifier() else f"`{text[0]}`"

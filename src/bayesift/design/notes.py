@@ -76,8 +76,8 @@ def on_conditioning(strata: tuple[str, ...]) -> list[str]:
     """That an `always` factor became the strata, if one did."""
     note = (
         f"There are few rows to a level of {listing(strata)}, so estimating each level's effect "
-        "would exaggerate the other coefficients. The likelihood is conditional on the levels' "
-        "numbers of cases instead, as with strata(). Binomial(conditional=False) estimates them."
+        "would exaggerate the other coefficients. Rows are compared only within a level instead, "
+        "as with strata(). In logistic regression, Binomial(conditional=False) estimates them."
     )
     return [note] if strata else []
 

@@ -75,6 +75,7 @@ class Response:
         if ((levels := self.variables[0].levels) and not takes_labels) or self.variables[0].basis:
             found = f", but holds the labels {listing(levels, 4)}" if levels else ""
             advice = " For two labels, pass family='binomial'." * (len(levels) == 2)
+            advice += " Pass family='ordinal' or 'multinomial'." * (len(levels) > 2)
             raise InputError(
                 f"The response {self.name!r} must be one column of numbers{found}.{advice}"
             )

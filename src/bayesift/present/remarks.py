@@ -112,8 +112,9 @@ def on_choice(model: ModelResult) -> str:
     choice, loss = model.choice, "risk"
     if choice.tolerance:
         found = "" if choice.is_exact else " that a search found"
+        error = model._problem.settings.family.error_in_words
         return (
-            f"It is the smallest model{found} whose expected squared error for new responses is "
+            f"It is the smallest model{found} whose expected {error} for new responses is "
             f"within {choice.tolerance:.0%} of the least."
         )
     if choice.loss == "log" or not choice.at_fitted_rows:
@@ -159,7 +160,8 @@ def on_median(post: Fit) -> list[str]:
     least, error = post._quick_choices[0].risk, post._risk.predictive_squares
     if (ratio := (error + median.risk) / (error + least)) < _MUCH_WORSE:
         return []
+    words = post._problem.settings.family.error_in_words
     return [
-        f"The median model is much worse: its squared error in prediction is about {ratio:.3g} "
+        f"The median model is much worse: its {words} in prediction is about {ratio:.3g} "
         "times the best model's. This happens when correlated terms split their probability."
     ]
