@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import bayesift as bs
-from bayesift.evidence.glm import linear
+from bayesift.evidence.glm import linear, mixture, responses
 
 
 @pytest.mark.parametrize("kind", naive.FAMILIES)
@@ -54,6 +54,26 @@ def test_the_average_weighs_the_models_and_survives_thinning(monkeypatch):
     monkeypatch.setattr(linear, "_MOST_MODELS", 16)
     thinned = bs.fit("y ~ x0 + x1 + x2 + z + f", data, **given).log_predictive_density(data)
     np.testing.assert_allclose(thinned, np.log(density), atol=0.02)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_pooling_many_normals_changes_no_prediction(family, monkeypatch):
+    """The twin takes each normal on its own, with a long rule."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((3000, 7))).add_prefix("x")
+    data["y"] = rng.negative_binomial(50, 50 / (50 + np.exp(1 + 0.3 * data.x0 + 0.03 * data.x1)))
+    post, new = bs.fit("y ~ .", data, family=family, errors="classical"), data[:200]
+
+    def answers():
+        cdf = post._distribution.mixture.predictive(post._rows(new), "observation").cdf
+        return post.predict(new), cdf(new.y.to_numpy()), post.log_predictive_density(new)
+
+    quick = answers()
+    monkeypatch.setattr(mixture, "_NARROW", 0.0)
+    monkeypatch.setattr(responses, "_FEW_NORMALS", 10**6)
+    monkeypatch.setattr(responses, "_RULES", ((np.inf, 20),))
+    for found, expected, error in zip(quick, answers(), (1e-5, 3e-5, 1e-4), strict=True):
+        np.testing.assert_allclose(found, expected, atol=error)
 
 
 def rare_events(events):

@@ -46,7 +46,7 @@ class NormalMixtures(NamedTuple):
     mean: Floats
     variance: Floats
 
-    def take(self, chosen: Bools) -> "NormalMixtures":
+    def take(self, chosen: Bools | Ints) -> "NormalMixtures":
         """Some of them."""
         return NormalMixtures._make(field[chosen] for field in self)
 

@@ -18,6 +18,8 @@ from bayesift.model_list import ModelList
 _SECONDS = 0.25  # for each stage, by the estimate of its cost
 _MOST_DEPARTURE = 0.2  # of a posterior that a normal describes: that of 25 events
 _FEWEST_DRAWS, _FEW_DRAWS, _MOST_DRAWS = 128, 2048, 2**18  # for a model; for all; for all
+_POINTS_PER_FIT = 4  # by their costs
+_TAIL = 1e-3  # the most probability that a sample stands for, only to save time
 _FEWEST_MODELS, _MOST_MODELS, _MOST_DRAWN_MODELS = 16, 1024, 256
 
 
@@ -46,9 +48,8 @@ def refine(
     affordable = _SECONDS / seconds_per_point(laplace, size)
     weights = _thinned(models, whole, min(affordable / (2 * size + 1), _MOST_MODELS))
     fits = _fits(laplace, models, weights > 0)
-    if (
-        len(laplace.data.mass) and not laplace.likelihood.is_concave
-    ):  # An effect may have two modes.
+    if len(laplace.data.mass) and not laplace.likelihood.is_concave:
+        # An effect may have two modes.
         plain = plain_average(laplace, fits, weights)
         return _average(laplace, plain.batches, weights, normal_effects(plain.effects.scale)), plain
     target, departures = Target(laplace, fits), np.zeros(len(models))
@@ -56,7 +57,10 @@ def refine(
     is_drawn, has_effects = departures > _MOST_DEPARTURE, len(laplace.data.mass) > 0
     stayed = all(np.array_equal(a.maps, b.normals.maps) for a, b in zip(batches, fits, strict=True))
     if stayed and not (is_drawn.any() or has_effects):  # The sample vouches for the rest.
-        plain = plain_average(laplace, fits + _fits(laplace, models, weights == 0), whole)
+        most = max(affordable / _POINTS_PER_FIT, np.searchsorted(whole.cumsum(), 1 - _TAIL))
+        rest = _thinned(models, whole * (weights == 0), most - np.count_nonzero(weights))
+        fits += _fits(laplace, models, rest > 0)
+        plain = plain_average(laplace, fits, np.where(weights > 0, whole, rest))
         return plain, plain
 
     most = min(affordable / (4 * _FEWEST_DRAWS), _MOST_DRAWN_MODELS)

@@ -15,6 +15,7 @@ from bayesift.evidence.glm.links import Link
 from bayesift.evidence.glm.merged import padded
 from bayesift.kernels.glm.marginal import Cases, log_marginals
 from bayesift.kernels.glm.objective import Observed
+from bayesift.kernels.glm.special import normal_rule
 from bayesift.kernels.glm.state import new_evaluation
 from bayesift.priors.quadrature import gauss_rule
 
@@ -96,7 +97,11 @@ class NewResponses:
         sds, least = reach / _SCORES[-1] / self._noise(points[:, [0, -1]].T), 0.0
         for most, count in _RULES:
             rows, least = np.flatnonzero((least <= sds) & (sds < most)), most
-            gaps, shares = gauss_rule(points[rows] - centres[rows, None], weights[rows], count)
+            (weight, mean, variance), (z, each) = self._merged.take(rows), normal_rule(count)
+            shape = len(rows), mean.shape[1] * count
+            gaps = (mean - centres[rows, None])[..., None] + np.sqrt(variance)[..., None] * z
+            shares = (weight / weight.sum(axis=1, keepdims=True))[..., None] * each
+            gaps, shares = gauss_rule(gaps.reshape(shape), shares.reshape(shape), count)
             points[rows, :count] = centres[rows, None] + gaps
             weights[rows] = np.pad(shares, [(0, 0), (0, len(scores) - count)])
         means = self.likelihood.link_function.inverse(np.column_stack([centres, points]))
