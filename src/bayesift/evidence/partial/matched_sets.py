@@ -38,7 +38,7 @@ class MatchedSets(PartialLikelihood):
 
     @property
     def cost(self) -> float:  # type: ignore[override]
-        return 1.0 if self._has_single_cases else 8.0
+        return 1.0 if self._has_single_cases else 2.0
 
     @cached_property
     def compiled(self) -> Coupled:

@@ -9,11 +9,10 @@ from bayesift.arrays import Floats, Ints
 from bayesift.design import Rows
 from bayesift.design.limits import check_limit
 from bayesift.design.survival import FollowUp
-from bayesift.evidence.glm.merged import padded
 from bayesift.evidence.partial.likelihood import PartialLikelihood, Point
 from bayesift.kernels.glm import risk_sets
 from bayesift.kernels.glm.coupled import Coupled
-from bayesift.kernels.glm.risk_sets import Steps, sums_at_risk
+from bayesift.kernels.glm.risk_sets import sums_at_risk
 
 _MOST_TERMS = 20_000_000
 
@@ -40,6 +39,8 @@ class RiskSets(PartialLikelihood):
         self.term_times = times = np.repeat(np.arange(len(tied)), terms)
         self._shares = (terms.cumsum()[times] - np.arange(len(times))) / terms[times]
         self.repeats = (tied / terms)[times]  # how many events each term stands for
+        self._has_late_entry = (np.append(follow_up.time_blocks, -1)[self.end] == self.blocks).any()
+        self.cost = 1.7 if self._has_late_entry else 1.0
 
     @classmethod
     def of(cls, rows: Rows, is_efron: bool) -> Self:
@@ -49,21 +50,26 @@ class RiskSets(PartialLikelihood):
 
     @cached_property
     def compiled(self) -> Coupled:
-        first, failed, times = self.first, np.flatnonzero(self.cases), self.term_times
-        if (np.append(self.follow_up.time_blocks, -1)[self.end] == self.blocks).any():
-            runs, rows, further = _pieces(first + (self.cases > 0), self.end - 1, times)
+        first, times = self.first, self.term_times
+        if self._has_late_entry:
+            is_tied = (np.bincount(times)[first] > 1) & (
+                self.cases > 0
+            )  # Those get runs of their own.
+            runs, rows, further = _pieces(first + is_tied, self.end - 1, times)
+            failed = np.flatnonzero(is_tied)
             runs, rows = np.append(first[failed], len(first) + runs), np.append(failed, rows)
             further[:, 1] += len(failed)
             keys = 2 * first[failed] + 1
-        else:  # No row leaves its block's risk set.
-            runs, rows, further = self.blocks, failed[:0], np.empty((0, 2), np.int64)
+        else:
+            runs, rows, further = self.blocks, first[:0], np.empty((0, 2), np.int64)
             keys = 2 * first + (self.cases > 0)
         before, after = (keys.searchsorted(2 * times + 1, side) - 1 for side in ("left", "right"))
-        before[(before < 0) | (runs[before] != runs[after])] = len(runs)
-        starts = np.flatnonzero(np.diff(runs, prepend=-1, append=-1))
-        places = (each.astype(np.uint32) for each in (starts, rows, before, after, further))
-        repeats = padded(self.repeats[:, None])[0]
-        return risk_sets.compiled(Steps._make([*places, self._shares, repeats]))
+        terms, shares = np.arange(len(times)), self._shares
+        is_shared = (shares < 1) & (before >= 0) & (runs[before] == runs[after])
+        has_own = after > before
+        links = np.vstack([np.c_[terms, after][has_own], np.c_[terms, before][is_shared], further])
+        shares = np.concatenate([shares[has_own], 1 - shares[is_shared], np.ones(len(further))])
+        return risk_sets.compiled(runs, rows, links, shares, self.repeats)
 
     def sums(self, point: Point, values: Floats) -> Floats:
         """Of some arranged columns over each term's risk set. The point lends its memory."""

@@ -14,17 +14,18 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.kernels.glm.coupled import Coupled
 from bayesift.kernels.glm.objective import Coupling, Evaluation, Products
-from bayesift.kernels.glm.rows import cross_products, multiply
+from bayesift.kernels.glm.rows import STRIDE, multiply
 from bayesift.kernels.glm.special import FARTHEST
-from bayesift.kernels.jit import kernel, separate
+from bayesift.kernels.jit import inlined, kernel, separate
 from bayesift.kernels.reference import reference
 from bayesift.kernels.simd import (
     LANES,
     aligned_zeros,
     exp,
+    lane,
     load,
     log,
     maximum,
@@ -35,6 +36,7 @@ from bayesift.kernels.simd import (
 )
 
 Places = NDArray[np.uint32]  # Unsigned, an index costs no test for wrapping around.
+_STREAMS = 7
 
 
 class Steps(NamedTuple):
@@ -42,10 +44,10 @@ class Steps(NamedTuple):
 
     starts: Places  # of each run of steps, where the sum starts afresh; and the end
     rows: Places  # by step; empty if the steps are just the rows in order
-    before: Places  # by term: a step, or one past the last, whose sum is 0
-    after: Places
-    further: Places  # pairs of a term and a step whose sum it has too
-    share: Floats  # of the sum after
+    terms: Places  # by link, as are the next two: a term has a share of a step's sum
+    sources: Places
+    shares: Floats
+    term_count: int  # of the terms
     repeats: Floats  # by term, and padded
 
 
@@ -67,54 +69,37 @@ class RiskSums(NamedTuple):
         risk, by_row = aligned_zeros(2, len(at.value))
         totals, bend, by_term = aligned_zeros(3, len(steps.repeats))
         totals[:] = 1.0
-        by_step = np.zeros(int(steps.starts[-1]) + 1)
+        by_step = np.zeros(steps.starts[-1])
         return cls(at, steps, risk, totals, bend, by_term, by_step, by_row)
+
+
+@inlined
+def _link(out: Floats, count: int, to: Places, shares: Floats, values: Floats, of: Places) -> None:
+    for i in range(count):
+        out[i] = 0.0
+    for link in range(len(shares)):
+        out[to[link]] += shares[link] * values[of[link]]
 
 
 @separate
 def sum_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     """For each term, add up the rows' values over its risk set."""
     steps, running = sums.steps, sums.by_step
-    starts, rows, before, after, share = (
-        steps.starts,
-        steps.rows,
-        steps.before,
-        steps.after,
-        steps.share,
-    )
+    starts, rows = steps.starts, steps.rows
     for run in range(len(starts) - 1):
         so_far = 0.0
         for i in range(starts[run], starts[run + 1]):
             so_far += values[rows[i]] if len(rows) else values[i]
             running[i] = so_far
-    running[starts[-1]] = 0.0
-    for j in range(len(share)):
-        without = running[before[j]]
-        out[j] = without + share[j] * (running[after[j]] - without)
-    further = steps.further
-    for pair in range(len(further)):
-        out[further[pair, 0]] += running[further[pair, 1]]
+    _link(out, steps.term_count, steps.terms, steps.shares, running, steps.sources)
 
 
 @separate
 def sum_while_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     """The transpose: for each row, add up the terms' values over its time at risk."""
     steps, jumps = sums.steps, sums.by_step
-    starts, rows, before, after, share = (
-        steps.starts,
-        steps.rows,
-        steps.before,
-        steps.after,
-        steps.share,
-    )
-    for i in range(len(jumps)):
-        jumps[i] = 0.0
-    for j in range(len(share)):
-        jumps[before[j]] += values[j] - share[j] * values[j]
-        jumps[after[j]] += share[j] * values[j]
-    further = steps.further
-    for pair in range(len(further)):
-        jumps[further[pair, 1]] += values[further[pair, 0]]
+    starts, rows = steps.starts, steps.rows
+    _link(jumps, len(jumps), steps.sources, steps.shares, values, steps.terms)
     for i in range(len(out) if len(rows) else 0):
         out[i] = 0.0
     for run in range(len(starts) - 1):
@@ -163,33 +148,82 @@ def _coupling(sums: RiskSums, direction: Floats, out: Floats) -> None:
 
 
 class _ColumnSums(NamedTuple):
+    """Working memory. The first three have a vector for each row, step and term."""
+
     sums: RiskSums
-    by_term: Floats  # [column, term]
-    products: Floats
+    by_row: Floats
+    by_step: Floats
+    by_term: Floats
+
+
+@inlined
+def _sum_columns(state: _ColumnSums, columns: Floats, first: int, count: int) -> None:
+    """As `sum_at_risk` of r·x, with one of so many columns x in each lane."""
+    sums, values, running, out = (
+        state.sums,
+        state.by_row,
+        state.by_step,
+        state.by_term[first // LANES],
+    )
+    steps, risk = sums.steps, sums.risk
+    starts, rows, terms, sources, shares = (
+        steps.starts,
+        steps.rows,
+        steps.terms,
+        steps.sources,
+        steps.shares,
+    )
+    for start in range(0, len(risk), STRIDE):
+        for a in range(min(count - first, LANES)):
+            column, lanes = columns[first + a, start:], values[start * LANES + a :]
+            for i in range(STRIDE):
+                lanes[i * LANES] = column[i]
+    for run in range(len(starts) - 1):
+        so_far = splat(0.0)
+        for step in range(starts[run], starts[run + 1]):
+            row = rows[step] if len(rows) else np.uint32(step)
+            so_far = so_far + risk[row] * load(values, row * LANES)
+            store(running, np.uint32(step) * LANES, so_far)
+    for j in range(steps.term_count):
+        store(out, j * LANES, splat(0.0))
+    for link in range(len(shares)):
+        place = terms[link] * LANES
+        store(out, place, load(out, place) + shares[link] * load(running, sources[link] * LANES))
 
 
 def _products(state: _ColumnSums, columns: Floats, count: int, out: Floats) -> None:
-    """One pass for each column, where the coupling would take two."""
-    sums = state.sums
+    """Each term takes away the outer product of its sums."""
+    bend, terms = state.sums.bend, len(state.sums.bend)
+    for first in range(0, count, LANES):
+        _sum_columns(state, columns, first, count)
     for a in range(count):
-        multiply(sums.risk, columns[a], sums.by_row)
-        sum_at_risk(sums, sums.by_row, state.by_term[a])
-    cross_products(state.by_term, sums.bend, 0, count, state.products)
-    for a in range(count):
-        for b in range(a + 1):
-            out[a, b] -= state.products[a, b]
+        own = state.by_term[a // LANES, a % LANES :]
+        for first in range(0, a + 1, LANES):
+            others, s0, s1 = state.by_term[first // LANES], splat(0.0), splat(0.0)
+            for pair in range(terms // 2):
+                j = 2 * pair
+                s0 = s0 + bend[j] * own[j * LANES] * load(others, j * LANES)
+                s1 = s1 + bend[j + 1] * own[(j + 1) * LANES] * load(others, (j + 1) * LANES)
+            for b in range(first, min(first + LANES, a + 1)):
+                out[a, b] -= lane(s0 + s1, b - first)
 
 
 class _Cox(Coupled):
     def bind_products(self, coupling: Coupling, room: int) -> Products:
-        by_term = aligned_zeros(room, len(coupling.state.bend))
-        return Products.bind(
-            _products, _ColumnSums(coupling.state, by_term, np.zeros((room, room)))
-        )
+        sums = coupling.state
+        by_row, by_step = (aligned_zeros(LANES * len(each)) for each in (sums.risk, sums.by_step))
+        by_term = aligned_zeros(-(-room // LANES), LANES * len(sums.bend))
+        return Products.bind(_products, _ColumnSums(sums, by_row, by_step, by_term))
 
 
-def compiled(steps: Steps) -> Coupled:
-    """The likelihood of these risk sets."""
+def compiled(runs: Ints, rows: Ints, links: Ints, shares: Floats, repeats: Floats) -> Coupled:
+    """The likelihood, from each step's run and row, and from pairs of a term and a step."""
+    starts = np.flatnonzero(np.diff(runs, prepend=-1, append=-1))
+    # Neighbouring links add to the same sum, and each would wait for the last.
+    order = np.argsort(np.arange(len(links)) % (len(links) // _STREAMS + 1), kind="stable")
+    places = (each.astype(np.uint32) for each in (starts, rows, *links[order].T))
+    padded = np.pad(repeats, (0, -len(repeats) % STRIDE))
+    steps = Steps._make([*places, shares[order], len(repeats), padded])
     return _Cox.of(_objective, _coupling, partial(RiskSums.of, steps))
 
 
