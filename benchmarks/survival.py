@@ -40,7 +40,7 @@ BARE_SET_UP = (
 
 
 def simulate(kind: str, rows: int = ROWS, terms: int = TERMS) -> tuple[pd.DataFrame, str, str]:
-    """A table with its response and strata. Columns are correlated 0.3, and every fourth matters."""
+    """A table, its response and strata. Columns are correlated 0.3, and every fourth matters."""
     rng = np.random.default_rng(0)
     x = 0.7**0.5 * rng.normal(size=(rows, terms)) + 0.3**0.5 * rng.normal(size=(rows, 1))
     eta = x[:, ::4] @ np.resize([0.8, -0.6, 0.4, -0.2], x[:, ::4].shape[1])
@@ -76,9 +76,7 @@ def loop(response: str, strata: str, terms: list[str], chosen: str, each: str = 
 
 def agreement() -> None:
     """On R's own data sets, under BIC with equal prior probabilities."""
-    print(
-        "\n| data | models | largest gap in a maximum | in inclusion |\n| --- | ---: | ---: | ---: |"
-    )
+    print("\n| data | models | gap in a maximum | in inclusion |\n| --- | ---: | ---: | ---: |")
     for name, (response, names, strata) in REAL.items():
         code = f"library(survival); write.csv({name}, row.names = FALSE)"
         data = pd.read_csv(io.StringIO(subprocess.check_output(["Rscript", "-e", code], text=True)))
@@ -106,10 +104,9 @@ def agreement() -> None:
 
 
 def speed() -> None:
-    """Whole fits under the default prior, against a loop over a seeded sample of the same models."""
-    print(
-        f"\n{ROWS:,} rows and {TERMS} terms\n\n| design | R's fitter | its models/s | ours | ratio |"
-    )
+    """Whole fits under the default prior, against a loop over a sample of the same models."""
+    print(f"\n{ROWS:,} rows and {TERMS} terms\n")
+    print("| design | R's fitter | its models/s | ours | ratio |")
     print("| --- | --- | ---: | ---: | ---: |")
     terms, chosen = [f"x{j}" for j in range(TERMS)], f"1 + sample({2**TERMS - 1}, {TIMED})"
     for kind in ("Cox", "Cox, late entry", "1:1 sets", "1:4 sets", "2:3 sets", "10:15 sets"):

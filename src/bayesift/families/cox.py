@@ -18,6 +18,10 @@ from bayesift.families.generalised import Generalised, check_log_offset
 from bayesift.priors.base import Dimensions, Prior
 
 
+def _log(hazards: Floats) -> Floats:
+    return np.log(hazards + 1e-300)
+
+
 @dataclass(frozen=True)
 class Cox(Family):
     """Times to an event, some of them censored, whose hazards are proportional.
@@ -59,17 +63,18 @@ class Cox(Family):
     def in_words(self, design: Design) -> Words:
         rows, response = design.rows(), design.response
         assert isinstance(response, SurvivalResponse)
-        event = response.name
+        event = "no row is censored"
         if status := response.status:
             is_true = status.expression.is_condition and design.event == "1"
             event = status.name if is_true else f"{status.name} = {design.event}"
-        events = f"{self.observed(rows) @ rows.frequencies:,.0f}"
+        count = int(self.observed(rows) @ rows.frequencies)
+        events = f"{count:,} event{'s' * (count > 1)}"
         shared = "a baseline hazard"
         if design.structure.strata:
             count, form = rows.strata().max() + 1, design.structure.strata_form
             shared += f" for each of the {count:,} levels of {form}"
         return Words(
-            f"Cox regression ({self.ties.title()}'s ties) for {events} events ({event})",
+            f"Cox regression ({self.ties.title()}'s ties) for {events} ({event})",
             shared,
         )
 
@@ -96,18 +101,17 @@ class Cox(Family):
         return Baseline(design, self.partial_likelihood(design.rows()))
 
     def distance(self, rows: Rows, target: Floats, are_fitted: bool) -> Distance:
-        """Between log hazards. In units of the information, each event's squared error is 1."""
-        centre = np.log(target + 1e-300)
+        """At the fitted rows it is a deviance, on whose scale each event's squared error is 1.
+
+        Other rows have no risk sets, so there it is between log hazards.
+        """
+        centre = _log(target)
         if not are_fitted:
-            return Distance(
-                lambda means: (np.log(means + 1e-300) - centre) ** 2 @ rows.frequencies, np.nan
-            )
+            return Distance(lambda means: (_log(means) - centre) ** 2 @ rows.frequencies, np.nan)
         likelihood = self.partial_likelihood(rows)
         point = likelihood.at_rows(centre)
         return Distance(
-            lambda means: point.squares(
-                likelihood.arranged((np.log(means + 1e-300) - centre).T)
-            ).clip(0),
+            lambda means: likelihood.divergences(point, likelihood.arranged(_log(means).T)),
             float(likelihood.cases.sum()),
         )
 

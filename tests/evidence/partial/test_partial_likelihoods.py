@@ -152,6 +152,19 @@ def test_a_wild_row_that_agrees_with_the_effect_changes_no_maximum(formula, size
     assert modes[1] == pytest.approx(modes[0], abs=1e-6)
 
 
+@pytest.mark.parametrize("entry", [0, 0.5])
+def test_predictors_beyond_the_range_of_exp_keep_their_digits(entry):
+    data = times(0, 60).assign(time=lambda d: np.ceil(d.time * 20), start=lambda d: entry * d.time)
+    post = bs.fit("Surv(start, time, status) ~ a + b", data)
+    x, likelihood = data[["a", "b"]].to_numpy(), post._problem.evidence.likelihood
+    choices = naive.cox_choices(x, *data[["start", "time", "status"]].to_numpy().T, np.zeros(60))
+    for beta in np.array([[900.0, 1], [-3, 4000]]):
+        point, columns = likelihood.at_rows(x @ beta), likelihood.arranged(x)
+        found = point.value, columns @ point.at.slope, point.information(columns)
+        for own, expected in zip(found, naive.log_likelihood(choices, beta), strict=True):
+            np.testing.assert_allclose(own, expected, atol=1e-8)
+
+
 def test_the_offset_is_a_coefficient_held_at_one():
     data = times(1)
     post = bs.fit("Surv(time, status) ~ a", data, offset="b", prior=bs.priors.AIC())

@@ -53,7 +53,7 @@ class Baseline:
     def cumulative(self, hazards: Floats, rng: np.random.Generator | None = None) -> Floats:
         """For each column of the fitted rows' relative hazards: a draw, or else the estimate."""
         risk_sets = self.risk_sets
-        risks = hazards[risk_sets.order].clip(1 / _WIDEST, _WIDEST) * risk_sets.counts[:, None]
+        risks = hazards[risk_sets.order].clip(1 / _WIDEST, _WIDEST)
         totals, events = risk_sets.sums(self._point, padded(risks)), risk_sets.repeats
         steps = (events if rng is None else rng.standard_gamma(events, totals.shape)) / totals
         sums = pd.DataFrame(steps.T[::-1]).groupby(self._strata, sort=False).cumsum()

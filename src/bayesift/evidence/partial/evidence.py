@@ -63,7 +63,7 @@ class PartialEvidence(LaplaceEvidence, Linearisable):
 
     def seconds_to_fit(self, columns: float) -> float:
         size = len(self.laplace.data.base) + columns
-        by_row = self.likelihood.cost * (20 + 6 * size) + 0.15 * size**2
+        by_row = self.likelihood.cost * (22 + 7 * size) + 0.15 * size**2
         return 4e-6 + 1e-9 * len(self.likelihood.order) * by_row
 
     def _within_groups(self, values: Floats, weight: Floats, at: Evaluation) -> Floats:

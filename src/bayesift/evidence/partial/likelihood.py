@@ -60,7 +60,6 @@ class Point:
 class PartialLikelihood(Likelihood):
     """It is blind to a constant in each block, and to the rows that are in none."""
 
-    has_intercept = False
     link_function = _Predictor()
 
     order: (
@@ -109,11 +108,17 @@ class PartialLikelihood(Likelihood):
 
     def at(self, predictor: Floats) -> Point:
         """At an arranged linear predictor."""
-        return Point(self.compiled.evaluate(self.observed, predictor))
+        return Point(self.compiled.evaluate(self.observed, predictor[None])[1])
 
     def at_rows(self, predictor: Floats) -> Point:
         """At the linear predictors of all rows."""
         return self.at(self.arranged(predictor[:, None])[0])
+
+    def divergences(self, point: Point, predictors: Floats) -> Floats:
+        """Twice Kullback and Leibler's, from the point to each of some arranged predictors."""
+        values = self.compiled.evaluate(self.observed, predictors)[0]
+        tangent = point.value + (predictors - point.at.predictor) @ point.at.slope
+        return np.asarray(2 * (tangent - values).clip(0))
 
     @abstractmethod
     def score_residuals(self, point: Point, columns: Floats) -> Floats:

@@ -61,7 +61,7 @@ class RiskSets(PartialLikelihood):
             further[:, 1] += len(failed)
             keys = 2 * first[failed] + 1
         else:
-            runs, rows, further = self.blocks, first[:0], np.empty((0, 2), np.int64)
+            runs, rows, further = self.blocks, np.arange(len(first)), np.empty((0, 2), np.int64)
             keys = 2 * first + (self.cases > 0)
         before, after = (keys.searchsorted(2 * times + 1, side) - 1 for side in ("left", "right"))
         terms, shares = np.arange(len(times)), self._shares
@@ -72,15 +72,14 @@ class RiskSets(PartialLikelihood):
         return risk_sets.compiled(runs, rows, links, shares, self.repeats)
 
     def sums(self, point: Point, values: Floats) -> Floats:
-        """Of some arranged columns over each term's risk set. The point lends its memory."""
+        """Of some arranged columns, times the rows' counts and hazards, over each risk set."""
         out = np.empty((len(values), len(self.term_times)))
         sums_at_risk(point.coupling.state, np.ascontiguousarray(values), out)
         return out
 
     def means(self, point: Point, columns: Floats) -> Floats:
-        """The same, as means in which each row counts by its hazard."""
-        state = point.coupling.state
-        return self.sums(point, columns * state.risk) / state.totals[: len(self.term_times)]
+        """The same, as weighted means."""
+        return self.sums(point, columns) / point.coupling.state.totals[: len(self.term_times)]
 
     def at_events(self, by_term: Floats) -> Floats:
         """For each row that has an event, the mean of some values over its time's terms."""
@@ -98,8 +97,8 @@ class RiskSets(PartialLikelihood):
     def held_out_scores(self, predictor: Floats) -> dict[str, tuple[Floats, Floats, Floats]]:
         """A unit is an event."""
         point, failed = self.at_rows(predictor), np.flatnonzero(self.cases)
-        totals = point.coupling.state.totals[: len(self.term_times)]
-        logs = point.at.predictor[failed] - self.at_events(np.log(totals))
+        totals = np.log(point.coupling.state.totals) + point.coupling.state.units
+        logs = point.at.predictor[failed] - self.at_events(totals[: len(self.term_times)])
         lower, same, higher = self._outlived(predictor[self.order], failed)
         pairs, cases = lower + same + higher, self.cases[failed]
         return {

@@ -20,8 +20,16 @@ from bayesift.kernels.jit import kernel
 
 
 @kernel
-def _evaluate(objective: Objective, rows: int) -> None:
-    call(objective, 0, rows, True)
+def _evaluate(
+    objective: Objective, own: Floats, value: Floats, predictors: Floats, out: Floats
+) -> None:
+    """ℓ at each of some predictors. `own` and `value` are the objective's."""
+    for each in range(len(predictors)):
+        for i in range(len(own)):
+            own[i] = predictors[each, i]
+        call(objective, 0, len(own), True)
+        for term in value:
+            out[each] += term
 
 
 @kernel
@@ -70,15 +78,14 @@ class Coupled(Compiled):
             Coupling.bind(self.coupling, state),
         )
 
-    def evaluate(self, observed: Observed, predictor: Floats) -> Coupling:
-        """The coupling at some predictors. Its state has ℓ and its derivatives there."""
-        at = new_evaluation(observed, np.zeros(0), np.zeros(0))
-        at.predictor[:] = predictor
+    def evaluate(self, observed: Observed, predictors: Floats) -> tuple[Floats, Coupling]:
+        """ℓ at each of some predictors, and the coupling at the last, whose state has its terms."""
+        at, values = new_evaluation(observed, np.zeros(0), np.zeros(0)), np.zeros(len(predictors))
         objective, _, coupling = self.bind(at)
-        _evaluate(objective, len(predictor))
-        return coupling
+        _evaluate(objective, at.predictor, at.value, np.ascontiguousarray(predictors), values)
+        return values, coupling
 
     def bind_metric(self, data: Data) -> Coupling:
-        coupling = self.evaluate(data.observed, data.offset + data.start @ data.base)
+        coupling = self.evaluate(data.observed, data.offset + data.start[None] @ data.base)[1]
         weight = coupling.state.at.weight
         return Coupling.bind(_couple_scaled, _Scaled(coupling, 1 / weight.sum(), 0 * weight))
