@@ -37,7 +37,7 @@ def veteran():
 
 def fit(case, **options):
     formula, family = CASES[case]
-    return bs.fit(formula, veteran(), family=family, threads=1, **options)
+    return bs.fit(formula, veteran(), **{"family": family, "threads": 1} | options)
 
 
 def times(seed, rows=200, effect=0.7):

@@ -1,6 +1,8 @@
 """Cox regression as a user meets it."""
 
 import pickle
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -264,3 +266,32 @@ def test_clusters_undo_copies_of_the_rows():
         *(each.predict_survival(data[:5], [1]) for each in (copies, once)), atol=0.02
     )
     assert "robust to dependence" in words(copies)
+
+
+@pytest.mark.parametrize("case", ["late", "sets"])
+def test_other_processes_give_the_same_bits(case):
+    with ProcessPoolExecutor(1, get_context("spawn")) as executor:
+        remote = fit(case, executor=executor, threads=None)
+    pd.testing.assert_series_equal(remote.inclusion, fit(case).inclusion, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        bs.spaces.Nested(),
+        bs.spaces.Listed([["karno"], ["karno", "celltype"]]),
+        bs.spaces.Subsets(max_size=2),
+    ],
+    ids=repr,
+)
+def test_a_space_only_leaves_models_out(post, space):
+    models = fit("efron", space=space).models
+    expected = [post.model(terms).log_bayes_factor for terms in models["terms"]]
+    np.testing.assert_allclose(models["log_bayes_factor"], expected, atol=1e-8)
+
+
+def test_more_candidates_than_rows():
+    data = times(0, 100, effect=1.2)
+    data = data.join(pd.DataFrame(np.random.default_rng(1).normal(size=(100, 150))).add_prefix("x"))
+    post = bs.fit("Surv(time, status) ~ .", data, method=bs.methods.Sample(tolerance=0.05))
+    assert post.median_model.terms == ("a",)
