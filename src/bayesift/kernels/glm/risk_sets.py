@@ -239,6 +239,8 @@ class _Cox(Coupled):
     def bind_products(self, coupling: Coupling, room: int) -> Products:
         sums = coupling.state
         by_row, by_step = (aligned_zeros(LANES * len(each)) for each in (sums.at.value, sums.gains))
+        if np.array_equal(sums.steps.rows, np.arange(len(sums.gains))):
+            by_step = by_row  # Each step then overwrites just the row that it has read.
         by_term = aligned_zeros(-(-room // LANES), LANES * len(sums.bend))
         return Products.bind(_products, _ColumnSums(sums, by_row, by_step, by_term))
 
