@@ -120,6 +120,14 @@ def test_needless_robust_errors_are_about_the_classical_ones(size, options):
     np.testing.assert_allclose(robust.predict(), classical.predict(), atol=0.01)
 
 
+def test_a_strong_effect_in_sets_of_one_case_is_not_taken_for_dependence():
+    for seed in range(10):
+        data = panel(seed, 23, 6).assign(b=lambda d: np.exp(d.b))
+        noise = np.random.default_rng([seed, 1]).gumbel(size=len(data))
+        data["y"] = (1.5 * data.a + noise).groupby(data.group).rank() == 6
+        assert binomial(data).errors == "classical"
+
+
 def test_cross_validation_holds_out_whole_sets():
     data = panel(4, 120)
     data = data[data.groupby("group").y.transform("sum") == 1]

@@ -71,29 +71,28 @@ class PartialEvidence(LaplaceEvidence, Linearisable):
         return values
 
     def linearise(self, terms: tuple[int, ...]) -> Linearisation:
+        """Its rows are from the Hessian's diagonal, scaled to give each block its information."""
         data, likelihood, c = self.laplace.data, self.likelihood, self.laplace.coordinates
         columns, count = np.vstack([data.base, data.candidates]), len(likelihood.order)
-        models, mode = ModelList.of([terms]), np.zeros(len(columns))
-        if not (fits := list(self.laplace.fits(models, principal=False))):
+        if not (fits := list(self.laplace.fits(ModelList.of([terms]), principal=False))):
             raise InputError("Robust errors need a model whose columns are independent.")
         held = np.append(np.arange(len(data.base)), len(data.base) + fits[0].normals.columns[0])
+        mode = np.zeros(len(columns))
         mode[held], held = fits[0].normals.maps[0, 0], np.sort(held)
-        point, leading = (
-            likelihood.at(data.offset + mode @ columns),
+        point = likelihood.at(data.offset + mode @ columns)
+        likelihood.centre(columns, point.at.weight)
+        curved, slope = point.curve(own := columns[held]), point.at.slope[:count]
+        exact, diagonal = (
+            np.bincount(likelihood.blocks, (own * each).sum(axis=0)[:count]).clip(0) + 1e-12
+            for each in (curved, own * point.at.weight)
+        )
+        weight = point.at.weight[:count] * (exact / diagonal)[likelihood.blocks]
+        root, leading = (
+            np.sqrt(weight + 1e-12 * data.metric[:count] + 1e-300),
             np.zeros(len(self.design.rows())),
         )
-        scores, information = (
-            likelihood.score_residuals(point, columns[held]),
-            point.curve(columns[held]) @ columns.T,
-        )
-        likelihood.centre(columns, point.at.weight)
-        root, slope = (
-            np.sqrt(point.at.weight[:count] + 1e-12 * data.metric[:count] + 1e-300),
-            point.at.slope[:count],
-        )
         leading[likelihood.order] = slope / likelihood.counts
-        # The candidates come back in the data's units.
-        units = np.append(np.ones(len(data.base)), c.scale)
+        units = np.append(np.ones(len(data.base)), c.scale)  # back to the data's
         return Linearisation(
             (columns[:, :count] * root).T * units,
             slope / root,
@@ -101,8 +100,8 @@ class PartialEvidence(LaplaceEvidence, Linearisable):
             mode / units,
             np.hstack([c.dense, -c.slopes]),
             leading,
-            scores[:, :count].T * units[held],
-            information * np.outer(units[held], units),
+            likelihood.score_residuals(point, own)[:, :count].T * units[held],
+            curved @ columns.T * np.outer(units[held], units),
         )
 
     def _owners(self) -> Ints:

@@ -10,7 +10,7 @@ the rest. So there are many short *runs* of steps instead, and a term has *links
 
 import math
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,7 @@ _CACHED = 256  # terms whose vectors stay in the cache
 class Steps(NamedTuple):
     """The order in which risk sets form. Threads share it."""
 
-    rows: Places  # by step, as is the next
+    rows: Places  # by step, as is the next; there is an even number
     carries: Floats  # 0 where a run starts, and else 1
     terms: Places  # by link, as are the next two: a term has a share of a step's sum
     sources: Places
@@ -63,7 +63,7 @@ class RiskSums(NamedTuple):
     shares: Floats
     units: Floats  # by term, as are the next three: a logarithm
     totals: Floats  # q
-    bend: Floats  # repeats/q²
+    bend: Floats  # -repeats/q²
     by_term: Floats  # The rest is working memory.
     by_step: Floats
 
@@ -86,26 +86,37 @@ def _link(out: Floats, count: int, to: Places, shares: Floats, values: Floats, o
         out[to[link]] += shares[link] * values[of[link]]
 
 
+@inlined
+def _two_steps(so_far: Any, carry: float, value: Any, next_carry: float, next_value: Any) -> Any:
+    """A running sum after each of two steps. The second need not wait for the first."""
+    return carry * so_far + value, (next_carry * carry) * so_far + (next_carry * value + next_value)
+
+
 @separate
 def sum_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     """For each term, add up r times the rows' values over its risk set."""
     steps, gains, carries, running = sums.steps, sums.gains, sums.carries, sums.by_step
     rows, so_far = steps.rows, 0.0
-    for i in range(len(rows)):
-        so_far = running[i] = gains[i] * values[rows[i]] + carries[i] * so_far
+    for pair in range(len(rows) // 2):
+        i, j = 2 * pair, 2 * pair + 1
+        a, b = gains[i] * values[rows[i]], gains[j] * values[rows[j]]
+        running[i], so_far = _two_steps(so_far, carries[i], a, carries[j], b)
+        running[j] = so_far
     _link(out, steps.term_count, steps.terms, sums.shares, running, steps.sources)
 
 
 @separate
-def _add_while_at_risk(sums: RiskSums, values: Floats, sign: float, out: Floats) -> None:
+def _add_while_at_risk(sums: RiskSums, values: Floats, out: Floats) -> None:
     """The transpose: add to each row its r times the terms' values over its time at risk."""
     steps, gains, carries, jumps = sums.steps, sums.gains, sums.carries, sums.by_step
     _link(jumps, len(jumps), steps.sources, sums.shares, values, steps.terms)
     rows, so_far, carry = steps.rows, 0.0, 0.0
-    for back in range(len(rows)):
-        i = np.uint32(len(rows) - 1 - back)
-        so_far, carry = jumps[i] + carry * so_far, carries[i]
-        out[rows[i]] += sign * gains[i] * so_far
+    for pair in range(len(rows) // 2):
+        i, j = np.uint32(len(rows) - 2 - 2 * pair), np.uint32(len(rows) - 1 - 2 * pair)
+        later, so_far = _two_steps(so_far, carry, jumps[j], carries[j], jumps[i])
+        out[rows[j]] += gains[j] * later
+        out[rows[i]] += gains[i] * so_far
+        carry = carries[i]
 
 
 @separate
@@ -162,10 +173,10 @@ def _objective(sums: RiskSums, start: int, stop: int, valued: bool) -> None:
     for j in range(0, len(repeats), LANES):
         inverse = 1.0 / load(sums.totals, j)
         store(sums.by_term, j, load(repeats, j) * inverse)
-        store(sums.bend, j, load(repeats, j) * inverse * inverse)
+        store(sums.bend, j, 0.0 - load(repeats, j) * inverse * inverse)
     for j in range(0, len(repeats) * valued, LANES):
         logs = logs + load(repeats, j) * (log(load(sums.totals, j)) + load(sums.units, j))
-    _add_while_at_risk(sums, sums.by_term, 1.0, at.weight)
+    _add_while_at_risk(sums, sums.by_term, at.weight)
     add(at.observed.responses[0], -1.0, at.weight, at.slope)
     multiply(at.observed.responses[0], at.predictor, at.value)
     at.value[0] -= total(logs)
@@ -175,7 +186,7 @@ def _coupling(sums: RiskSums, direction: Floats, out: Floats) -> None:
     """Each term takes away the outer product of its risk set's shares."""
     sum_at_risk(sums, direction, sums.by_term)
     multiply(sums.by_term, sums.bend, sums.by_term)
-    _add_while_at_risk(sums, sums.by_term, -1.0, out)
+    _add_while_at_risk(sums, sums.by_term, out)
 
 
 @kernel
@@ -205,9 +216,12 @@ def _sum_columns(state: _ColumnSums, columns: Floats, out: Floats) -> None:
             for i in range(STRIDE):
                 lanes[i * LANES] = column[i]
     rows, gains, carries, so_far = steps.rows, sums.gains, sums.carries, splat(0.0)
-    for i in range(len(rows)):
-        so_far = carries[i] * so_far + gains[i] * load(values, rows[i] * LANES)
-        store(running, i * LANES, so_far)
+    for pair in range(len(rows) // 2):
+        i, j = 2 * pair, 2 * pair + 1
+        x, y = gains[i] * load(values, rows[i] * LANES), gains[j] * load(values, rows[j] * LANES)
+        earlier, so_far = _two_steps(so_far, carries[i], x, carries[j], y)
+        store(running, i * LANES, earlier)
+        store(running, j * LANES, so_far)
     for j in range(steps.term_count):
         store(out, j * LANES, splat(0.0))
     terms, sources, shares = steps.terms, steps.sources, sums.shares
@@ -232,7 +246,7 @@ def _products(state: _ColumnSums, columns: Floats, count: int, out: Floats) -> N
                     s0 = s0 + weights[j] * own[j * LANES] * load(others, j * LANES)
                     s1 = s1 + weights[k] * own[k * LANES] * load(others, k * LANES)
                 for b in range(first, min(first + LANES, a + 1)):
-                    out[a, b] -= lane(s0 + s1, b - first)
+                    out[a, b] += lane(s0 + s1, b - first)
 
 
 class _Cox(Coupled):
@@ -247,6 +261,8 @@ class _Cox(Coupled):
 
 def compiled(runs: Ints, rows: Ints, links: Ints, shares: Floats, repeats: Floats) -> Coupled:
     """The likelihood, from each step's run and row, and from pairs of a term and a step."""
+    if len(rows) % 2:  # Steps go in pairs. No term has a link to this one.
+        runs, rows = np.append(runs, -1), np.append(rows, rows[-1] | 1)
     # Neighbouring links add to the same sum, and each would wait for the last.
     order = np.argsort(np.arange(len(links)) % (len(links) // _STREAMS + 1), kind="stable")
     terms, sources = np.ascontiguousarray(links[order].T, np.uint32)
