@@ -127,9 +127,9 @@ def speed() -> None:
 
 def growth() -> None:
     """Time is linear in the rows if the last column stays level. It includes their sorting."""
-    print("\nCox regression, 256 models\n\n| rows | seconds | nanoseconds a model and row |")
+    print("\nCox regression, 32 models\n\n| rows | seconds | nanoseconds a model and row |")
     print("| ---: | ---: | ---: |")
-    terms = [f"x{j}" for j in range(8)]
+    terms = [f"x{j}" for j in range(5)]
     fit(*simulate("Cox"), terms)
     for rows in (10**4, 10**5, 10**6):
         problem, start = simulate("Cox", rows, len(terms)), time.perf_counter()

@@ -61,6 +61,13 @@ def test_every_coding_of_the_status_gives_one_fit(response, recode, event, said)
     assert f"for {data.status.sum()} events ({said})" in words(post)
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_factor_with_few_rows_to_a_level_is_taken_as_strata(size):
+    data = times(0, 120).assign(g=lambda d: d.index // size)
+    post, asked = bs.fit(FORMULA, data, always="C(g)"), bs.fit(f"{FORMULA} + strata(g)", data)
+    pd.testing.assert_frame_equal(post.coefficients, asked.coefficients)
+
+
 def test_splitting_follow_up_changes_nothing():
     data = times(1, effect=0.2)
     cut = data.time * np.random.default_rng(0).random(len(data))

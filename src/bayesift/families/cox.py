@@ -48,6 +48,7 @@ class Cox(Family):
     reader = SurvivalResponse
     options = ("event",)
     usual_priors = Generalised.usual_priors
+    error_in_words = "partial deviance"
 
     def __post_init__(self) -> None:
         check_choice("The ties of Cox", self.ties, ("efron", "breslow"))
@@ -77,6 +78,9 @@ class Cox(Family):
             f"Cox regression ({self.ties.title()}'s ties) for {events} ({event})",
             shared,
         )
+
+    def conditions(self, prior: Prior) -> bool:
+        return True
 
     def check_strata(self, structure: ErrorStructure) -> None:
         return
