@@ -59,6 +59,12 @@ RESULTS = {
         "cost ~ a + b + c", rows(), family="gamma", weights="exposure", always="C(unit)"
     ),
     "logistic": lambda: bs.fit("cured ~ a + b + g", rows(), family="binomial", event="cured"),
+    "pairs": lambda: bs.fit(
+        "flag ~ a + b",
+        rows(60).assign(unit=np.arange(60) // 2, flag=np.arange(60) % 2 == 1),
+        family="binomial",
+        always="C(unit)",
+    ),
     "negative-binomial": lambda: bs.fit("visits ~ a + b", rows(), family="negative_binomial"),
     "copies": lambda: bs.fit(
         "y ~ b + a + twin + c",
@@ -98,6 +104,7 @@ def call(name, formula, entry=bs.fit, rows=None, **options):
     data = bs.datasets.load(name)[:rows]
     if name == "pima":
         data = data.assign(unit=np.arange(len(data)) % 5, old=data["age"] > 30)
+        data = data.assign(pair=data.index // 2, odd=data.index % 2)
     return lambda **more: entry(formula, data, **options | more)
 
 
@@ -119,6 +126,9 @@ CHECKPOINTS = {
     ),
     "logistic": call("pima", "type ~ glu + bp + bmi", family="binomial"),
     "logistic-bic": call("pima", "type ~ glu + bp + bmi", family="binomial", prior=BIC()),
+    "pairs": call(
+        "pima", "odd ~ glu + bp", rows=60, family="binomial", always="C(pair)", prior=BIC()
+    ),
     "gamma": call("pima", "ped ~ glu + bp", family="gamma", weights="age", prior=GPrior()),
 }
 

@@ -26,6 +26,7 @@ OUTDATED = {
     "copies": "of a copy",
     "logistic": "default prior",
     "gamma": "moments",
+    "pairs": "conditional likelihood",
 }
 
 
@@ -39,6 +40,8 @@ def test_a_result_keeps_its_numbers_even_when_saved_again(name, tmp_path):
         assert found["highest_model"] == expected["highest_model"]
         assert found["first_term"] == pytest.approx(expected["first_term"], rel=1e-6)
         assert found["coefficients"] == pytest.approx(expected["coefficients"])
+        if name == "pairs":  # That release took each pair's skewed effect for a normal one.
+            continue
         close = 0.02 if name in SKEWED else 1e-6
         assert found["log_density"] == pytest.approx(expected["log_density"], rel=close)
         for column, values in expected["predictions"].items():

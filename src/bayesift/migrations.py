@@ -43,7 +43,9 @@ def upgrade_outcome(version: int, problem: Problem, outcome: Outcome) -> Outcome
     assert isinstance(mixture, LaplaceMixture)
     drawn, sd = mixture.moments(), np.sqrt(stored.variance)
     is_rough = np.abs([drawn.mean - stored.mean, np.sqrt(drawn.variance) - sd]) > _MONTE_CARLO * sd
-    if mixture.average.drawn and is_rough.any():
+    # Absorbed effects' spreads differ in any case: that release gave each a normal.
+    first = len(problem.design.base_names) * bool(mixture.average.groups)
+    if mixture.average.drawn and is_rough[:, first:].any():
         return replace(outcome, tally=replace(outcome.tally, moments=drawn))
     return outcome
 
@@ -99,6 +101,9 @@ def _changes_since_format_1(
     has_both_slopes = any("[False]" in name for name in design.base_names + design.candidate_names)
     if (columns := differ & {_TERMS, "always"}) and has_both_slopes:
         yield [*columns], "a boolean in an interaction now counts as a factor"
+    if design.structure.strata and "always" in differ:
+        changed = {"always", "strata", _TERMS} & now.keys()
+        yield [*changed], "a factor with few rows to a level now gives a conditional likelihood"
     if then.get("the command") == "fit" and then.get("method") in _SAMPLERS:
         yield [], "its chains did not look for every mode"
     if problem.evidence.dimensions.observations < design.observations:

@@ -253,6 +253,16 @@ def test_cross_validation_scores_each_fold_on_its_own():
         bs.cross_validate("Surv(time, status) ~ a", data[:8], folds=8)
 
 
+def test_held_out_standard_errors_allow_for_clusters():
+    copies = pd.concat([times(2, 90).assign(person=range(90))] * 4)
+    apart, together = (
+        bs.cross_validate("Surv(time, status) ~ a", copies, folds=copies.person % 2, **each)
+        for each in ({}, {"cluster": "person"})
+    )
+    ratio = together.loc["full", "concordance_se"] / apart.loc["full", "concordance_se"]
+    assert ratio == pytest.approx(2, rel=0.05)
+
+
 def test_clusters_undo_copies_of_the_rows():
     data = times(3, 300, effect=0.25).assign(person=range(300))
     copies = bs.fit(

@@ -1,4 +1,4 @@
-"""Two families that exist only here, written as docs/architecture.md says."""
+"""A family that exists only here, written as docs/architecture.md says."""
 
 import math
 from dataclasses import dataclass
@@ -7,17 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special, stats
-from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.tools.numdiff import approx_hess3
 
 import bayesift as bs
-from bayesift.design import Response
 from bayesift.evidence.glm.likelihood import Encoded
-from bayesift.evidence.glm.links import Identity, Log
+from bayesift.evidence.glm.links import Identity
 from bayesift.families.generalised import Generalised
 from bayesift.kernels.glm.objective import Compiled, put, put_extra
 from bayesift.kernels.glm.special import log1p
-from bayesift.kernels.jit import routine
 from bayesift.kernels.simd import LANES, load
 
 DF = 4.0
@@ -171,84 +168,3 @@ def test_its_units_do_not_matter(data, post, unit):
     scaled = bs.fit("y ~ a + b", data.assign(y=data.y * unit), family=Student())
     np.testing.assert_allclose(scaled.inclusion, post.inclusion, atol=1e-6)
     np.testing.assert_allclose(scaled.predict(NEW) / unit, post.predict(NEW), atol=0.01)
-
-
-@routine
-def end_of_set(at, first):
-    sets, end = at.observed.responses[1], first
-    while end < len(sets) and sets[end] == sets[first]:
-        end += 1
-    return end
-
-
-def matched_objective(at, start, stop, valued):
-    while start < stop:
-        end, total = end_of_set(at, start), 0.0
-        for i in range(start, end):
-            total += math.exp(at.predictor[i])
-        for i in range(start, end):
-            y, count = at.observed.responses[0, i], at.observed.counts[i]
-            at.weight[i] = count * math.exp(at.predictor[i]) / total
-            at.value[i], at.slope[i] = y * (at.predictor[i] - math.log(total)), y - at.weight[i]
-        start = end
-
-
-def matched_coupling(at, direction, out):
-    start = 0
-    while start < len(out):
-        end, mean = end_of_set(at, start), 0.0
-        for i in range(start, end):
-            mean += at.weight[i] * direction[i]
-        for i in range(start, end):
-            out[i] -= at.weight[i] * mean
-        start = end
-
-
-class CaseAndSet(Response):
-    is_numeric = False
-
-    @staticmethod
-    def split(text):
-        return text.strip().removeprefix("Sets(").removesuffix(")").split(",")
-
-    def learn(self, table, event, predictors):
-        return self
-
-    def values(self, table, dtype=np.float64):
-        return np.column_stack([each.value(table, dtype) for each in self.variables])
-
-
-@dataclass(frozen=True)
-class Matched(Generalised):
-    """No intercept, and no sum over rows. Sets have one case, lie together and count from 1."""
-
-    name, description, ratio_name = "matched", "conditional logistic regression", "odds ratio"
-    reader, has_intercept = CaseAndSet, False
-    link_function, compiled = Log(), Compiled(matched_objective, coupling=matched_coupling)
-
-    def encode(self, response, size):
-        return Encoded(response, size, 0 * size, 0 * size, 0 * size)
-
-    def information(self, predictor, extras):
-        return np.full_like(predictor, 2 / 9)
-
-
-def test_a_likelihood_with_no_intercept_that_couples_rows():
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["a", "b", "z"])
-    pull = (0.7 * data.a + 0.3 * data.z + rng.gumbel(size=1500)).groupby(data.index // 3)
-    data = data.assign(case=1 * (pull.rank() == 3), group=1 + data.index // 3)
-    post = bs.fit(
-        "Sets(case, group) ~ a + b", data, family=Matched(), always="z", prior=bs.priors.AIC()
-    )
-    base, full = (
-        ConditionalLogit(data.case, data[names], groups=data.group).fit(method="newton", tol=1e-12)
-        for names in (["z"], ["z", "a", "b"])
-    )
-    model = post.model(["a", "b"])
-    assert model.log_bayes_factor == pytest.approx(full.llf - base.llf - 2, abs=1e-6)
-    np.testing.assert_allclose(model.coefficients["mean"][1:], full.params, atol=1e-6)
-    np.testing.assert_allclose(model.coefficients["sd"][1:], full.bse, rtol=1e-4)
-    rows = data[["z", "a", "b"]]
-    np.testing.assert_allclose(model.predict(), np.exp((rows - rows.mean()) @ full.params), 0.06)
-    assert "Odds ratios" in str(post)

@@ -145,6 +145,7 @@ def test_a_space_that_is_now_cut_otherwise_is_refused(path, hald, monkeypatch):
     arguments = {"formula": "y ~ .", "data": hald, "prior": GPrior(), "method": Enumerate()}
     with monkeypatch.context() as patch:
         patch.setattr(batches, "_SECONDS_PER_TASK", 1e-9)  # one model a part
+        patch.setattr(batches, "_FEWEST_MODELS", 1)
         released.interrupted(lambda **more: bs.fit(**arguments, **more), path, after=6)
     assert_refused(path, "divides these models in another way", **arguments)
 

@@ -223,7 +223,9 @@ def _score(post: Posterior, sample: _Sample, held: Ints, records: dict[str, Reco
     def scores(predictor: Posterior | Model, size: float) -> Scores:
         if partial:
             linear = linear_means(predictor._distribution.moments.mean, rows)
-            return Scores(partial.held_out_scores(linear), size)
+            found = Scores(partial.held_out_scores(linear), size)
+            units = sample.units
+            return found if units is None else found.by_group(units[held > 0][partial.unit_rows])
         errors = family.observed(rows) - predictor.predict(new).to_numpy()
         with np.errstate(over="ignore"):  # Under a log link, a wild row's error may be infinite.
             squares = (errors**2).reshape(len(rows), -1).sum(axis=1)  # over any labels

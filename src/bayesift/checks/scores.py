@@ -38,7 +38,11 @@ class Scores:
         measures, groups = {}, np.unique(groups, return_inverse=True)[1]
         for name, (values, weights, counts) in self.measures.items():
             sums, totals = (np.bincount(groups, weights * counts * each) for each in (values, 1.0))
-            measures[name] = sums / totals, 1.0 * totals, np.ones(len(totals))
+            measures[name] = (
+                sums / np.where(totals > 0, totals, 1),
+                1.0 * totals,
+                np.ones(len(totals)),
+            )
         return Scores(measures, self.size)
 
 

@@ -68,7 +68,8 @@ class Family(ABC):
         """Refuse strata, unless it has a partial likelihood."""
         raise InputError(
             f"{structure.strata_form} is for Cox and conditional logistic regression, not the "
-            f"{self.name} family. Give each level an intercept, with "
+            f"{self.name} family. For cases and controls, pass family='binomial'. Otherwise give "
+            "each level an intercept, with "
             f"always='C({structure.strata[0]})'."
         )
 

@@ -168,7 +168,7 @@ class LinearEstimator(AveragingEstimator):
         check_is_fitted(self)
         design, features = self.posterior_._problem.design, self._feature_names()
         names = (*design.plain.base_names[1:], *design.plain.candidate_names)
-        if not {*names} <= {*features}:
+        if not ({*names} <= {*features} and design.has_intercept):
             raise AttributeError(
                 "With factors or computed terms there is no coefficient for each feature. "
                 "See posterior_.coefficients."

@@ -12,6 +12,8 @@ from scipy.special import expit, gammaln, softmax
 import bayesift as bs
 from bayesift.evidence.glm import coordinates
 
+PLAIN = bs.families.Binomial(conditional=False)
+
 
 def gamma_panel(groups, size):
     rng = np.random.default_rng(0)
@@ -66,7 +68,9 @@ def test_a_contrast_over_many_small_groups():
 def test_draws_and_predictions_keep_the_total(family):
     data = gamma_panel(150, 6).assign(noise=np.arange(900) % 2)
     data["y"] = 1 * (data.y == data.groupby("g").y.transform("max"))
-    post = bs.fit("y ~ noise", data, family=family, always="C(g)")
+    post = bs.fit(
+        "y ~ noise", data, family=PLAIN if family == "binomial" else family, always="C(g)"
+    )
     columns = np.column_stack([np.ones(900), pd.get_dummies(data.g).iloc[:, 1:], data.noise])
     drawn = (expit if family == "binomial" else np.exp)(post.draws(4000).to_numpy() @ columns.T)
     assert drawn.sum(axis=1).mean() == pytest.approx(150, rel=0.01)
@@ -94,7 +98,7 @@ def test_a_level_that_only_its_prior_bounds():
     data = pd.DataFrame({"g": np.arange(1000) // 5, "x": rng.normal(size=1000)})
     data["y"] = 1 * (rng.random(1000) < 0.2)
     prior, grid = bs.priors.UnitInformation(), np.linspace(-200, 20, 20_001)
-    found = bs.fit("y ~ x", data, family="binomial", always="C(g)", prior=prior).model([]).predict()
+    found = bs.fit("y ~ x", data, family=PLAIN, always="C(g)", prior=prior).model([]).predict()
     for events, own in found.groupby(data.groupby("g").y.transform("sum")):
         exact = softmax(events * grid - 5 * np.logaddexp(0, grid) - grid**2 / 1600) @ expit(grid)
         np.testing.assert_allclose(own, exact, atol=0.005)
@@ -121,7 +125,7 @@ def test_the_slope_beside_small_binary_groups_follows_its_profile_likelihood():
     chances = softmax(np.max(by_group, axis=2).sum(axis=1))
     mean, sd = chances @ grid, np.cov(grid, aweights=chances, ddof=0) ** 0.5
 
-    post = bs.fit("y ~ x", data, family="binomial", always="C(g)", prior=bs.priors.GPrior(1e8))
+    post = bs.fit("y ~ x", data, family=PLAIN, always="C(g)", prior=bs.priors.GPrior(1e8))
     assert post.coefficients.loc["x", "mean"] == pytest.approx(mean, abs=0.1 * sd)
     assert post.coefficients.loc["x", "sd"] == pytest.approx(sd, rel=0.03)
 

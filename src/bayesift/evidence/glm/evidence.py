@@ -58,9 +58,7 @@ class LaplaceEvidence(Evidence):
 
     @cached_property
     def _ceilings(self) -> Ceilings | None:
-        is_unbounded = (
-            isinstance(self.likelihood.link_function, Log) and self.likelihood.has_intercept
-        )
+        is_unbounded = isinstance(self.likelihood.link_function, Log)
         return Ceilings.of(self.design.rows()) if is_unbounded else None
 
     def seconds_to_fit(self, columns: float) -> float:

@@ -126,7 +126,6 @@ class Laplace:
             (finder := self._newton(data, 0, NONE, 0.0))(BASE_MODEL)
             blocks = finder.work.at.predictor.reshape(data.predictors, -1)
             predictor = (likelihood.unit * blocks[:, : len(metric)] + merged.anchor).squeeze()
-            predictor += 0 if likelihood.has_intercept else first
             extras = finder.work.at.extras
             weights = merged.counts * likelihood.information(predictor, extras)
             metric = np.maximum(weights / weights.sum(), 1e-100)
@@ -140,11 +139,8 @@ class Laplace:
                 precision = weights.sum() * likelihood.unit**2 * scale / self.g
                 data = data._replace(precision=float(precision))
         coordinates, candidates = self._take_candidates(merged, coordinates, metric)
-        dense = coordinates.dense[:, int(not likelihood.has_intercept) :]
         observed = data.observed._replace(prior_power=float(not isinstance(self.prior, Criterion)))
-        self.coordinates = likelihood.to_coefficients(
-            replace(coordinates, dense=dense).times(likelihood.unit)
-        )
+        self.coordinates = likelihood.to_coefficients(coordinates.times(likelihood.unit))
         self.data = data._replace(observed=observed, candidates=candidates)
 
     def _take_candidates(

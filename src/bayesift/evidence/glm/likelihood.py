@@ -41,7 +41,6 @@ class Likelihood(ABC):
     predictor_count: int = 1  # for each row. Several need a coupling, and have no extras.
     separated_in_words: ClassVar[str] = ""  # what a response does in the rows that separate
     base_precision: float = 0.0  # of the base's orthonormal coordinates, whose prior is flat at 0
-    has_intercept: ClassVar[bool] = True  # If not, ℓ is blind to a constant in the predictors.
     is_discrete = True
     is_proportion = False  # whether the mean is a share of the row's size
     most_information = np.inf  # that a g-prior may count for each observation

@@ -75,10 +75,7 @@ class MergedRows:
     @classmethod
     def of(cls, design: Design, dimensions: Dimensions, likelihood: Likelihood) -> Self:
         """Check the response, and merge the rows. Dimensions that count all rows set none aside."""
-        rows, can_absorb = (
-            design.rows(),
-            likelihood.has_intercept and not likelihood.compiled.coupling,
-        )
+        rows, can_absorb = design.rows(), not likelihood.compiled.coupling
         likelihood.check_responses(rows.response.reshape(len(rows), -1), rows, design.response_name)
         counts_all = dimensions.observations == design.observations
         cells = np.full(len(rows), -1) if counts_all else likelihood.exact_cells(design)
@@ -130,8 +127,7 @@ class MergedRows:
         group[: len(metric)] = coordinates.group_of(self.base)
         m = self.likelihood.predictor_count
         means, loadings = coordinates.fit(self.base, metric, (predictor + np.zeros((m, 1))).T)
-        first = int(not self.likelihood.has_intercept)
-        dense = self.base @ coordinates.dense[:, first:]
+        dense = self.base @ coordinates.dense
         return Data(
             Observed(padded(self.y), counts, self.levels, self.centres, 1.0),
             pins if is_pinned.any() else pins[:0],
@@ -143,7 +139,7 @@ class MergedRows:
             padded(np.hstack([np.zeros((len(metric), count)), dense.repeat(m, axis=1)])),
             np.empty((0, len(counts))),
             self.tolerance,
-            np.concatenate([means[:, 0], extras, loadings[first:].ravel()]),
+            np.concatenate([means[:, 0], extras, loadings.ravel()]),
             0.0,
             self.likelihood.base_precision,
             m,

@@ -124,6 +124,11 @@ class PartialLikelihood(Likelihood):
     def score_residuals(self, point: Point, columns: Floats) -> Floats:
         """Each row's part of the gradient in the coefficients of some arranged columns."""
 
+    @property
+    @abstractmethod
+    def unit_rows(self) -> Ints:
+        """A row, among all, for each unit of `held_out_scores`."""
+
     @abstractmethod
     def held_out_scores(self, predictor: Floats) -> dict[str, tuple[Floats, Floats, Floats]]:
         """How well some linear predictors do: by measure, each unit's value, weight and count."""

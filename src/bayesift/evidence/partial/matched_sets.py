@@ -56,6 +56,10 @@ class MatchedSets(PartialLikelihood):
         self.centre(columns := columns.copy(), point.at.weight)
         return np.asarray(columns * point.at.slope)
 
+    @property
+    def unit_rows(self) -> Ints:
+        return self.order[self.block_starts]
+
     def held_out_scores(self, predictor: Floats) -> dict[str, tuple[Floats, Floats, Floats]]:
         """A unit is a set. The squared error is that of the conditional probabilities."""
         point, count = self.at_rows(predictor), len(self.order)

@@ -94,6 +94,10 @@ class RiskSets(PartialLikelihood):
         residuals[:, failed] -= self.cases[failed] * self.at_events(self.means(point, columns))
         return residuals
 
+    @property
+    def unit_rows(self) -> Ints:
+        return self.order[self.cases > 0]
+
     def held_out_scores(self, predictor: Floats) -> dict[str, tuple[Floats, Floats, Floats]]:
         """A unit is an event."""
         point, failed = self.at_rows(predictor), np.flatnonzero(self.cases)

@@ -128,8 +128,7 @@ def _has_scores(classical: Evidence) -> bool:
     likelihood = likelihood_of(classical)
     if likelihood is None or isinstance(classical, Linearisable):
         return True
-    is_plain = likelihood.has_intercept and not classical.design.labels
-    return is_plain and not likelihood.compiled.coupling
+    return not (classical.design.labels or likelihood.compiled.coupling)
 
 
 def _is_saturated(reference: Reference) -> bool:

@@ -38,9 +38,13 @@ class Cause(NamedTuple):
 def large_factors(design: Design) -> dict[str, Ints]:
     """The fitted rows' levels, for each such factor in `always`."""
     if not design.has_intercept:  # Only a conditional likelihood's strata are such effects.
-        strata = design.rows().strata()
-        is_large = np.count_nonzero(np.bincount(strata) > 2) >= _LARGE_FACTOR
-        is_panel = is_large and design.response.has_intercept
+        if not design.response.has_intercept:
+            return {}
+        # A set's only case, or only control, has no other to depend on.
+        rows, strata = design.rows(), design.rows().strata()
+        outcomes = rows.response, rows.trials - rows.response
+        rarer = np.minimum(*(np.bincount(strata, each * rows.frequencies) for each in outcomes))
+        is_panel = np.count_nonzero(rarer > 1) >= _LARGE_FACTOR
         return {design.structure.strata_form: strata} if is_panel else {}
     singles = [(t.name, t.variables[0]) for t in design.base.always.terms if not t.variables[1:]]
     return {
@@ -105,12 +109,22 @@ def find_cause_in_strata(reference: Reference) -> Cause | None:
     for factor, levels in large_factors(design).items() if not design.has_intercept else ():
         given, names = reference.linearisation, design.base_names[1:] + design.candidate_names
         columns = np.arange(0, len(names), -(-len(names) // MOST_COLUMNS))
-        ones = np.ones(len(given.owners))
-        if found := _dependence(
-            given.columns[:, columns], given.residuals, ones, levels[given.owners]
-        ):
+        x, own = given.columns[:, columns], levels[given.owners]
+        found = _dependence(x, given.residuals, np.ones(len(own)), own)
+        if found and _exceeds_information(x, given.residuals, own):
             return Cause("dependence", found[1], names[columns[found[0]]], factor)
     return None
+
+
+def _exceeds_information(x: Floats, residuals: Floats, levels: Ints) -> bool:
+    """Whether the levels' scores vary more than the likelihood says, at the 5% level.
+
+    `_dependence` takes a level's rows as exchangeable, which under a strong effect they are not.
+    """
+    members = sparse.csr_array((np.ones(len(levels)), (levels, np.arange(len(levels)))))
+    squares, mass = (members @ (x * residuals[:, None])) ** 2, members @ x**2
+    excess = (squares - mass) @ (1 / mass.sum(axis=0))
+    return bool(excess.sum() > 1.645 * np.linalg.norm(excess))
 
 
 def _influences(reference: Reference, rows: Rows) -> tuple[Floats, list[str]]:

@@ -37,14 +37,17 @@ def _append(data: Data, work: Work, place: int) -> bool:
     source, length = data.candidates[column], 1.0
     _apply_metric(data, work, source, spare)
     for _ in range(3):
+        left = length**2
         for i in range(len(factors)):
             factors[i] = -dot(spare, earlier[i], 0, rows)
             entries[m * i] -= factors[i]
+            left -= factors[i] ** 2
         combine(source, earlier, factors, own, 0, rows)
-        _apply_metric(data, work, own, spare)
-        source, before, length = own, length, math.sqrt(dot(spare, own, 0, rows))
-        if length > 0.3 * before:
+        if left > 0.1 * length**2:  # Pythagoras's theorem then keeps its digits.
+            length = math.sqrt(left)
             break
+        _apply_metric(data, work, own, spare)
+        source, length = own, math.sqrt(dot(spare, own, 0, rows))
     entries[place], inverse = length, 1.0 / length
     for i in range(rows):
         own[i] *= inverse
