@@ -30,7 +30,7 @@ def twin(count):
     rows, priors = [], {"prior": bs.priors.GPrior(), "model_prior": bs.model_priors.Uniform()}
     for seed in range(count):
         x, y = naive_imputation.small_problem(seed, effect=0.35 * (seed % 3 > 0))
-        expected, error = naive_imputation.joint_gibbs(x, y, chains=60, sweeps=200)
+        expected, error = naive_imputation.joint_gibbs(x, y, chains=60, sweeps=150)
         data = pd.DataFrame(x).add_prefix("x").assign(y=y)
         post = bs.fit("y ~ .", data, missing="impute", errors="classical", threads=1, **priors)
         difference = np.abs(post.inclusion - expected).max()
@@ -72,7 +72,7 @@ def cost(path):
     data, rows = pd.read_csv(path).drop(columns="id"), {}
     bs.fit(
         "Surv(time, status == 2) ~ .",
-        data.iloc[:, :12],
+        data.iloc[:, [0, 1, 3, 9, 10]],
         missing="impute",
         imputations=4,
         method=bs.methods.Sample(tolerance=0.05),
@@ -84,7 +84,7 @@ def cost(path):
         with tempfile.TemporaryDirectory() as folder:
             post.save(file := Path(folder) / "pbc.bayesift")
             same = np.allclose(bs.load(file).predict(data), post.predict(data), equal_nan=True)
-        rows[missing] = len(post.predict()), seconds, post.inclusion_error.max(), same
+        rows[missing] = len(post._problem.design.rows()), seconds, post.inclusion_error.max(), same
     table = pd.DataFrame(rows.values(), list(rows), ["rows", "seconds", "error", "loads the same"])
     return table.assign(ratio=table.seconds / table.seconds["drop"])
 

@@ -32,7 +32,7 @@ from bayesift.model_space import SubsetSpace
 from bayesift.problem import Problem
 
 _FEW_LEVELS = 20  # An always factor with no more has columns like any others.
-_SCAN_SECONDS, _MOST_SCANS = 4e-3, 64  # for the steps among models in one table
+_SCAN_SECONDS, _MOST_SCANS = 4e-3, 512  # for the steps among models in one table
 _QUICKER = 20  # how many times a least-squares scorer's update is than a fit
 _ALIKE = 3  # terms
 _ROWS_FOR_EACH = 10  # column that the first sweeps hold

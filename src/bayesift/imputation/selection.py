@@ -19,7 +19,7 @@ from bayesift.running import Runner
 _LEAST_DRAWS = 64
 _FIRST_SWEEPS, _MOST_SWEEPS = 8, 16  # before the draws, in theirs; and for each draw
 _WARM_UP = 0.25  # draws, for each that may be kept
-_TOLERANCE = 0.009  # the standard error of an inclusion probability, over all draws
+_TOLERANCE = 0.0075  # the standard error of an inclusion probability, over all draws
 _QUICK_SECONDS, _MOST_SECONDS = 10.0, 120.0  # to spend on precision, and on mixing at all
 _LEAST_EFFECTIVE = 16  # draws
 _MOST_STORED = 2 * 10**8  # numbers

@@ -5,6 +5,8 @@ flat where rows far outnumber features, and shrinks ever more as they do not. So
 among a thousand columns impute nothing.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -118,7 +120,7 @@ class Regressions:
         rng: np.random.Generator,
     ) -> None:
         """Each leans on its group's mean fit, so slopes may differ within and between (Mundlak)."""
-        members = sparse.csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+        members: Any = sparse.csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
         weights, means = weights / self.variance[:, None], fitted @ members / np.bincount(groups)
         means -= means.mean(axis=1, keepdims=True)
         precision = weights @ members + 1 / self._group_variance
