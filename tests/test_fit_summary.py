@@ -173,6 +173,20 @@ def test_impossible_matrices_are_named():
         bs.fit_summary(**given)
 
 
+def test_false_copies_are_not_merged():
+    correlation = [[1, 1, 0.8], [1, 1, -0.8], [0.8, -0.8, 1]]
+    with pytest.raises(bs.InputError, match="not positive semi-definite"):
+        bs.fit_summary(n=100, z=[1, 1, 1], correlation=correlation)
+
+
+@pytest.mark.parametrize("z", [[0.0], [4.0], [0.0, 0.0], [-300.0, 1.0]])
+def test_the_simplest_statistics(z):
+    post = bs.fit_summary(n=10**6, z=z, correlation=np.eye(len(z)), prior=bs.priors.GPrior(100))
+    share, n = z[0] ** 2 / (z[0] ** 2 + 10**6 - 2), 10**6
+    expected = (n - 2) / 2 * np.log(101) - (n - 1) / 2 * np.log1p(100 * (1 - share))
+    assert post.model("x0").log_bayes_factor == pytest.approx(expected, abs=1e-6)
+
+
 def test_cross_products_that_explain_too_much_are_named():
     given = cross_products(blocks(0, 100, 20, (30,)))
     with pytest.raises(bs.InputError, match=r"xty contradicts xtx.*'x\d+'"):

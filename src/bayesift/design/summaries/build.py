@@ -39,14 +39,12 @@ def summary_design(
         raise InputError("always leaves no candidate to select from, or too few rows for one.")
     statistics = statistics.take(np.argsort(~is_fixed, kind="stable"))
     flips = find_flips(statistics) if statistics.is_from_z else Flips()
+    if flips.is_certain:
+        raise InputError(_on_flips(statistics, flips))
     try:
         root = square_root(statistics)
     except ContradictionError as error:
         raise InputError(_on_contradiction(statistics, flips, str(error))) from None
-    if flips.is_certain:
-        raise InputError(
-            f"{_on_flips(statistics, flips)} If the signs are right, give xtx, xty and yty instead."
-        )
     doubts = [*_doubts(statistics, flips, root)]
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=6)
@@ -99,8 +97,6 @@ def _design(statistics: Statistics, rows: Floats, fixed: int) -> Design:
 
 def _on_contradiction(statistics: Statistics, flips: Flips, columns: str) -> str:
     matrix, vector = statistics.options
-    if flips.is_certain:
-        return _on_flips(statistics, flips)
     said = f"{vector} contradicts {matrix}, most of all at {columns}."
     if not statistics.is_from_z:
         return f"{said} They explain more than yty. All must be centred, and from the same rows."
@@ -122,7 +118,7 @@ def _on_flips(statistics: Statistics, flips: Flips) -> str:
     return (
         f"z contradicts correlation: the z of {_named(statistics, flips.columns)} looks as if its "
         f"sign were flipped, beside that of {_named(statistics, flips.partners)}. Check that z and "
-        "the correlations count the same alleles."
+        "the correlations count the same alleles. If they do, give xtx, xty and yty instead."
     )
 
 
@@ -158,8 +154,8 @@ def _on_source(statistics: Statistics, change: float) -> Iterator[str]:
     yield said
     if change:
         yield (
-            "The correlations were singular to within their rounding, and were changed by at most "
-            f"{change:.1g} to make them positive definite."
+            f"The correlations were changed by at most {change:.1g}, since they are singular to "
+            "within the precision of the statistics."
         )
     if statistics.unused:
         matrix, vector = statistics.options

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtri
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design.summaries.selection import precision_of, select, standing_out
 from bayesift.design.summaries.spectrum import Spectrum
 from bayesift.design.summaries.statistics import COARSEST_CORRELATION, Statistics
@@ -82,13 +82,11 @@ class Residuals:
         explained = self.slopes @ self.statistics.z[self.model] / self.statistics.count
         return max(1 - float(explained), 0)
 
-    def plausible(self) -> Self:
-        """A few effects may show only beside others. Many such are the excess itself."""
+    @property
+    def is_hidden(self) -> Bools:
+        """Whether each effect shows only beside others, as those that errors make up do."""
         given_others = self.slopes**2 / precision_of(self.statistics, self.model).diagonal()
-        is_hidden = given_others > _HIDDEN * self.statistics.z[self.model] ** 2
-        return (
-            replace(self, model=self.model[~is_hidden]) if is_hidden.sum() > _MOST_HIDDEN else self
-        )
+        return given_others > _HIDDEN * self.statistics.z[self.model] ** 2
 
     def are_slight(self, least_rss: float) -> bool:
         """Whether the other columns, which together leave that share, are far from being needed.
@@ -97,8 +95,9 @@ class Residuals:
         """
         n, others = self.statistics.count, max(len(self.statistics.names) - len(self.model), 1)
         allowed = max(chdtri(others, _UNLUCKY), others * np.log(n / others) / 2)
-        is_slight = n * (self.rss - least_rss) <= self.rss * allowed
-        return bool(is_slight) and len(self.model) < _MOST_SIGNALS and self.plausible() is self
+        is_few = len(self.model) < _MOST_SIGNALS and self.is_hidden.sum() <= _MOST_HIDDEN
+        # If the few seem to explain more than all do, they owe it to the last digits.
+        return bool(is_few and n * abs(self.rss - least_rss) <= self.rss * allowed)
 
 
 def check_spectrum(statistics: Statistics, spectrum: Spectrum) -> None:
@@ -109,7 +108,9 @@ def check_spectrum(statistics: Statistics, spectrum: Spectrum) -> None:
     too small, so the excess is there.
     """
     matrix, z, half = statistics.matrix, statistics.z, len(statistics.names) // 2
-    residuals = Residuals.of(statistics).plausible()
+    residuals = Residuals.of(statistics)
+    if residuals.is_hidden.sum() > _MOST_HIDDEN:  # So many are the excess itself.
+        residuals = replace(residuals, model=residuals.model[~residuals.is_hidden])
     slopes, values = residuals.slopes, np.add(*spectrum.variances(statistics.blur))
     noise = residuals.rss * values + statistics.resolution.mean()
     noise += np.mean(statistics.matrix_error**4) * slopes @ slopes

@@ -20,7 +20,7 @@ from bayesift.design.summaries.consistency import (
     impossible,
 )
 from bayesift.design.summaries.spectrum import Spectrum
-from bayesift.design.summaries.statistics import DEPENDENT, Statistics
+from bayesift.design.summaries.statistics import COARSEST_CORRELATION, DEPENDENT, Statistics
 
 _EXACT = 1e-9  # the error of a root that needs no mending
 _HARMLESS_RIDGE = 1e-4  # A ridge ε moves a log Bayes factor by at most about ε·z².
@@ -32,6 +32,11 @@ class Root(NamedTuple):
     rows: Floats
     change: float  # the most by which it departs from a given correlation
     is_dense: bool = False  # whether z scores call for effects of very many columns
+
+    @property
+    def rss(self) -> float:
+        """The share of y'y that all the columns leave."""
+        return float(self.rows[-1, -1] ** 2)
 
 
 def square_root(statistics: Statistics) -> Root:
@@ -53,7 +58,12 @@ def _originals(statistics: Statistics) -> tuple[Ints, Floats]:
     same = np.abs(r[i] - np.sign(matrix[i, j]) * r[j]) <= _EXACT
     originals = np.arange(len(r))
     np.minimum.at(originals, i[same], j[same])
-    return originals, np.sign(matrix[np.arange(len(r)), originals])
+    signs = np.sign(matrix[np.arange(len(r)), originals])
+    for copy in np.flatnonzero(originals != np.arange(len(r))):
+        difference = np.abs(matrix[copy] - signs[copy] * matrix[originals[copy]])
+        if difference.max() > 2 * COARSEST_CORRELATION:  # Let the checks see it.
+            originals[copy], signs[copy] = copy, 1
+    return originals, signs
 
 
 def _cholesky_root(matrix: Floats, r: Floats, change: float, total: float = 1.0) -> Root | None:
@@ -91,8 +101,7 @@ def _ridge_root(statistics: Statistics) -> Root | None:
 
 def _is_sparse(statistics: Statistics, root: Root) -> bool:
     """Whether the fit would find just a few signals. Only z scores are in doubt otherwise."""
-    least_rss = root.rows[-1, -1] ** 2
-    return not statistics.is_from_z or Residuals.of(statistics).are_slight(least_rss)
+    return not statistics.is_from_z or Residuals.of(statistics).are_slight(root.rss)
 
 
 def _checked_root(given: Statistics, root: Root | None) -> Root:
@@ -101,26 +110,27 @@ def _checked_root(given: Statistics, root: Root | None) -> Root:
     check_definite(given, spectrum.vectors[:, 0])
     noise = spectrum.deficit / np.sqrt(len(given.names))
     stated = replace(given, matrix_error=np.maximum(given.matrix_error, np.sqrt(noise)))
-    # Errors in z are the simpler cause of any excess that they can explain.
-    passed, failures = [], []
-    for statistics, found in ((stated, root), (stated.loosened(), None)):
-        try:
-            found = found or _mended_root(statistics, spectrum)
-            if _is_sparse(statistics, found):
-                return found
-            check_spectrum(statistics, spectrum)
-            passed.append(found._replace(is_dense=True))
-        except ContradictionError as error:
-            failures.append(error)
-    if not passed:
-        raise failures[-1]
-    return passed[0]
+    try:
+        root = root or _mended_root(stated, spectrum)
+        if _is_sparse(stated, root):
+            return root
+        check_spectrum(stated, spectrum)
+    except ContradictionError:
+        root = None
+    loose = _mended_root(stated.loosened(), spectrum)
+    # Errors in z are the simpler cause of an excess, if they explain more of it than noise would.
+    is_simpler = not root or given.count * (loose.rss - root.rss) > len(given.names)
+    if is_simpler and _is_sparse(stated.loosened(), loose):
+        return loose
+    if not root:
+        check_spectrum(stated.loosened(), spectrum)
+    return (root or loose)._replace(is_dense=True)
 
 
 def _mended_root(statistics: Statistics, spectrum: Spectrum) -> Root:
     matrix, r, least = statistics.matrix, statistics.response, statistics.resolution + _EXACT
     mended, change = _mended(matrix, spectrum, statistics)
-    if (root := _cholesky_root(mended, r, change)) and root.rows[-1, -1] ** 2 > least.min():
+    if (root := _cholesky_root(mended, r, change)) and root.rss > least.min():
         return root
     if statistics.is_from_z:
         check_spectrum(statistics, spectrum)  # What follows would hide any excess.
