@@ -26,6 +26,14 @@ def bartlett():
     return ax
 
 
+def credible_sets():
+    """The worked example of fine-mapping.md."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 30)).repeat(20, axis=1) + 0.2 * rng.normal(size=(400, 600))
+    y = x[:, [45, 210, 500]] @ [1.0, -0.6, 0.4] + rng.normal(size=400)
+    return bs.fit_arrays(x, y).plot.credible_sets()
+
+
 def main():
     post = bs.fit("y ~ .", CRIME)
     pictures = {
@@ -33,6 +41,7 @@ def main():
         "models": post.plot.models(),
         "coefficients": post.plot.coefficients(["Ineq", "Po1", "Po2"])[0],
         "bartlett": bartlett(),
+        "credible-sets": credible_sets(),
     }
     for name, ax in pictures.items():
         ax.figure.savefig(Path(__file__).with_name(f"{name}.png"), dpi=110)

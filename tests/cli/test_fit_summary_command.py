@@ -100,6 +100,12 @@ def test_tables_of_association(agrees, tmp_path):
     agrees("d.csv", "ld.csv", "--column", "height", "--n", 300)
 
 
+def test_a_variant_that_does_not_vary_is_left_out(agrees, tmp_path):
+    pd.concat([pd.Series({"flat": np.nan}), Z]).rename("Z").to_csv("z.csv", na_rep="NA")
+    (tmp_path / "ld").write_text(lines(np.pad(R, (1, 0), constant_values=np.nan)))
+    agrees("z.csv", "ld", "--n", 300)
+
+
 def test_cross_products_are_saved_and_predict(run, agrees):
     _, xtx, xty, yty = cross_products(DATA).values()
     xtx.to_csv("xtx.csv")

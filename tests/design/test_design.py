@@ -32,13 +32,12 @@ def numbers(data):
 
 
 def from_summary(numbers):
-    products = numbers.cov() * (len(numbers) - 1)
-    reduction = Reduction.from_cross_products(len(numbers), products, numbers.mean())
+    reduction = Reduction.from_rows(np.ones((len(numbers), 1)), numbers.to_numpy())
     return Design.of(Schema.of_columns("y", numbers.columns[:-1]), reduction, len(numbers))
 
 
 @pytest.mark.parametrize("restore", [lambda design: design, reloaded])
-def test_cross_products_alone_give_the_fit_of_the_rows(numbers, restore):
+def test_a_reduction_alone_gives_the_fit_of_the_rows(numbers, restore):
     expected = bs.fit("y ~ .", numbers)
     found = fit(restore(from_summary(numbers)), expected)
     assert_same(found, expected)
@@ -66,12 +65,3 @@ def test_whitened_rows_give_the_weighted_fit(data, always):
 def test_a_checkpoint_tells_summaries_apart(numbers):
     one, other = (Call("fit", from_summary(numbers.assign(y=numbers.y + j))) for j in (0, 1))
     assert one.difference(other.fingerprint) == "the data differ"
-
-
-@pytest.mark.parametrize(
-    ("products", "message"),
-    [([[1, 2], [2, 1]], "semi-def"), ([[2, 1], [0, 2]], "symmetric"), ([[0, 0], [0, 1]], "vary")],
-)
-def test_impossible_cross_products_are_refused(products, message):
-    with pytest.raises(InputError, match=message):
-        Reduction.from_cross_products(10, products)

@@ -37,7 +37,7 @@ class Design(Schema):
 
     Examples
     --------
-    >>> reduction = Reduction.from_cross_products(50, [[49, 20], [20, 49]])
+    >>> reduction = Reduction.from_rows(np.ones((50, 1)), np.eye(50, 2))
     >>> Design.of(Schema.of_columns("y", ["x"]), reduction, 50).degrees
     49.0
     """

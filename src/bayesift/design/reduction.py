@@ -1,13 +1,11 @@
 """The least-squares summary of a design: all that a Gaussian model needs of the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg.lapack import dpstrf
 
 from bayesift.arrays import Floats
 from bayesift.design.limits import pieces
@@ -46,20 +44,6 @@ class Reduction:
         factor = triangle_of(residuals) if len(base) >= len(scale) else residuals.copy("F")
         root, no_groups = np.linalg.inv(corner), sparse.csr_array((len(corner), 0))
         return cls(factor / scale, scale, errors / scale, root @ head, no_groups, root)
-
-    @classmethod
-    def from_cross_products(cls, count: float, products: ArrayLike, means: ArrayLike = 0) -> Self:
-        """Reduce the centred cross-products of [candidates | y], with the intercept as the base."""
-        sizes = np.sqrt(np.abs(np.diag(np.asarray(products)))).clip(np.finfo(float).tiny ** 0.5)
-        correlations = np.asarray(products) / np.outer(sizes, sizes)
-        root, pivots, rank, _ = dpstrf(correlations)
-        root = (np.triu(root) * (np.arange(len(root)) < rank)[:, None])[:, np.argsort(pivots)]
-        if not np.allclose(root.T @ root, correlations, rtol=0, atol=1e-8):
-            raise InputError("The cross-products must be symmetric and positive semi-definite.")
-        # Squaring has cost half the digits. The means come last, so that they cost no more.
-        base = np.sqrt(count) * np.eye(len(root) + 1, 1, -len(root))
-        centred = cls.from_rows(base, np.vstack([root * sizes, 0 * sizes]), noise=1e-6)
-        return replace(centred, base_fit=centred.base_fit + np.asarray(means))
 
     @cached_property
     def has_full_rank(self) -> bool:

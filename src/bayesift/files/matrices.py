@@ -89,6 +89,7 @@ def _from_text(rows: Iterator[Row]) -> pd.DataFrame:
     header, lines = _header_and_lines(rows)
     count, widths = len(lines), np.array([1 + len(line.rest) for line in lines])
     has_labels = widths[-1] == count + 1 and not any(_is_fraction(line.first) for line in lines)
+    has_labels |= not (is_number(lines[-1].first) or _is_gap(lines[-1].first))
     is_triangle = count > 1 and widths[0] - has_labels == 1
     matrix = np.zeros((count, count))
     for i, line in enumerate(lines):

@@ -118,9 +118,9 @@ def _checked_root(given: Statistics, root: Root | None) -> Root:
     except ContradictionError:
         root = None
     loose = _mended_root(stated.loosened(), spectrum)
-    # Errors in z are the simpler cause of an excess, if they explain more of it than noise would.
-    is_simpler = not root or given.count * (loose.rss - root.rss) > len(given.names)
-    if is_simpler and _is_sparse(stated.loosened(), loose):
+    # Errors in z are the simpler cause of an excess. An exact root yields only to a clear one.
+    is_exact = root and not root.change and given.count * (loose.rss - root.rss) < len(given.names)
+    if not is_exact and _is_sparse(stated.loosened(), loose):
         return loose
     if not root:
         check_spectrum(stated.loosened(), spectrum)

@@ -110,8 +110,10 @@ def _find_header(head: list[Row], options: TableOptions) -> int:
         if options.expected.keys() <= {*map(column_name, row.cells)}:
             return position
     for position, (row, below) in enumerate(pairwise(head) if options.row_labels else ()):
-        if below.count_numbers() and not row.count_numbers():
-            return position  # Beside row labels, a single name may be all the header.
+        if below.count_numbers() or not {*below.cells}.isdisjoint(options.markers):
+            if len(below.cells) == 2 and row.filled() == {len(row.cells) - 1}:
+                return position  # Beside row labels, a single name is a whole header.
+            break
     filled = [row.filled() for row in head]
     typical = sorted(map(len, filled[len(head) // 2 :]))[len(head) // 4]
     wide = [at for at, cells in enumerate(filled) if len(cells) > typical / 2]
