@@ -97,8 +97,8 @@ def ascend(leaves: Any, pivots: Any, sums: Any, by_term: Any, by_size: Any) -> N
             return leaves[4 * number], own
         (rest, without), (variance, taken) = (under(k - 1, 2 * number + i) for i in range(2))
         terms[k - 1] += taken[0][0]
-        own = _Row(pivots, _pivots_at(k, number))
-        return rest + variance, list(_merge(without, taken, variance, own))
+        multipliers = _Row(pivots, _pivots_at(k, number))
+        return rest + variance, list(_merge(without, taken, variance, multipliers))
 
     terms = [by_term[t] for t in range(TILE_TERMS)]
     sizes = [by_size[t] for t in range(TILE_TERMS + 1)]

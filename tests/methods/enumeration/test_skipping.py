@@ -70,7 +70,7 @@ def test_nothing_is_assumed_of_a_determinant_without_proof():
 )
 def test_skipping_changes_no_answer(family, prior, keep, monkeypatch):
     formula, data, options = simulate(0, family, 400, 13, strength=1.5)
-    monkeypatch.setattr(skipping, "SECONDS_PER_TASK", 0.01)
+    monkeypatch.setattr(skipping, "_SECONDS_PER_TASK", 0.01)
     monkeypatch.setattr(skipping, "_EFFORT", 0.1)
     screen = skipping.Screen.of(problem := build_problem(formula, data, prior=prior, **options))
     assert screen(ModelList.concatenate(list(problem.space.batches(10**4))))[1].mean() < 0.45

@@ -12,7 +12,7 @@ from bayesift.model_list import ModelList
 from bayesift.problem import Problem
 from bayesift.tally import Retention, Tally, Weighted
 
-SECONDS_PER_TASK = 0.1
+_SECONDS_PER_TASK = 0.1
 _FEWEST_MODELS = 16  # in a task, whose new memory and cold start cost as much as a few fits
 
 
@@ -30,7 +30,7 @@ class BatchPlan(EnumerationPlan[ModelList]):
         self.seconds_per_model = seconds_per_model(problem)
 
     def parts(self) -> Iterator[tuple[ModelList, float]]:
-        size = max(math.ceil(SECONDS_PER_TASK / self.seconds_per_model), _FEWEST_MODELS)
+        size = max(math.ceil(_SECONDS_PER_TASK / self.seconds_per_model), _FEWEST_MODELS)
         for models in self.space.batches(size):
             yield models, len(models) / self.space.count.total
 

@@ -22,6 +22,8 @@ class PartTask(NamedTuple, Generic[Part]):
 class EnumerationPlan(Job[PartTask[Part], Tally]):
     """A job that cuts a space into disjoint parts and tallies each."""
 
+    first_round = 2  # parts that are tallied before any floors are known
+
     @abstractmethod
     def parts(self) -> Iterator[tuple[Part, float]]:
         """Each part with its share of the work, in an order that depends on the problem alone."""

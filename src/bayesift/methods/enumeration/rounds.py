@@ -16,18 +16,18 @@ from bayesift.methods.enumeration.plan import EnumerationPlan, PartTask
 from bayesift.running import Runner
 from bayesift.tally import Retention, Tally
 
-_FIRST_ROUND, _USUAL_ROUND = 2, 512  # parts
+_USUAL_ROUND = 512  # parts
 
 
 @dataclass(frozen=True)
 class _Progress:
     """The sum of the first `done` parts. Checkpoints hold it, so its names must not change."""
 
+    round_end: int
     tally: Tally | None = None
     done: int = 0
     share: float = 0.0
     signature: int = 0  # of those parts
-    round_end: int = _FIRST_ROUND
     known: tuple[float, ...] = (-math.inf,) * 3  # the thresholds of this round's tasks
 
     def after(self, result: Tally, share: float, signature: int, keeping: Retention) -> Self:
@@ -54,13 +54,13 @@ class _Progress:
     def from_arrays(cls, arrays: Arrays) -> Self:
         done, signature, round_end = arrays["position"].tolist()
         share, known = float(arrays["share"]), tuple(arrays["known"].tolist())
-        return cls(Tally.from_arrays(arrays), done, share, signature, round_end, known)
+        return cls(round_end, Tally.from_arrays(arrays), done, share, signature, known)
 
 
 def sum_parts(plan: EnumerationPlan[Any], keeping: Retention, runner: Runner) -> Tally:
     """Merge the parts in order, from where the checkpoint left off."""
     saved = runner.restore()
-    progress = _Progress.from_arrays(saved) if saved else _Progress()
+    progress = _Progress.from_arrays(saved) if saved else _Progress(plan.first_round)
     if not (saved and "finished" in saved):
         parts = _parts_left(plan, progress)
         while first := next(parts, None):

@@ -12,7 +12,7 @@ from bayesift.arrays import Bools, Floats, Ints
 from bayesift.evidence.glm.bounds import Bounds
 from bayesift.evidence.glm.evidence import LaplaceEvidence
 from bayesift.kernels.kept import NEGLIGIBLE
-from bayesift.methods.enumeration.batches import SECONDS_PER_TASK, BatchPlan, seconds_per_model
+from bayesift.methods.enumeration.batches import BatchPlan, seconds_per_model
 from bayesift.methods.enumeration.plan import PartTask
 from bayesift.model_list import ModelList
 from bayesift.model_space import SubsetSpace
@@ -21,10 +21,10 @@ from bayesift.problem import Problem
 from bayesift.tally import SAMPLE_SIZE, Retention, Tally
 
 # The skipped models' share of the posterior; and of that with, or without, any one term.
-_OF_ALL, _OF_EITHER = math.log(1e-10), math.log(1e-2)
+_OF_ALL, _OF_EITHER = math.log(3e-10), math.log(0.05)
 _LEAST_LOSS = 1.0  # in the peak, for a term's absence to be worth bounding
 _EFFORT, _MOST_TERMS = 0.02, 12  # the share of the whole time to spend on bounds; and on how many
-_SECONDS_PER_BOUND, _SECONDS_TO_SKIP = 3e-4, 5e-7
+_SECONDS_PER_TASK, _SECONDS_PER_BOUND, _SECONDS_TO_SKIP = 0.2, 3e-4, 5e-7
 
 
 class Screen(NamedTuple):
@@ -86,7 +86,9 @@ def _floors(problem: Problem, order: list[int]) -> Floats:
 
 
 class SkippingPlan(BatchPlan):
-    """A part has about as many models that the sums need as a plain batch, and any others."""
+    """A part has as many models that the sums need as a task has time for, and any others."""
+
+    first_round = 16  # Each part soon has floors of its own.
 
     def __init__(self, problem: Problem, keeping: Retention, screen: Screen) -> None:
         super().__init__(problem, keeping)
@@ -94,15 +96,17 @@ class SkippingPlan(BatchPlan):
 
     def parts(self) -> Iterator[tuple[ModelList, float]]:
         waiting, spent, total = list[ModelList](), 0.0, self.space.count.total
-        for models in self.space.batches(int(SECONDS_PER_TASK / _SECONDS_TO_SKIP / 8)):
-            seconds = self.screen(models)[1] * self.seconds_per_model + _SECONDS_TO_SKIP
+        widths = np.diff(self.evidence.design.starts)
+        for models in self.space.batches(int(_SECONDS_PER_TASK / _SECONDS_TO_SKIP / 8)):
+            each = self.evidence.seconds_to_fit(widths[models.members[0]].sum())
+            seconds = self.screen(models)[1] * each + _SECONDS_TO_SKIP
             times = spent + seconds.cumsum()
-            ends = np.flatnonzero(np.diff(times // SECONDS_PER_TASK, prepend=0)) + 1
+            ends = np.flatnonzero(np.diff(times // _SECONDS_PER_TASK, prepend=0)) + 1
             for start, end in itertools.pairwise([0, *ends]):
                 part, waiting = ModelList.concatenate([*waiting, models[start:end]]), []
                 yield part, len(part) / total
             waiting.append(models[ends.max(initial=0) :])
-            spent = times[-1] % SECONDS_PER_TASK
+            spent = times[-1] % _SECONDS_PER_TASK
         if len(part := ModelList.concatenate(waiting)):
             yield part, len(part) / total
 
@@ -110,7 +114,9 @@ class SkippingPlan(BatchPlan):
         """The others are fitted too, the most promising first, while they might yet be listed."""
         models, (ceilings, is_needed) = task.part, self.screen(task.part)
         is_needed[ceilings.argmax()] = True
-        tally, count = self.tally(models[is_needed]), self.keeping.top
+        needed = np.flatnonzero(is_needed)  # A fit starts best from one with its leading terms.
+        needed = needed[np.argsort(ceilings[needed], kind="stable")]
+        tally, count = self.tally(models[needed]), self.keeping.top
 
         def floor() -> float:
             return max(task.top_floor, self.keeping.floors(tally)[0])
