@@ -81,6 +81,8 @@ class SubsetSpace(ModelSpace):
     def _with_parents(self, held: csr_array) -> csr_array:
         """Models by terms: 1 for each term that needs parents and has them."""
         every, some = self.rules.needs_all, self.rules.needs_one
+        if not len(self.rules.children.terms):
+            return csr_array(held.shape)
         needed = np.diff(every.starts) + (np.diff(some.starts) > 0)
         met = csr_array(held @ as_matrix(every).T + (held @ as_matrix(some).T).sign())
         met.data = (met.data == needed[met.indices]).astype(float)
