@@ -1,9 +1,8 @@
-"""Sampled fits with 500 rows, ten signals and up to 100,000 columns, beside millipede.
+"""Default fits of wide data: beside susieR, logistic beside Gaussian, and a million columns.
 
-    python benchmarks/sampling_wide.py --millipede PYTHON
+    python benchmarks/sampling_wide.py [susie] [logistic] [coverage] [million] [--seeds 3]
 
-PYTHON is an interpreter that has millipede-regression. Each fit runs in a process of its own, so
-that its peak memory can be read. The settings are the defaults, so the widest fit takes minutes.
+Both tools use every core. Compiling, and handing the data to R, are not counted.
 """
 
 import argparse
@@ -11,105 +10,171 @@ import json
 import resource
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import peers
 
-ROWS, SIGNALS, MILLIPEDE_STEPS = 500, 10, 500
-TRUE_TERMS = [f"x{j}" for j in range(SIGNALS)]
+import bayesift as bs
+
+SHAPES = ["500x10000", "5000x5000", "500x100000"]
+LOGISTIC_SHAPES = [(500, 2000), (1000, 10_000)]
+SIGNALS = np.array([10, -9, 8, 7, -6, 5])  # about their z scores
+
+SUSIE = """
+arguments <- commandArgs(trailingOnly = TRUE)
+rows <- as.integer(arguments[2])
+data <- matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), rows)
+x <- data[, -ncol(data)]
+invisible(susieR::susie(x[, 1:20], data[, ncol(data)]))
+cat(system.time(susieR::susie(x, data[, ncol(data)]))[["elapsed"]])
+"""
+FINE_MAPPING = """
+data(N3finemapping, package = "susieR")
+writeBin(c(N3finemapping$X, N3finemapping$Y), commandArgs(trailingOnly = TRUE))
+"""
 
 
-def simulate(columns):
-    rng = np.random.default_rng(0)
-    values = rng.standard_normal((columns + 1, ROWS))
-    values[-1] += 0.5 * values[:SIGNALS].sum(axis=0)
-    return pd.DataFrame(values.T, columns=[*(f"x{j}" for j in range(columns)), "y"], copy=False)
+def blocks(seed, rows, columns, is_binary=False):
+    """Blocks of 25 columns, whose neighbours are correlated 0.9."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(columns, rows))
+    for j in range(columns):
+        if j % 25:
+            x[j] = 0.9 * x[j - 1] + np.sqrt(0.19) * x[j]
+    signal = SIGNALS @ x[rng.choice(columns, 6, replace=False)] / np.sqrt(rows)
+    y = 1 * (rng.logistic(size=rows) < 2 * signal) if is_binary else signal + rng.normal(size=rows)
+    return pd.DataFrame(x.T).add_prefix("x").assign(y=y)
 
 
-def peak_bytes():
+def in_r(script, *arguments):
+    command = ["Rscript", "-e", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def fine_mapping(folder):
+    """susieR's own genotypes, with each of their two responses."""
+    in_r(FINE_MAPPING, folder / "n3")
+    values = np.fromfile(folder / "n3").reshape(-1, 574).T
+    return [pd.DataFrame(values[:, :-2]).add_prefix("x").assign(y=y) for y in values.T[-2:]]
+
+
+def timed(action, *arguments, **options):
+    start = time.perf_counter()
+    return action(*arguments, **options), time.perf_counter() - start
+
+
+def seconds_to_fit(data, **options):
+    post, seconds = timed(bs.fit, "y ~ .", data, progress=False, **options)
+    assert post.converged
+    return post, seconds
+
+
+def listed(values):
+    return ", ".join(f"{value:.2f}" for value in values)
+
+
+def beside_susie(shapes, seeds):
+    if not peers.find(("susieR",)):
+        return
+    str(seconds_to_fit(blocks(0, 300, 400))[0])  # Compile.
+    print("\n| data | bayesift, s | susieR, s | ratio | printing / fitting |")
+    print("| --- | --- | --- | ---: | ---: |")
+    with tempfile.TemporaryDirectory() as name:
+        for shape in shapes:
+            tables, times = (blocks(s, *map(int, shape.split("x"))) for s in range(seeds)), []
+            for data in fine_mapping(Path(name)) if shape == "N3finemapping" else tables:
+                post, own = seconds_to_fit(data)
+                data.to_numpy().T.tofile(path := Path(name) / "data")
+                times.append((own, timed(str, post)[1], float(in_r(SUSIE, path, len(data)))))
+            own, printing, peer = np.transpose(times)
+            ratios = f"{own.sum() / peer.sum():.2f} | {printing.sum() / own.sum():.2f}"
+            print(f"| {shape} | {listed(own)} | {listed(peer)} | {ratios} |", flush=True)
+
+
+def logistic(seeds):
+    print("\n| data | logistic, s | Gaussian, s | ratio |\n| --- | --- | --- | ---: |")
+
+    def both(seed, shape):
+        binary = seconds_to_fit(blocks(seed, *shape, is_binary=True), family="binomial")
+        return binary[1], seconds_to_fit(blocks(seed, *shape))[1]
+
+    both(0, (300, 400))  # Compile.
+    for shape in LOGISTIC_SHAPES:
+        binary, plain = np.transpose([both(seed, shape) for seed in range(seeds)])
+        cells = f"{listed(binary)} | {listed(plain)} | {binary.sum() / plain.sum():.2f}"
+        print(f"| {shape[0]}x{shape[1]} | {cells} |", flush=True)
+
+
+def coverage(seeds):
+    """Five default runs of each data set, against one with a fifth of the tolerance."""
+    print("\n| data | within 2 errors | the same, for inclusion over 0.01 | largest miss |")
+    print("| --- | ---: | ---: | ---: |")
+    for family in ("gaussian", "binomial"):
+        covered, is_large, misses = [], [], []
+        for seed in range(seeds):
+            data = blocks(seed, 500, 2000, is_binary=family == "binomial")
+            long, _ = seconds_to_fit(data, family=family, method=bs.methods.Sample(0.001), seed=99)
+            for post, _ in (seconds_to_fit(data, family=family, seed=run) for run in range(5)):
+                misses.append(miss := (post.inclusion - long.inclusion).abs())
+                covered.append(miss < 2 * np.hypot(post.inclusion_error, long.inclusion_error))
+                is_large.append(long.inclusion > 0.01)
+        shares = f"{np.mean(covered):.1%} | {np.mean(covered, where=is_large):.1%}"
+        print(f"| {family}, 500x2000 | {shares} | {np.max(misses):.4f} |", flush=True)
+
+
+def genotypes(seed, rows, columns):
+    """Counts of 0 to 2, in runs of 25 that mostly repeat their neighbour."""
+    rng, x = np.random.default_rng(seed), np.empty((rows, columns), np.int8)
+    for row in x:
+        is_new = (rng.random(columns, np.float32) < 0.1) | (np.arange(columns) % 25 == 0)
+        row[:] = rng.integers(3, size=columns, dtype=np.int8)[np.cumsum(is_new) - 1]
+    signal = x[:, rng.choice(columns, 6, replace=False)] @ SIGNALS / np.sqrt(rows * 2 / 3)
+    return x, signal + rng.normal(size=rows)
+
+
+def fit_genotypes(seed, columns):
+    bs.fit_arrays(*genotypes(0, 300, 8000), progress=False)  # Compile.
+    x, y = genotypes(seed, 1000, columns)
+    post, seconds = timed(bs.fit_arrays, x, y, progress=False)
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit, post.converged
 
 
-def fit_bayesift(columns):
-    import bayesift as bs  # millipede's interpreter lacks it.
-    from bayesift.methods.sampling.birth_death import BirthDeath
-    from bayesift.methods.sampling.sampler import Segment
-
-    bs.fit("y ~ .", simulate(60))  # Compile.
-    before, data = peak_bytes(), simulate(columns)
-    start = time.perf_counter()
-    post = bs.fit("y ~ .", data)
-    seconds, peak = time.perf_counter() - start, peak_bytes()
-
-    sampler, steps = BirthDeath(post._problem.evidence, post._problem.space, {}), 1000
-    state = sampler.state_at(np.arange(SIGNALS), np.random.default_rng(0))
-    sampler.warm_up()
-    start = time.perf_counter()
-    sampler(Segment(state, np.array([steps])), np.zeros(1, np.bool_))
-    return {
-        "seconds": seconds,
-        "selected": list(post.median_model.terms),
-        "converged": post.converged,
-        "memory": (peak - before) / (8 * data.size),
-        "step": (time.perf_counter() - start) / steps,
-    }
-
-
-def fit_millipede(columns):
-    from millipede import NormalLikelihoodVariableSelector
-
-    data = simulate(columns)
-    start = time.perf_counter()
-    selector = NormalLikelihoodVariableSelector(data, "y", S=SIGNALS)
-    selector.run(T=MILLIPEDE_STEPS - 100, T_burnin=100, verbosity=None, seed=0)
-    seconds = time.perf_counter() - start
-    return {"seconds": seconds, "selected": list(selector.pip.index[selector.pip >= 0.5])}
-
-
-def in_process(python, tool, columns):
-    command = [python, __file__, "--child", tool, "--columns", str(columns)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def found(result):
-    right = len({*result["selected"]} & {*TRUE_TERMS})
-    return f"{right} of {SIGNALS}, and {len(result['selected']) - right} others"
+def million(seeds):
+    """Each fit has a process of its own, whose peak memory includes the data and Python."""
+    print("\n| seed | 100,000 columns, s | 1,000,000, s | ratio | peak memory / data | converged |")
+    print("| ---: | ---: | ---: | ---: | ---: | --- |")
+    for seed in range(seeds):
+        commands = ([sys.executable, __file__, "--child", f"{seed}", f"{10**k}"] for k in (5, 6))
+        (tenth, *_), (whole, peak, converged) = map(
+            json.loads, map(subprocess.check_output, commands)
+        )
+        cells = f"{tenth:.1f} | {whole:.1f} | {whole / tenth:.1f} | {peak / 1e9:.2f}"
+        print(f"| {seed} | {cells} | {converged} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--millipede", metavar="PYTHON")
-    parser.add_argument("--columns", type=int, nargs="+", default=[10_000, 30_000, 100_000])
-    parser.add_argument("--child", choices=["bayesift", "millipede"], help=argparse.SUPPRESS)
+    parser.add_argument("parts", nargs="*", default=["susie", "logistic", "coverage", "million"])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--shapes", nargs="+", default=[*SHAPES, "N3finemapping"])
+    parser.add_argument("--child", type=int, nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    first = arguments.columns[0]
     if arguments.child:
-        print(json.dumps((fit_bayesift if arguments.child == "bayesift" else fit_millipede)(first)))
+        print(json.dumps(fit_genotypes(*arguments.child)))
         return
-
-    print(
-        "| columns | seconds | converged | selected | peak memory / data, the data included "
-        "| ns a step and column |\n| ---: | ---: | --- | --- | ---: | ---: |"
-    )
-    results = {}
-    for columns in arguments.columns:
-        own = results[columns] = in_process(sys.executable, "bayesift", columns)
-        print(
-            f"| {columns:,} | {own['seconds']:.1f} | {own['converged']} | {found(own)} "
-            f"| {own['memory']:.2f} | {1e9 * own['step'] / columns:.0f} |",
-            flush=True,
-        )
-    if arguments.millipede is None:
-        print("\nmillipede is absent: name an interpreter that has it with --millipede.")
-        return
-    peer = in_process(arguments.millipede, "millipede", first)
-    print(
-        f"\nAt {first:,} columns, {MILLIPEDE_STEPS} millipede steps took {peer['seconds']:.1f} s "
-        f"({peer['seconds'] / results[first]['seconds']:.1f}× as long) and selected {found(peer)}."
-    )
+    if "susie" in arguments.parts:
+        beside_susie(arguments.shapes, arguments.seeds)
+    if "logistic" in arguments.parts:
+        logistic(arguments.seeds)
+    if "coverage" in arguments.parts:
+        coverage(arguments.seeds)
+    if "million" in arguments.parts:
+        million(arguments.seeds)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,10 @@ from bayesift.tally import Weighted
 Result = TypeVar("Result")
 
 FIRST_ROOM = 64  # columns: a scorer's memory and set-up grow with its room
+SPARSE_ROOM, MANY_TERMS = 32, 256  # the same among a few of so many terms, where models are small
 _LARGE_MODEL = 48  # columns
 _ROWS_PER_COLUMN = 3
-_MANY_TERMS = 100
+_WIDE = 100  # terms
 
 
 class Subspace:
@@ -55,11 +56,15 @@ class Subspace:
         self.count, rules = len(self.numbers), self.rules
         self.sizes = np.flatnonzero(np.isfinite(rules.prior.by_size[: rules.max_terms + 1]))
         # A large model is yet quick to fit, and far from fitting exactly.
-        columns = min(_LARGE_MODEL, evidence.dimensions.degrees / _ROWS_PER_COLUMN)
+        is_sparse = terms is not None and count >= MANY_TERMS
+        self.room, large = (
+            (SPARSE_ROOM, SPARSE_ROOM // 2) if is_sparse else (FIRST_ROOM, _LARGE_MODEL)
+        )
+        columns = min(large, evidence.dimensions.degrees / _ROWS_PER_COLUMN)
         self.large_size = int(np.clip(columns / rules.width.mean(), 1, rules.max_terms))
         # Dropping terms from a large model finds those that matter only together, unless the
         # terms are so many that it would hold few that matter.
-        self.is_wide = self.count >= _MANY_TERMS
+        self.is_wide = self.count >= _WIDE
         self.start_size = 0 if self.is_wide else self.large_size
 
     def __getstate__(self) -> dict[str, object]:
@@ -97,7 +102,7 @@ class Subspace:
         The chain lists the best `keep` models that it scores. With a `target`, it stops there or
         once the cache is full.
         """
-        room = room or FIRST_ROOM
+        room = room or self.room
         while True:
             room = min(room, self.rules.max_columns)
             limits = target is not None, math.inf if target is None else target

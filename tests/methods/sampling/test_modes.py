@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.special import comb
 
 import bayesift as bs
@@ -47,6 +48,13 @@ def first(count):
 def test_terms_that_matter_only_together(rows, columns, groups, space):
     post = bs.fit("y ~ .", totals(1, rows, columns, groups), space=space)
     assert_finds(post, first(sum(parts + 1 for parts, _ in groups)))
+
+
+def test_two_neighbours_whose_difference_matters_among_many_alike():
+    rng = np.random.default_rng(0)
+    x = lfilter([0.1**0.5], [1, -0.95], rng.normal(size=(200, 6000)))
+    post = bs.fit_arrays(x, 2 * (x[:, 4001] - x[:, 4000]) + rng.normal(size=200), prior=GPrior())
+    assert_finds(post, ["x4000", "x4001"])
 
 
 def test_in_a_logistic_model():

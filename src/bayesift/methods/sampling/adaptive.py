@@ -24,6 +24,8 @@ _MISLEADING = 0.5  # a change in an inclusion probability
 class Adaptive(Sampler):
     """Its tuning has no "inclusion" in the pilot."""
 
+    swap_merit = 1.0  # of a jump between modes that swaps of one term connect
+
     @property
     @abstractmethod
     def first_jump_share(self) -> float:
@@ -73,7 +75,7 @@ class Adaptive(Sampler):
         inclusion, rules = estimates.inclusion, self.subspace.rules
         steps, design = history.steps * len(history.weights), self.evidence.design
         jumps = lineages(rules, inclusion) | self.further_jumps(inclusion)
-        jumps |= link(modes.every, modes.occupied, self.terms)
+        jumps |= link(modes.every, modes.occupied, self.terms, self.swap_merit)
         watched, controls = choose_controls(design, self.tracked, inclusion, most_controls)
         tuning = {"watched": watched, "controls": controls, "effort": np.array(effort)}
         doubt = inclusion * (1 - inclusion) * is_linked(rules)

@@ -17,12 +17,12 @@ from bayesift.evidence.tabulate import interpolate
 from bayesift.kernels.rules import Rules
 from bayesift.kernels.sampling.additions import Bases, add_odds
 from bayesift.kernels.simd import LANES
+from bayesift.methods.subspace import SPARSE_ROOM
 from bayesift.model_list import ModelList
 from bayesift.model_space import SubsetSpace
 from bayesift.model_space.graph import is_linked
 
 _AT_ONCE = 64  # models that share a pass over the data
-_FIRST_ROOM = 32
 
 
 def is_plain(rules: Rules) -> Bools:
@@ -58,7 +58,7 @@ class Additions:
                 columns[row] = own
         held, size = np.unique(np.concatenate(columns)), max(map(len, columns))
         vectors = self.factor[:, np.append(held, -1)].T
-        room = max(_FIRST_ROOM, 1 << size.bit_length())
+        room = max(SPARSE_ROOM, 1 << size.bit_length())  # as the chains have, to share their table
         table, work = self.evidence.table(room), np.zeros(room * LANES)
         degrees = float(self.evidence.dimensions.degrees)
 

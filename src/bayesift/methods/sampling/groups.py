@@ -15,10 +15,12 @@ _DEPENDENT = 1e-12  # the squared residual length under which cross-products hav
 _PANEL = 192  # eliminations that share one update of the matrix
 _SIGNIFICANT = 9.0  # a squared t statistic
 _MOST_PARTNERS = 24
-_PURSUIT_FLOPS, _FEWEST_TARGETS = 4e9, 96  # for each partner of all targets; in a window
+_PURSUIT_FLOPS = 4e9  # for each partner of all targets
+_FEWEST_TARGETS, _MOST_TARGETS = 96, 400  # in a window
 _IMPLICIT_CELLS = 2**22  # in a window of columns that are not stored
 _WINDOW = 12_000  # adjacent columns. Among more, chance correlations hide which are explained.
 _RANKING_ROWS = 512
+_CLOSE = 32  # columns: every pair this near in the table is tried
 
 
 def joint_groups(data: Floats, held: Ints, degrees: float) -> list[Ints]:
@@ -87,15 +89,37 @@ def _dependent_sets(data: Floats, held: Ints, degrees: float) -> list[Ints]:
     columns, found = data.shape[1] - 1, []
     noise = 2 * math.log(columns) / degrees
     width = _WINDOW if isinstance(data, np.ndarray) else min(_IMPLICIT_CELLS / len(data), _WINDOW)
-    count = max(int(_PURSUIT_FLOPS / (2 * data.size)), _FEWEST_TARGETS)
+    count = int(np.clip(_PURSUIT_FLOPS / (2 * data.size), _FEWEST_TARGETS, _MOST_TARGETS))
     for window in np.array_split(np.arange(columns), math.ceil(columns / max(width, 2))):
         x = np.asarray(data[:, window[0] : window[-1] + 1], np.float32).T
+        pairs = _close_pairs(x, basis.astype(np.float32), left, noise)
+        found += [(square, window[members]) for square, members in pairs]
         targets = _most_explained(x, count)
         step = per_block(max(len(x), len(data) * _MOST_PARTNERS // 4))
         for start in range(0, len(targets), step):
             sets = _pursue(x, targets[start : start + step], left, noise)
             found += [(square, window[members]) for square, members in sets]
     return [members for _, members in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _close_pairs(x: Floats, basis: Floats, left: Floats, noise: float) -> list[tuple[float, Ints]]:
+    """Each column's best partner among the next, if the two explain `noise` more than either.
+
+    Neighbours are often alike, and then their difference may matter though neither does.
+    """
+    inside = x @ basis
+    scales = np.maximum(1 - np.einsum("jk,jk->j", inside, inside), 1e-3) ** -0.5
+    alone, found = x @ left * scales, []
+    for start in range(0, len(x), 2 * _CLOSE):
+        a, b = slice(start, start + 2 * _CLOSE), slice(start, start + 3 * _CLOSE)
+        r = (x[a] @ x[b].T - inside[a] @ inside[b].T) * scales[a, None] * scales[b]
+        first, second = alone[a, None], alone[b]
+        gains = (second - r * first) ** 2 / np.maximum(1 - r**2, 1e-4)
+        gains = np.triu(gains - np.maximum(second**2 - first**2, 0), 1)
+        for j in np.flatnonzero((gains > noise).any(axis=1)):
+            partner = gains[j].argmax()
+            found.append((gains[j, partner], start + np.array([j, partner])))
+    return found
 
 
 def _most_explained(x: Floats, count: int) -> Ints:

@@ -1,7 +1,7 @@
 """Choose the jumps that link a posterior's modes."""
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.special import softmax
 
 from bayesift.archive import Arrays
@@ -36,7 +36,9 @@ def mass_elsewhere(modes: Weighted, terms: int) -> Floats:
     return np.asarray(_BREADTH * mass)
 
 
-def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:
+def link(
+    modes: Weighted, occupied: Weighted, terms: int, swap_merit: float = 1.0
+) -> dict[Jump, float]:
     """Jumps that connect all modes, which come best first. Each has a merit of at most 1."""
     held, sets = modes.models.incidence(terms), [frozenset(mode) for mode in modes.models]
     distances = np.add.outer(modes.models.sizes, modes.models.sizes) - 2 * (held @ held.T).toarray()
@@ -47,12 +49,13 @@ def link(modes: Weighted, occupied: Weighted, terms: int) -> dict[Jump, float]:
     pairs = np.transpose(minimum_spanning_tree(distances).nonzero()).tolist()
     for a in range(1, len(sets)):
         pairs += [(a, b) for b in (0, *np.argsort(distances[a, :a], kind="stable")[:_NEAREST])]
+    sizes = modes.models.sizes
+    _, parts = connected_components((distances <= 2) & (np.abs(sizes[:, None] - sizes) < 2))
     jumps: dict[Jump, float] = {}
     for a, b in pairs:
         jump = frozenset([sets[a] - sets[b], sets[b] - sets[a]])
-        jumps[jump] = max(
-            jumps.get(jump, 0.0), min(merit[a], merit[b]) * min(distances[a, b] / _FAR, 1) ** 2
-        )
+        own = min(merit[a], merit[b]) * min(distances[a, b] / _FAR, 1) ** 2
+        jumps[jump] = max(jumps.get(jump, 0.0), own * (swap_merit if parts[a] == parts[b] else 1))
     return jumps
 
 

@@ -14,7 +14,9 @@ from bayesift.methods.sampling.birth_death import BirthDeath
 from bayesift.methods.sampling.driver import StoppingRule, check_run, run_chains
 from bayesift.methods.sampling.outcome import outcome_of
 from bayesift.methods.sampling.scan import GibbsScan
-from bayesift.methods.sampling.wide import MANY_TERMS, PoorSurrogateError, Wide
+from bayesift.methods.sampling.surrogate import PoorSurrogateError
+from bayesift.methods.sampling.wide import Wide
+from bayesift.methods.subspace import MANY_TERMS
 from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.problem import Problem
 from bayesift.running import Runner

@@ -6,19 +6,33 @@ Chains move under it, and only a few of their draws are scored exactly, as impor
 import copy
 import math
 from dataclasses import replace
-from typing import Self
+from itertools import cycle
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from bayesift.arrays import Floats, Ints
+from bayesift.design.limits import pieces
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import Conditionals
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
+from bayesift.methods.sampling.additions import Additions, is_plain
+from bayesift.methods.sampling.jumps import TEMPERATURE
+from bayesift.methods.sets import NO_MODELS, joined, merged, thinned
 from bayesift.model_list import ModelList
+from bayesift.model_space import SubsetSpace
 from bayesift.priors import BIC
+from bayesift.tally import Weighted
 
 _RIDGE = 0.002  # on a term's offset, in models. More would bend the slopes to suit those terms.
+_LEADING, _OTHERS, _SWAPS, _DRAWS = 256, 64, 48, 1000  # how many of each are scored exactly
+_DEPTH = 10.0  # A model this much under the highest begins to count less.
+_MOST_SHARED_MISFIT, _MOST_MISFIT = 0.6, 1.5  # errors in log B: of terms with no offset; of draws
+
+
+class PoorSurrogateError(Exception):
+    """No least-squares problem imitates the evidence over the models that matter."""
 
 
 class Surrogate(SmoothEvidence):
@@ -31,7 +45,6 @@ class Surrogate(SmoothEvidence):
         self.design, size = replace(exact.design, reduction=reduction), exact.dimensions
         self.slopes = np.array([0, -math.log(size.observations) / 2, 0, size.degrees / 2])
         self.dimensions, self._tables = size, {}
-        self._form = [0, 1, 3 if exact.is_linear else 2]  # A GLM's deviance is a sum of squares.
 
     def with_slopes(self, slopes: Floats) -> Self:
         """On the same expansion."""
@@ -44,21 +57,110 @@ class Surrogate(SmoothEvidence):
         logs = _features(columns, wald / nu) @ self.slopes
         return Conditionals.unshrunk(logs, nu / (nu + wald), np.full(len(wald), nu))
 
-    def fitted(
-        self, models: ModelList, logs: Floats, weights: Floats, terms: Ints
-    ) -> tuple[Floats, Floats, Floats]:
-        """Regress the models' exact log B: the slopes, the terms' offsets, and the residuals."""
-        features, weights = np.zeros((len(models), 4)), weights.copy()
+    def features(self, models: ModelList) -> Floats:
+        """What the slopes multiply: 0 for a model with dependent columns."""
+        features = np.zeros((len(models), len(self.slopes)))
         for rows, fits, _ in self.groups(models):
             features[rows] = _features(np.full(len(rows), fits.columns.shape[1]), 1 / fits.rss - 1)
-        weights *= features[:, 0]
-        held = models.incidence(len(self.design.starts) - 1)[:, terms]
-        x = sparse.csr_array(sparse.hstack([sparse.csr_array(features[:, self._form]), held]))
-        ridge = np.append(np.full(3, 1e-9), np.full(len(terms), _RIDGE))
-        gram = (x.T @ x.multiply(weights[:, None])).toarray() + np.diag(ridge)
-        solution, slopes = np.linalg.solve(gram, x.T @ (weights * logs)), np.zeros(4)
-        slopes[self._form] = solution[:3]
-        return slopes, solution[3:], logs - x @ solution
+        return features
+
+
+class Calibration:
+    """Fits a surrogate's slopes, and an offset for each term, to exact scores near its centre."""
+
+    def __init__(
+        self, exact: Evidence, space: SubsetSpace, surrogate: Surrogate, centre: Ints
+    ) -> None:
+        self.exact, self.space, self.surrogate, self.terms = (
+            exact,
+            space,
+            surrogate,
+            len(space.names),
+        )
+        self.centre, self.held = centre, {*centre.tolist()}
+        self.form = [0, 1, 3 if exact.is_linear else 2]  # A GLM's deviance is a sum of squares.
+
+    def fit(self, probable: Ints, high: ModelList, draws: Weighted | None) -> tuple[Floats, Floats]:
+        """Only the leading terms get offsets, unless the slopes fail to predict the others."""
+        additions = Additions(self.surrogate, self.space, np.zeros(self.terms))
+        odds = additions.sums(ModelList.of([self.held]), np.ones(1), self.centre)[0]
+        ranked, count = np.argsort(-odds, kind="stable"), min(_LEADING, self.terms // 2)
+        leading = np.union1d(np.append(ranked[:count], self.centre), probable[:_DRAWS])
+        others = ranked[np.geomspace(count, self.terms - 1, _OTHERS).astype(np.int64)]
+        flipped = np.union1d(leading, others)
+        swaps = zip(cycle(self.held), np.append(ranked[:_SWAPS], others[::4]).tolist())
+        moves = [*({term} for term in flipped.tolist()), *map(set, swaps)]
+        near = ModelList.concatenate([ModelList.of(self.held ^ move for move in moves), high])
+        near = near[np.isfinite(self.space.log_prior(near))]
+        cases = self._cases(near, draws)
+        slopes, offsets, misses = self._regress(cases, leading, self.form, 0.0)
+        rest = ~np.isin(cases.models.members, np.append(leading, -1)).all(axis=1)
+        if _spread(misses[rest]) > _MOST_SHARED_MISFIT or not slopes[2:].sum() > 0:
+            slopes[self.form[-1]] = max(slopes[self.form[-1]], self.exact.dimensions.degrees / 2)
+            own = self._each_offset(slopes)
+            known = cases.features @ slopes + np.append(own, 0)[cases.models.members].sum(axis=1)
+            shift, offsets, misses = self._regress(cases, leading, [0], known)
+            slopes, offsets = slopes + shift, offsets + own
+        if _spread(misses[len(near) :], cases.counts) > _MOST_MISFIT:
+            raise PoorSurrogateError
+        return slopes, offsets
+
+    def _cases(self, near: ModelList, draws: Weighted | None) -> "_Cases":
+        drawn = NO_MODELS
+        if draws:  # Half are where the posterior is, and half wherever the chains went.
+            halves = draws, Weighted(draws.models, np.zeros(len(draws)))
+            drawn = joined([thinned(each, _DRAWS // 2) for each in halves])
+            drawn = merged(Weighted(drawn.models, np.zeros(len(drawn))))
+        models = ModelList.concatenate([near, drawn.models])
+        logs, features = self.exact.log_bayes_factors(models), self.surrogate.features(models)
+        features[~np.isfinite(logs)] = 0
+        own = logs.clip(-1e9), features, self.space.log_prior(near), np.exp(drawn.log_weights)
+        return _Cases(models, *own)
+
+    def _regress(
+        self, cases: "_Cases", terms: Ints, form: list[int], known: Floats | float
+    ) -> tuple[Floats, Floats, Floats]:
+        """On some features and terms, after a known part: slopes, offsets and residuals."""
+        held = cases.models.incidence(self.terms)[:, terms]
+        x = sparse.csr_array(sparse.hstack([sparse.csr_array(cases.features[:, form]), held]))
+        ridge = np.diag(np.append(np.full(len(form), 1e-9), np.full(len(terms), _RIDGE)))
+        near, misses = len(cases.log_priors), np.zeros(len(cases.logs))
+        heights = cases.log_priors + cases.logs[:near]
+        for _ in range(2):  # A model matters if its exact score says so, or then its fitted one.
+            depths = heights.max() - heights + misses[:near].clip(max=0) - _DEPTH
+            weights = np.append(np.exp(-depths.clip(0, 3 * _DEPTH) / TEMPERATURE), cases.counts)
+            weights *= cases.features[:, 0]
+            gram = (x.T @ x.multiply(weights[:, None])).toarray() + ridge
+            solution = np.linalg.solve(gram, x.T @ (weights * (cases.logs - known)))
+            misses = (cases.logs - known - x @ solution) * cases.features[:, 0]
+        slopes, offsets = np.zeros(cases.features.shape[1]), np.zeros(self.terms)
+        slopes[form], offsets[terms] = np.split(solution, [len(form)])
+        return slopes, offsets, misses * np.sqrt(weights.clip(max=1))
+
+    def _each_offset(self, slopes: Floats) -> Floats:
+        """From the exact score of every plain term beside the centre."""
+        absent = np.setdiff1d(np.flatnonzero(is_plain(self.space.rules)), self.centre)
+        members = np.column_stack([np.tile(self.centre, (len(absent), 1)), absent])
+        offsets, centre = np.zeros(self.terms), ModelList.of([self.held])
+        for piece in pieces(len(absent), _DRAWS // 8):
+            models = ModelList.concatenate([centre, ModelList.from_unsorted(members[piece])])
+            misses = self.exact.log_bayes_factors(models) - self.surrogate.features(models) @ slopes
+            offsets[absent[piece]] = np.nan_to_num(misses[1:] - misses[0], neginf=0)
+        return offsets
+
+
+class _Cases(NamedTuple):
+    """Models near the centre, and after them draws."""
+
+    models: ModelList
+    logs: Floats  # exact
+    features: Floats
+    log_priors: Floats  # of the former
+    counts: Floats  # of the latter
+
+
+def _spread(misses: Floats, counts: Floats | None = None) -> float:
+    return math.sqrt(np.average(misses**2, weights=counts)) if len(misses) else 0.0
 
 
 def _features(columns: Floats, odds: Floats) -> Floats:

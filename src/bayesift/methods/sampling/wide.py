@@ -9,7 +9,6 @@ Terms whose chance is 1 are *tracked* by the chains. The rest are estimated by `
 import math
 from dataclasses import replace
 from functools import cached_property
-from itertools import cycle
 from typing import Self
 
 import numpy as np
@@ -24,41 +23,35 @@ from bayesift.methods.sampling.additions import Additions, is_plain
 from bayesift.methods.sampling.birth_death import BirthDeath
 from bayesift.methods.sampling.estimates import Estimates
 from bayesift.methods.sampling.history import History
-from bayesift.methods.sampling.jumps import TEMPERATURE
+from bayesift.methods.sampling.jumps import link
 from bayesift.methods.sampling.modes import Climbs, Modes, Start
 from bayesift.methods.sampling.sampler import Pace, Segment
-from bayesift.methods.sampling.surrogate import Surrogate
-from bayesift.methods.sets import best_of, joined, keys_of, merged, thinned
+from bayesift.methods.sampling.surrogate import Calibration, PoorSurrogateError, Surrogate
+from bayesift.methods.sets import best_of, keys_of, merged, thinned
 from bayesift.methods.subspace import Subspace
 from bayesift.model_list import ModelList
 from bayesift.model_space import ModelSpace, SubsetSpace
 from bayesift.running import Runner
 from bayesift.tally import Weighted
 
-MANY_TERMS = 256  # plain ones, from which working sets pay
 _TRACKED = 0.005  # the inclusion from which a term is tracked, unless the tolerance is lower
 _BLIND = 16  # terms of a working set that are drawn whatever their promise
-_SPAN, _LEAST_SPANS = 1000, 16  # a chain's steps in one working set, and its sets before a verdict
+_SPAN, _LEAST_SPANS = 1000, 8  # a chain's steps in one working set, and its sets before a verdict
 _SCREENED, _MOST_SCREENS = 128, 12  # the terms that a first climb may add, and the climbs
 _STEPS_PER_PASS, _FEWEST_PASSES = 2048, 64  # of a model past all columns
 _STEPS_PER_SCORE = 16  # under a surrogate
-_CALIBRATING = 1000  # draws
-_DEPTH = 10.0  # A lower model than this counts less in that.
-_FARTHEST = 100.0  # of a log importance weight
+_FARTHEST, _NO_WEIGHT = 100.0, 10.0  # log importance weights: the limit, and one as good as 0
 _LEAST_EFFICIENCY, _LAST_EFFORT = 0.1, 4  # of those weights, and the tuning that must reach it
+_JUMPING = 6  # times as many jumps, where nothing else reaches a probable mode
 _STRAY = 0.25  # an inclusion, within the working sets that hold the term
 _MOST_SCALE = 3.0  # of the rest's estimates, to match the chains' sum of them
-_MOST_MISFIT = 1.5  # the sd of the log importance weights
-
-
-class PoorSurrogateError(Exception):
-    """No least-squares problem imitates the evidence over the models that matter."""
 
 
 class Wide(BirthDeath):
     """Its history's columns are the tracked terms, and last the sum of the rest."""
 
     space: SubsetSpace
+    swap_merit = 0.01  # Most modes of correlated columns are such, and births soon link them.
 
     def __init__(
         self, evidence: Evidence, space: ModelSpace, tuning: Arrays, tolerance: float = _TRACKED
@@ -243,7 +236,7 @@ class Wide(BirthDeath):
             draws.models.sizes, weights * np.exp(logs), len(history.totals["sizes"])
         )
         rare = np.unique(rows[columns == len(self.tracked)])
-        misfit = np.array([len(rare), np.sum((logs[rare] - np.log(mean)).clip(-_DEPTH) ** 2)])
+        misfit = np.array([len(rare), np.sum((logs[rare] - np.log(mean)).clip(-_NO_WEIGHT) ** 2)])
         return replace(
             history,
             weights=totals,
@@ -321,6 +314,9 @@ class Wide(BirthDeath):
         tuned = self.tuned(tuning)
         tuning |= Adaptive.retune(tuned, estimates, history, modes, effort, most_controls)
         tuning["speeds"][chances < 1] = 1.0
+        probable = modes.every[np.flatnonzero(shares > self._bar / 2)]
+        if any(link(probable, probable, self.terms, swap_merit=0).values()):
+            tuning["effort"] = np.array(_JUMPING * effort)
         tuning["controls"] = np.pad(tuning["controls"], [(0, 1), (1, 0)])
         tuning["controls"][-1, 0] = 1.0
         return tuning
@@ -328,42 +324,11 @@ class Wide(BirthDeath):
     def _calibrated(
         self, probable: Ints, scored: Weighted, draws: Weighted | None = None
     ) -> Arrays:
-        """Fit the surrogate to draws, to high models, and to the neighbours of its centre."""
-        surrogate, centre = self._quadratic, {*self.tuning["centre"].tolist()}
+        centre, surrogate = self.tuning["centre"], self._quadratic
         assert isinstance(surrogate, Surrogate)
-        # The terms that it or the posterior favours get offsets. The slopes must serve the others.
-        plain, own = Additions(surrogate, self.space, np.zeros(self.terms)), self.tuning["centre"]
-        ranked = np.argsort(-plain.sums(ModelList.of([centre]), np.ones(1), own)[0], kind="stable")
-        count = min(2 * _SCREENED, self.terms // 2)
-        leading = np.union1d(np.append(ranked[:count], own), probable[:_CALIBRATING])
-        blind = ranked[np.geomspace(count, self.terms - 1, 4 * _BLIND).astype(np.int64)]
-        flipped = ModelList.of(centre ^ {term} for term in np.union1d(leading, blind).tolist())
-        swaps = zip(cycle(centre), np.append(ranked[: 3 * _BLIND], blind[::4]).tolist())
-        swapped = ModelList.of(centre ^ {old, new} for old, new in swaps)
-        near = ModelList.concatenate([flipped, swapped, scored.models])
-        near = near[np.isfinite(priors := self.space.log_prior(near))]
-        drawn, priors = scored[:0], priors[np.isfinite(priors)]
-        if draws:  # Half are where the posterior is, and half wherever the chains went.
-            halves = draws, Weighted(draws.models, np.zeros(len(draws)))
-            drawn = joined([thinned(each, _CALIBRATING // 2) for each in halves])
-            drawn = merged(Weighted(drawn.models, np.zeros(len(drawn))))
-        models, counts = ModelList.concatenate([near, drawn.models]), np.exp(drawn.log_weights)
-        logs = self.evidence.log_bayes_factors(models)
-        rough, best = logs, np.argmax(priors + logs[: len(near)])
-        for _ in range(2):  # A model matters if its exact score says so, or then its fitted one.
-            heights = priors + np.fmax(logs, rough)[: len(near)] - priors[best] - logs[best]
-            weights = np.append(
-                np.exp((heights + _DEPTH).clip(-3 * _DEPTH, 0) / TEMPERATURE), counts
-            )
-            weights *= np.isfinite(logs)
-            slopes, gains, misses = surrogate.fitted(models, logs.clip(-1e9), weights, leading)
-            rough = logs - misses
-        squares = weights[len(near) :] @ misses[len(near) :] ** 2
-        if squares > _CALIBRATING * _MOST_MISFIT**2 or not slopes[2:].sum() > 0:
-            raise PoorSurrogateError
-        offsets = np.zeros(self.terms)
-        offsets[leading] = gains
-        return {"centre": self.tuning["centre"], "slopes": slopes, "offsets": offsets}
+        calibration = Calibration(self.evidence, self.space, surrogate, centre)
+        slopes, offsets = calibration.fit(probable, scored.models, draws)
+        return {"centre": centre, "slopes": slopes, "offsets": offsets}
 
 
 def _efficiency(history: History) -> float:
