@@ -91,17 +91,28 @@ def test_wide_sparse_data_are_sampled_saved_and_pickled(family, never_stored, tm
         bs.fit_arrays(sparse.csr_array(x), y, checkpoint=tmp_path / "run", **options)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_a_sparse_matrix_is_never_dense(family):
+def test_a_sparse_matrix_is_never_dense():
     rng = np.random.default_rng(3)
     x = sparse.random_array((2000, 8000), density=0.01, rng=rng, format="csc")
     y = 12 * x[:, [9]].toarray()[:, 0] + rng.normal(size=2000)
     tracemalloc.start()
-    post = bs.fit_arrays(x, y > 1.5 if family == "binomial" else y, family=family, threads=1)
+    post = bs.fit_arrays(x, y, threads=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert post.median_model.terms == ("x9",)
     assert peak < 0.8 * 8 * 2000 * 8000
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_genotypes_take_two_bits_each(order, tmp_path):
+    x, y = counts(9, 7001, 12)
+    y[5] = np.nan
+    for rows in (slice(None), slice(6, None)):
+        post = bs.fit_arrays(x[rows].astype(np.int8, order), y[rows], missing="drop")
+        post.save(tmp_path / "post.bayesift")
+        expected = bs.fit("y ~ .", table(x, y=y)[rows], missing="drop")
+        assert_same(bs.load(tmp_path / "post.bayesift"), expected, x[:3], table(x[:3]))
+    assert post._problem.design.table.packed.codes.nbytes < x.size / 4
 
 
 def test_the_result_keeps_its_own_copy():

@@ -12,12 +12,14 @@ from scipy import sparse
 from bayesift.arrays import Floats, Ints
 from bayesift.design.expressions import BACKTICKED, WORD, unquote
 from bayesift.design.limits import MAX_COLUMNS, check_limit, pieces
+from bayesift.design.two_bits import TwoBits
 from bayesift.errors import InputError
 
-Packed = Any  # an array of any real type that is stored by column, or a sparse one
+Packed = Any  # an array of any real type that is stored by column, a sparse one, or `TwoBits`
 
 _NAME = re.compile(f"{BACKTICKED}|{WORD}")
 _SPARSE = ("data", "indices", "indptr")
+_SMALL = 2**16  # numbers, which are not worth packing tighter
 _TILE = 512  # rows and columns that are transposed together
 
 
@@ -102,12 +104,14 @@ def dense(values: Packed) -> Floats:
 
 def columns_of(values: Packed, positions: Ints) -> Packed:
     """A copy of some columns, in their own form."""
+    if isinstance(values, TwoBits):
+        return values.columns(positions)
     return values[:, positions] if is_sparse(values) else values.T[positions].T
 
 
 def rows_of(values: Packed, rows: Ints) -> Packed:
     """A copy of some rows, in the same form."""
-    return values[rows] if is_sparse(values) else values.T.take(rows, axis=1).T
+    return values.T.take(rows, axis=1).T if isinstance(values, np.ndarray) else values[rows]
 
 
 def has_gaps(values: Packed) -> Sequence[bool]:
@@ -124,6 +128,8 @@ def has_gaps(values: Packed) -> Sequence[bool]:
 
 def to_parts(values: Packed) -> dict[str, Any]:
     """As named arrays, for a file or a digest."""
+    if isinstance(values, TwoBits):
+        return {"two_bits": values.codes}
     if not is_sparse(values):
         return {"packed": values.T}
     return {f"packed_{part}": getattr(values.tocsc(), part) for part in _SPARSE}
@@ -132,6 +138,10 @@ def to_parts(values: Packed) -> dict[str, Any]:
 def from_parts(arrays: Mapping[str, Any], rows: int) -> Packed:
     """Undo `to_parts`. Raises ValueError if the parts do not agree."""
     values: Packed
+    if (codes := arrays.get("two_bits")) is not None:
+        if codes.dtype != np.uint8 or codes.shape[1:] != (-(-rows // 4),):
+            raise ValueError("its matrix does not match its table")
+        return TwoBits(np.ascontiguousarray(codes), rows)
     if "packed" in arrays:
         values = np.asfortranarray(arrays["packed"].T)
     else:
@@ -148,6 +158,8 @@ def _copy(values: Packed, positions: Ints) -> Packed:
         copy = values[:, positions]
         copy.sum_duplicates()
         return copy.tocsr() if len(positions) < copy.shape[0] // _TILE else copy
+    if values.size > _SMALL and TwoBits.can_hold(values):
+        return TwoBits.of(values, positions)
     copy = np.empty((len(values), len(positions)), values.dtype.newbyteorder("="), order="F")
     for piece in pieces(len(positions), _TILE):
         for start in range(0, len(values), _TILE):

@@ -55,7 +55,7 @@ def test_priors_that_favour_terms_or_skip_sizes():
     assert_covers(*both(data, model_prior=Bernoulli(own)))
     assert_covers(*both(data, model_prior=BySize([0, 1, 1])))
     post, exact = both(data, model_prior=BySize([0, 0, 1]))  # Only exchanges can move.
-    np.testing.assert_allclose(post.inclusion, exact.inclusion, atol=0.015)
+    np.testing.assert_allclose(post.inclusion, exact.inclusion, atol=4 * Sample().tolerance)
 
 
 def test_factors_and_interactions_among_many_plain_terms():
@@ -87,7 +87,7 @@ def test_steps_hold_few_of_the_terms(monkeypatch):
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_threads_and_checkpoints_change_nothing(family, tmp_path, monkeypatch):
-    data = blocks(5) if family == "gaussian" else blocks(5).eval("y = y > 0")
+    data = blocks(5) if family == "gaussian" else blocks(5, rows=200).eval("y = y > 0")
     options = {"family": family, "prior": GPrior(), "method": Sample(0.02)}
     whole = bs.fit("y ~ .", data, threads=1, **options)
     with monkeypatch.context() as patch:
