@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 import bayesift as bs
 
 _SETTINGS = {
@@ -49,6 +52,9 @@ def _runs() -> Iterator[tuple[Any, dict[str, Any]]]:
     wide = bs.datasets.load("fls").iloc[:, :17]
     for method in _each(bs.methods):
         yield wide, {"method": method}
+    many = np.random.default_rng(0).normal(size=(300, 301))  # enough for working sets
+    many[:, 0] += many[:, 1]
+    yield pd.DataFrame(many).add_prefix("x").rename(columns={"x0": "y"}), {}
     x = bs.datasets.load("pima")[["npreg", "glu", "bmi", "age"]].head(60)
     rare = (x["glu"] > 190) * 1  # It is separated, and so far from normal.
     responses = [x.pop("npreg") + 1, x.pop("age") % 2, rare]

@@ -20,7 +20,7 @@ from bayesift.problem import Problem
 from bayesift.tally import NEGLIGIBLE, SAMPLE_SIZE, Moments, Outcome, Weighted
 
 HALF = 0.5 - NEGLIGIBLE  # A term is in from this inclusion on, however a tie was rounded.
-_RARE = 0.01
+_RARE, _NO_TRACE = 0.01, 1e-200
 _MOST_TRIED = 100  # terms that are tried beside the most probable model
 
 
@@ -148,7 +148,11 @@ class Average(JointPosterior):
 
     @cached_property
     def included_moments(self) -> Moments:
-        """Each coefficient's moments over the models that hold it.
+        """Each coefficient's moments over the models that hold it."""
+        return self.included_moments_of(np.ones(len(self.term_shares), np.bool_))
+
+    def included_moments_of(self, wanted: Bools) -> Moments:
+        """The same, but right only for some terms.
 
         A term that the sums ruled out, or that a sampler never took, has none. It gets those
         from joining the most probable model.
@@ -159,7 +163,7 @@ class Average(JointPosterior):
         unseen = (inclusion < NEGLIGIBLE) | (self.moments.variance[base + design.starts[:-1]] == 0)
         if self.outcome.exactness == "sampled":  # Too few draws hold a rare term to give its share.
             unseen |= (inclusion < _RARE) & ~np.isclose(self.shares, inclusion, rtol=0.05, atol=0)
-        if unseen.any():
+        if (unseen := unseen & wanted).any():
             best = next(iter(self.outcome.tally.top.models))
             nearest = joined_moments(self.problem, best, np.flatnonzero(unseen))
             lost = base + np.flatnonzero(np.repeat(unseen, np.diff(design.starts)))
@@ -173,9 +177,10 @@ class Average(JointPosterior):
         leading = np.argsort(-tally.inclusion, kind="stable")[:_MOST_TRIED]
         return lack_room(self.problem, next(iter(tally.top.models)), leading)
 
-    @property
+    @cached_property
     def unscored(self) -> Bools:
         """Whether each term has prior probability, but only in models whose B is 0."""
         design = self.problem.design
-        means = self.included_moments.mean[len(design.base_names) + design.starts[:-1]]
-        return np.isnan(means) & (self.problem.space.prior.inclusion > 0)
+        absent = (self.term_shares < _NO_TRACE) & (self.problem.space.prior.inclusion > 0)
+        means = self.included_moments_of(absent).mean[len(design.base_names) + design.starts[:-1]]
+        return np.asarray(np.isnan(means) & absent)

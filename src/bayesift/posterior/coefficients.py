@@ -1,10 +1,12 @@
 """The table of coefficients, each a point mass at 0 beside a continuous posterior."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Bools, Floats
 from bayesift.design import Design
 from bayesift.evidence.base import Distributions, Mixture
 from bayesift.tally import Moments
@@ -49,14 +51,20 @@ def _quantile(
 
 
 def coefficient_table(
-    design: Design, mixture: Mixture, inclusion: Floats, moments: Moments, included: Moments
+    design: Design,
+    mixture: Mixture,
+    inclusion: Floats,
+    moments: Moments,
+    included: Moments,
+    wanted: Bools | None = None,
 ) -> pd.DataFrame:
-    """One row for each design column. The mixture gives only the shape of the continuous part."""
+    """One row for each design column, or each `wanted` one. The mixture gives only their shapes."""
     # A column that the mixture misses has next to no probability, and a normal shape will do.
     positive = np.nan_to_num(ndtr(included.mean / np.maximum(np.sqrt(included.variance), 1e-300)))
     lower, upper = np.zeros((2, len(inclusion)))
     blocks = np.arange(len(mixture.columns)) // _MOST_COLUMNS
-    for block in np.unique(blocks):
+    blocks = blocks if wanted is None else np.where(wanted[mixture.columns], 0, -1)
+    for block in np.unique(blocks[blocks >= 0]):
         held, marginals = mixture.columns[blocks == block], mixture.marginals(blocks == block)
         share = np.maximum(inclusion[held], 1e-300)
         negative = marginals.cdf(np.full(len(held), _JUST_ABOVE_ZERO))
@@ -72,4 +80,7 @@ def coefficient_table(
         "mean_if_included": included.mean,
         "sd_if_included": np.sqrt(included.variance),
     }
-    return pd.DataFrame(columns, index=column_index(design))
+    if wanted is None:
+        return pd.DataFrame(columns, index=column_index(design))
+    names = [*compress(design.base_names + design.candidate_names, wanted.tolist())]
+    return pd.DataFrame({k: v[wanted] for k, v in columns.items()}, pd.Index(names, name="column"))

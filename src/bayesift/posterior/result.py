@@ -363,8 +363,11 @@ class Result(Predictor, Generic[M]):
         return by_blocks(function, rows, self._threads)
 
     def _by_term(self, values: Floats, name: str) -> "pd.Series[float]":
-        index = pd.Index(self._problem.space.names, name="term")
-        return pd.Series(np.clip(values, 0, 1), index, name=name)
+        return pd.Series(np.clip(values, 0, 1), self._term_index.copy(), name=name)
+
+    @cached_property
+    def _term_index(self) -> "pd.Index[str]":
+        return pd.Index(self._problem.space.names, name="term")
 
     @abstractmethod
     def _model(self, numbers: tuple[int, ...], choice: Choice | None = None) -> M: ...
@@ -441,6 +444,19 @@ class Result(Predictor, Generic[M]):
             inclusion,
             distribution.moments,
             distribution.included_moments,
+        )
+
+    def _leading_coefficients(self, most: int) -> pd.DataFrame:
+        """The base's rows, and those of the most probable terms. The rest may be a million."""
+        design, distribution = self._problem.design, self._distribution
+        if len(shares := distribution.term_shares.clip(0, 1)) <= most:
+            return self._coefficients
+        wanted = np.zeros(len(shares), np.bool_)
+        wanted[np.argsort(-shares, kind="stable")[:most]] = True
+        own = distribution.moments, distribution.included_moments_of(wanted)
+        rows = by_column(design, 1.0 * wanted) > 0
+        return coefficient_table(
+            design, distribution.mixture, by_column(design, shares), *own, rows
         )
 
 

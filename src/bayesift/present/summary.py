@@ -128,12 +128,12 @@ def option_text(option: object) -> str:
     return f"{type(option).__name__}({', '.join(given)})"
 
 
-def _leading(table: pd.DataFrame, what: str) -> tuple[pd.DataFrame, list[Block]]:
+def _leading(table: pd.DataFrame, what: str, count: int = 0) -> tuple[pd.DataFrame, list[Block]]:
     """The rows that fit on a screen, and a sentence if some do not."""
     if len(table) <= _MOST_ROWS:
         return table, []
     shown = table.sort_values("inclusion", ascending=False, kind="stable")[:_MOST_ROWS]
-    return shown, [f"These are the {_MOST_ROWS} most probable of {len(table):,} {what}."]
+    return shown, [f"These are the {_MOST_ROWS} most probable of {count or len(table):,} {what}."]
 
 
 def term_blocks(post: Fit) -> list[Block]:
@@ -192,10 +192,12 @@ def _coefficient_cells(problem: Problem, table: pd.DataFrame) -> pd.DataFrame:
     return cells.rename(columns={"lower": "2.5%", "upper": "97.5%"})
 
 
-def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataFrame, list[Block]]:
+def _shown_coefficients(
+    problem: Problem, table: pd.DataFrame, count: int = 0
+) -> tuple[pd.DataFrame, list[Block]]:
     """Many fixed effects would crowd out the other terms, so they are folded away."""
     design, base = problem.design, len(problem.design.base_names)
-    own, cut = _leading(table.iloc[base:], "columns")
+    own, cut = _leading(table.iloc[base:], "columns", count)
     folded = [t for t in design.always if design.is_grouping(t.name)]
     columns, is_shown = [column for term in folded for column in term.columns], np.ones(base, bool)
     if len(columns) >= _MOST_ROWS // 2:
@@ -209,7 +211,11 @@ def _shown_coefficients(problem: Problem, table: pd.DataFrame) -> tuple[pd.DataF
 
 def coefficient_blocks(post: Fit) -> list[Block]:
     """The table of averaged coefficients."""
-    table, cut = _shown_coefficients(post._problem, post._coefficients)
+    table, cut = _shown_coefficients(
+        post._problem,
+        post._leading_coefficients(_MOST_ROWS + 1),
+        len(post._problem.design.candidate_names),
+    )
     cells = _coefficient_cells(post._problem, table)
     cells["mean if included"] = table["mean_if_included"].map(number_text)
     cells["sd if included"] = table["sd_if_included"].map(number_text)

@@ -11,8 +11,11 @@ import numpy as np
 
 from bayesift.arrays import Bools, Floats, Ints
 from bayesift.design import Design, Reduction
+from bayesift.kernels.least_squares import factorise_each
 from bayesift.kernels.refit import GramSchmidt
 from bayesift.priors.quadrature import gauss_rule
+
+_LONG, _FEW = 256, 64  # rows and columns, for which a kernel is worth compiling and beats LAPACK
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ def triangulate(matrices: Floats) -> Floats:
 
 
 def least_squares(reduction: Reduction, columns: Ints) -> Fits:
-    """Fit each row of columns by Householder's QR."""
+    """Fit each row of columns by a QR factorisation."""
     factor, k = reduction.factor, columns.shape[1]
     if len(columns) == 1 and k < len(factor) and not np.tril(factor[:, columns[0]], -1).any():
         # The leading columns of a triangle, as in a nested sequence, are factored already.
@@ -84,7 +87,12 @@ def least_squares(reduction: Reduction, columns: Ints) -> Fits:
         triangle[0, k, k] = np.linalg.norm(factor[k:, -1])
         return Fits(columns, triangle)
     with_y = np.pad(columns, [(0, 0), (0, 1)], constant_values=-1)
-    return Fits(columns, triangulate(factor.T[with_y].transpose(0, 2, 1)))
+    if len(factor) < _LONG or k > _FEW:
+        return Fits(columns, triangulate(factor.T[with_y].transpose(0, 2, 1)))
+    used, places = np.unique(with_y, return_inverse=True)
+    data, triangle = np.ascontiguousarray(factor.T[used]), np.zeros((len(columns), k + 1, k + 1))
+    factorise_each(data, places, np.empty((k + 1, len(factor))), triangle)
+    return Fits(columns, triangle)
 
 
 def workspace(design: Design, max_columns: int) -> GramSchmidt:

@@ -28,6 +28,7 @@ from bayesift.tally import Moments
 _FINE_POINTS, _COARSE_POINTS = 16, 2  # Gauss points for g
 _MANY_LEVELS, _LEVEL_POINTS = 256, 512  # of an absorbed factor, and the components for each
 _CACHED = 2**17  # numbers that stay in the cache from one step to the next
+_PROBES = 32
 _SIGMA_POINTS = 256
 _MOSTLY = 0.9  # the share of a variance
 # This far below its peak, a log density may be owed to what a rule leaves out.
@@ -186,6 +187,11 @@ class GaussianMixture(Mixture):
     def predictive_squares(self, size: Dimensions) -> float:
         """The variances of new responses at the fitted rows, summed with their weights."""
         fitted = self.unit * self.reduction.factor[:, self.held]  # a rotation of the rows' means
+        if (
+            len(fitted) > 8 * _PROBES
+        ):  # Hutchinson's estimate serves for this small part of the sum.
+            signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(fitted)))
+            fitted = signs @ fitted / np.sqrt(_PROBES)
         zeros, noise = np.zeros(len(fitted)), self.unit**2 * self._shrinkage[3] @ self.weights
         variances = self._moments_of(_Functions(zeros, fitted, zeros))[1]
         return float(variances.sum() + (size.observations + size.base) * noise)
