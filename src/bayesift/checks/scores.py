@@ -35,14 +35,12 @@ class Scores:
 
     def by_group(self, groups: Ints) -> "Scores":
         """With each group as one unit, so that standard errors allow for dependence within it."""
-        measures, groups = {}, np.unique(groups, return_inverse=True)[1]
+        measures: dict[str, tuple[Floats, Floats, Floats]] = {}
+        groups = np.unique(groups, return_inverse=True)[1]
         for name, (values, weights, counts) in self.measures.items():
             sums, totals = (np.bincount(groups, weights * counts * each) for each in (values, 1.0))
-            measures[name] = (
-                sums / np.where(totals > 0, totals, 1),
-                1.0 * totals,
-                np.ones(len(totals)),
-            )
+            means, ones = sums / np.where(totals > 0, totals, 1), np.ones(len(totals))
+            measures[name] = means, 1.0 * totals, ones
         return Scores(measures, self.size)
 
 

@@ -155,7 +155,7 @@ class PooledMixture(Mixture):
         ]
         joint = joint[matters.any(axis=1)]
         self._shares, self.outcomes = joint.sum(axis=1) / joint.sum(), parts[0].outcomes
-        kept = [problems[each] for each in np.flatnonzero(matters.any(axis=1))]
+        kept = [problems[each] for each in np.flatnonzero(matters.any(axis=1)).tolist()]
         self.leading = kept[self._shares.argmax()], parts[self._shares.argmax()]
         # Draws at the fitted rows, as for a baseline hazard, are at each completed table's own.
         self._table, self._designs = design.table, [e.design for e in kept if design.gaps]

@@ -57,8 +57,8 @@ def refine(
     is_drawn, has_effects = departures > _MOST_DEPARTURE, len(laplace.data.mass) > 0
     stayed = all(np.array_equal(a.maps, b.normals.maps) for a, b in zip(batches, fits, strict=True))
     if stayed and not (is_drawn.any() or has_effects):  # The sample vouches for the rest.
-        most = max(affordable / _POINTS_PER_FIT, np.searchsorted(whole.cumsum(), 1 - _TAIL))
-        rest = _thinned(models, whole * (weights == 0), most - np.count_nonzero(weights))
+        most = max(affordable / _POINTS_PER_FIT, int(np.searchsorted(whole.cumsum(), 1 - _TAIL)))
+        rest = _thinned(models, whole * (weights == 0), most - int((weights > 0).sum()))
         fits += _fits(laplace, models, rest > 0)
         plain = plain_average(laplace, fits, np.where(weights > 0, whole, rest))
         return plain, plain

@@ -112,7 +112,7 @@ def _within(residuals: Floats, label: Label) -> float:
     sums, counts, rows = sums[counts > 0], counts[counts > 0], len(codes)
     if not LEAST_CLUSTERS <= (levels := len(counts)) <= rows - LEAST_CLUSTERS:
         return 0.0
-    if label.may_be_measured and _is_measured(sums, counts):
+    if label.may_be_measured and _is_measured(1.0 * sums, counts):
         return 0.0
     explained = sums**2 @ (1 / counts)
     between = (explained - sums.sum() ** 2 / rows) / (levels - 1)

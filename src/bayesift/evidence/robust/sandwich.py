@@ -39,7 +39,8 @@ class Sandwich:
         owners = working.owners if clusters is None else clusters[working.owners]
         _, first, units = np.unique(owners, return_index=True, return_inverse=True)
         members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
-        repeats, free = np.ones((2, len(first)))
+        repeats: Floats = np.ones(len(first))
+        free: Floats = repeats
         if clusters is None:
             # Under HC3 proper an absorbed effect of two rows would double every variance.
             repeats, free = working.repeats[first], np.asarray(1 - working.absorbed[first], float)

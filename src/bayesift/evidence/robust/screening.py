@@ -180,7 +180,8 @@ def _dependence(
     """
     members = sparse.csr_array((repeats, (levels, np.arange(len(levels)))))
     members = members[np.flatnonzero(members.sum(axis=1) > 2)]  # Two rows have one residual.
-    sizes, residuals = np.asarray(members.sum(axis=1))[:, None], pearson[:, None]
+    sizes: Floats = np.asarray(members.sum(axis=1))[:, None]
+    residuals = pearson[:, None]
     mass, own, sums, squares = (
         np.asarray(members @ each)
         for each in (x**2, residuals**2, x * residuals, (x * residuals) ** 2)
