@@ -148,6 +148,8 @@ def write(folder):
         noted[name] = answers(post, pd.DataFrame(noted["new"]))
     (post := skewed()).save(folder / "skewed.bayesift")
     noted["skewed"] = post.coefficients[["mean", "sd"]].to_dict("list")
+    few = bs.datasets.load("pima")[:120]
+    bs.fit("type ~ glu", few, family="binomial").save(folder / "mildly-skewed.bayesift")
     (folder / "answers.json").write_text(json.dumps(noted) + "\n")
     for name, run in CHECKPOINTS.items():
         run(checkpoint=folder / f"{name}.checkpoint")

@@ -50,6 +50,14 @@ def test_a_result_keeps_its_numbers_even_when_saved_again(name, tmp_path):
     assert "Which terms matter" in str(post)
 
 
+def test_mild_skew_leaves_the_stored_moments():
+    """0.1.0 wrote the file, of type ~ glu on pima's first 120 rows, and reported these."""
+    found = bs.load(FOLDER / "mildly-skewed.bayesift").coefficients
+    np.testing.assert_allclose(
+        found.loc["glu", ["mean", "sd"]].astype(float), [0.035818295, 0.0081040678], rtol=1e-6
+    )
+
+
 def test_moments_that_came_from_draws_come_back_within_their_error():
     found, expected = bs.load(FOLDER / "skewed.bayesift").coefficients, ANSWERS["skewed"]
     misses = (found[["mean", "sd"]].to_numpy() - pd.DataFrame(expected)).div(expected["sd"], axis=0)

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from bayesift.archive import Contents
 from bayesift.evidence.gaussian.smooth import SmoothEvidence
+from bayesift.evidence.glm.cautions import on_separation
 from bayesift.evidence.glm.mixture import LaplaceMixture
 from bayesift.problem import Problem
 from bayesift.running.checkpoint import Saved
@@ -41,11 +42,12 @@ def upgrade_outcome(version: int, problem: Problem, outcome: Outcome) -> Outcome
     sample, stored = outcome.tally.sample, outcome.tally.moments
     mixture = problem.evidence.mixture(sample.models, softmax(sample.log_weights))
     assert isinstance(mixture, LaplaceMixture)
+    # It drew only near separation. It gave absorbed effects normals, which moves the slopes too.
+    if mixture.average.groups or not on_separation(mixture.average):
+        return outcome
     drawn, sd = mixture.moments(), np.sqrt(stored.variance)
     is_rough = np.abs([drawn.mean - stored.mean, np.sqrt(drawn.variance) - sd]) > _MONTE_CARLO * sd
-    # Absorbed effects' spreads differ in any case: that release gave each a normal.
-    first = len(problem.design.base_names) * bool(mixture.average.groups)
-    if mixture.average.drawn and is_rough[:, first:].any():
+    if is_rough.any():
         return replace(outcome, tally=replace(outcome.tally, moments=drawn))
     return outcome
 

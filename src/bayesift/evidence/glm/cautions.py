@@ -25,12 +25,13 @@ def cautions(mixture: LaplaceMixture) -> list[str]:
         notes = laplace.likelihood.on_extras(laplace.design, medians, limits)
     return [
         *notes,
-        *(_on_separation(average) if laplace.has_density else ()),
+        *(on_separation(average) if laplace.has_density else ()),
         *on_small_groups(laplace.dimensions, laplace.likelihood),
     ]
 
 
-def _on_separation(average: ModelAverage) -> list[str]:
+def on_separation(average: ModelAverage) -> list[str]:
+    """That the prior, and not the data, bounds some coefficients, if it does."""
     share = 0.0
     for batch in average.drawn:
         kept = np.linalg.svdvals(batch.matched.prior[:, 1:]).max(axis=1, initial=0) ** 2
