@@ -377,3 +377,14 @@ def test_folds_follow_random_intercepts_and_time():
         assert (scores.observations == 320).all()
         with pytest.raises(bs.InputError, match="already says how the rows depend"):
             bs.fit(formula, data, cluster="g")
+
+
+def test_one_far_row_does_not_erase_a_plain_signal():
+    """Shaped like the brains and bodies of mammals, of which two are elephants."""
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 3, 60), [25, 66])
+    data = pd.DataFrame({"x": x, "y": np.append(x[:60] + rng.normal(size=60), [42, 57])})
+    post = bs.fit("y ~ x", data)
+    assert post.errors == "robust"
+    assert post.inclusion["x"] > 0.9
+    assert bs.fit("y ~ x", data, errors="robust").inclusion["x"] < 0.5  # HC3, as asked

@@ -35,7 +35,11 @@ class Sandwich:
     def of(
         cls, working: Working, clusters: Ints | None, variance: float, never_smaller: bool
     ) -> Self:
-        """HC3 for observations. For clusters, Bell and McCaffrey's correction, which is HC2's."""
+        """HC3 for observations. For clusters, Bell and McCaffrey's correction, which is HC2's.
+
+        HC2 is unbiased under classical errors, and HC3 is 1/(1 - h) times it for the leverage h.
+        So one far row can erase every signal. Errors that nobody asked for take the mean h there.
+        """
         owners = working.owners if clusters is None else clusters[working.owners]
         _, first, units = np.unique(owners, return_index=True, return_inverse=True)
         members = sparse.csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
@@ -45,8 +49,12 @@ class Sandwich:
             # Under HC3 proper an absorbed effect of two rows would double every variance.
             repeats, free = working.repeats[first], np.asarray(1 - working.absorbed[first], float)
         scale = np.sqrt(repeats * free.clip(1 - _WHOLE))[:, None]
-        scores, power = members @ working.scores / scale, 1.0 if clusters is None else 0.5
+        scores = members @ working.scores / scale
+        power = 1.0 if clusters is None and not never_smaller else 0.5
         alone, used = _undo_leverage(scores, working.basis / scale[units], members, power)
+        if clusters is None and never_smaller:
+            count = repeats @ free - len(alone)
+            scores *= np.sqrt(max(count / max(repeats @ free - scores.shape[1], 1), 1))
         degrees = max(len(first) - used, _LEAST_DEGREES)
         doubt = 1.0 if clusters is None else degrees / (degrees - 2)
         return cls(working, members, repeats, scores, alone, doubt, variance, never_smaller)
