@@ -146,6 +146,9 @@ def test_the_command_reads_mices_long_format(gappy, tables, tmp_path, capsys):
     np.testing.assert_allclose(
         bs.load(tmp_path / "fit").inclusion, bs.fit("y ~ .", tables).inclusion
     )
+    with pytest.raises(bs.InputError, match=r"stack 4 imputed tables.*--tables \.imp"):
+        bs.fit("y ~ a + b", long, missing="drop")
+    assert len(bs.fit("y ~ a + b", long[long[".imp"] == 2]).predict()) == len(gappy)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ _ROW_NUMBERS = {".imp": (".id",), "_mi_m": ("_mi_id", "_mi_miss")}
 def as_frames(data: Any) -> list[pd.DataFrame]:
     """The caller's table, or each of a list of completed tables."""
     if not isinstance(data, list | tuple):
-        return [as_frame(data)]
+        return [_single(as_frame(data))]
     if not data or not all(hasattr(each, "columns") or _has_arrays(each) for each in data):
         raise InputError(
             "The data must be a pandas or polars frame, an Arrow table or a dict of arrays, or a "
@@ -35,6 +35,19 @@ def as_frames(data: Any) -> list[pd.DataFrame]:
         )
     check_limit(len(data), MAX_TABLES, "completed tables", "Pass fewer.")
     return [as_frame(each) for each in data]
+
+
+def _single(frame: pd.DataFrame) -> pd.DataFrame:
+    """Fitted as one table, a long one would count each row once for every imputation."""
+    for column, (rows, *_) in _ROW_NUMBERS.items():
+        is_long = column in frame.columns and rows in frame.columns
+        if is_long and (count := len(np.unique(as_labels(frame[column]).codes))) > 1:
+            raise InputError(
+                f"The data stack {count:,} imputed tables, numbered by {column!r}, so each row "
+                f"would count {count:,} times. To pool them, pass split_tables(data, {column!r}), "
+                f"or give the command --tables {column}."
+            )
+    return frame
 
 
 def _has_arrays(table: Any) -> bool:
