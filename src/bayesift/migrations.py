@@ -28,6 +28,7 @@ def upgrade_result(contents: Contents) -> Contents:
         outcome = contents.meta["outcome"] | {"has_final_moments": True}
         meta: dict[str, Any] = contents.meta | {
             "absorbed": absorbed,
+            "design": contents.meta["design"] | {"has_means": True},
             "outcome": outcome,
             "error_remarks": [],
         }

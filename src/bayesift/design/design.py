@@ -225,7 +225,7 @@ class Design(Schema):
             own: dict[str, Any] = {
                 "dropped_rows": dict(meta["dropped_rows"]),
                 "notes": tuple(meta["notes"]),
-                "has_means": bool(meta.get("has_means", True)),
+                "has_means": bool(meta["has_means"]),
             }
             own["gaps"] = load_gaps(arrays, table)
             return cls.of(schema, reduction, meta["observations"], table=table or None, **own)
