@@ -102,7 +102,7 @@ def test_every_flag_becomes_its_keyword(run, calls):
         "--heredity weak --requires c=a --requires c=bs(x,df=4) --max-size 3 --weights w "
         "--frequencies f --offset log(t) --trials n --event Yes --missing drop --keep 5 "
         "--device cpu --seed 7 --threads 1 --no-progress --checkpoint run.zip --errors robust "
-        "--cluster g"
+        "--cluster g --treatment d"
     )
     assert run(*HALD, *flags.split()).status == 0
     assert calls[0].pop("data").equals(bs.datasets.load("hald"))
@@ -122,6 +122,7 @@ def test_every_flag_becomes_its_keyword(run, calls):
         "missing": "drop",
         "errors": "robust",
         "cluster": "g",
+        "treatment": "d",
         "seed": 7,
         "threads": 1,
         "progress": False,
@@ -163,7 +164,7 @@ def test_a_german_windows_export_gives_the_same_answer(run, tmp_path):
         ((*HALD, "--prior", "GPrior(g=-1)"), "-1"),
         ((*HALD, "--heredity", "some"), "'weak'"),
         ((*HALD, "--requires", "x1"), "TERM=OTHER"),
-        ((*HALD, "--missing", "impute"), "'drop'"),
+        ((*HALD, "--missing", "ignore"), "'drop'"),
         ((*HALD, "--threads", "0"), "threads"),
         ((*HALD, "--keep", "many"), "--keep"),
         ((*HALD, "--priors", "bic"), "--prior"),
