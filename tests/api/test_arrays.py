@@ -91,6 +91,34 @@ def test_wide_sparse_data_are_sampled_saved_and_pickled(family, never_stored, tm
         bs.fit_arrays(sparse.csr_array(x), y, checkpoint=tmp_path / "run", **options)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"family": "poisson", "always": "x0", "prior": GPrior(5)},
+        {"cluster": np.arange(80) // 4},
+    ],
+)
+def test_robust_errors_leave_a_wide_matrix_packed(options, never_stored, tmp_path):
+    x, y = counts(3, 80, 100)
+    y = np.rint(np.exp(y / 2))
+    options = options | {"errors": "robust", "space": Subsets(max_size=1)}
+    columns = {name: options[name] for name in options if name == "cluster"}
+    expected = bs.fit("y ~ .", table(x, y=y, **columns), **options | {n: n for n in columns})
+    post = bs.fit_arrays(sparse.csr_array(x), y, **options)
+    assert isinstance(post._problem.errors.correction.factor, implicit.Implicit)
+    post.save(tmp_path / "robust.bsf")
+    for each in post, bs.load(tmp_path / "robust.bsf"), pickle.loads(pickle.dumps(post)):
+        assert_same(each, expected, x[:4], table(x[:4]))
+
+
+def test_cox_refuses_to_expand_a_large_matrix(never_stored, monkeypatch):
+    monkeypatch.setattr(implicit, "_MOST_EXPANDED", 100)
+    x, y = counts(3, 40, 20)
+    with pytest.raises(bs.InputError, match="a Cox or conditional logistic fit needs"):
+        bs.fit_arrays(sparse.csr_array(x), np.c_[np.exp(y), y > -1])
+
+
 def test_a_sparse_matrix_is_never_dense():
     rng = np.random.default_rng(3)
     x = sparse.random_array((2000, 8000), density=0.01, rng=rng, format="csc")
@@ -170,6 +198,7 @@ def test_what_an_always_term_requires_joins_it():
         (np.eye(5), np.arange(5), {"weights": [1, 2]}, "weights must have one value"),
         (np.eye(5), np.arange(5), {"names": ["a"]}, "each of the 5 columns"),
         (np.eye(5), np.arange(5), {"names": [*"abcda"]}, "named 'a'"),
+        (np.eye(5), np.ones((5, 2)), {"family": "binomial"}, "successes with trials="),
         (np.diag([1, 1, 1, 1, np.inf]), np.arange(5), {}, "'x4' is infinite"),
     ],
 )

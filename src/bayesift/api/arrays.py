@@ -11,6 +11,7 @@ from bayesift.api.posterior import Posterior
 from bayesift.design.matrix import Matrix, as_matrix, is_sparse, names_in
 from bayesift.design.specification import check_distinct
 from bayesift.errors import InputError
+from bayesift.families import Cox
 from bayesift.spaces import Subsets, term_names
 
 _BY_ROW = ("weights", "frequencies", "offset", "trials", "cluster")
@@ -66,6 +67,11 @@ def fit_arrays(X: Any, y: Any, *, names: Sequence[str] | None = None, **options:
         return name
 
     if np.ndim(y) == 2 and np.shape(y)[1] in (2, 3):
+        if (family := options.get("family")) not in (None, "cox") and not isinstance(family, Cox):
+            raise InputError(
+                f"y has {np.shape(y)[1]} columns, as only survival data may, but family is "
+                f"{family!r}. Give classes as one column of labels, and successes with trials=."
+            )
         parts = ("time", "status") if np.shape(y)[1] == 2 else ("start", "stop", "status")
         response = f"Surv({', '.join(map(column, parts, np.asarray(y).T))})"
     else:

@@ -34,6 +34,20 @@ class Computed(NamedTuple):
         return vectors @ self.columns(chosen)
 
 
+class _Stacked(NamedTuple):
+    """A few stored rows above an implicit matrix."""
+
+    top: Floats
+    rest: "Implicit"
+
+    def columns(self, chosen: Ints) -> Floats:
+        return np.vstack([self.top[:, chosen], self.rest[:, chosen]])
+
+    def products(self, vectors: Floats, chosen: Ints) -> Floats:
+        above, below = np.split(vectors, [len(self.top)], axis=1)
+        return np.asarray(above @ self.top[:, chosen] + below @ self.rest.select(chosen).as_array())
+
+
 class Part(NamedTuple):
     """What is subtracted from the source's column j: rows @ coefficients[:, j]."""
 
@@ -77,6 +91,11 @@ class Implicit:
                 np.divide(values, scale[piece], out=stored[:, piece])
         scale *= self.scale
         return stored if is_stored else replace(self, scale=scale, sizes=scale).as_array()
+
+    def below(self, top: Floats) -> "Implicit":
+        """With some stored rows above it. The last column must be the response."""
+        response = np.append(top[:, -1], self[:, -1])
+        return self.of(_Stacked(top, self), len(response), len(self.chosen) - 1, response)
 
     def as_array(self) -> Floats:
         """Itself, under the type that it stands in for."""
@@ -134,9 +153,7 @@ class Implicit:
         return result
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        what = "numbers that this method or option needs at once from the matrix"
-        remedy = "Use the defaults or fewer columns, or give `fit` the data as a table."
-        check_limit(self.size, _MOST_EXPANDED, what, remedy)
+        check_expansion(self, "this method or option")
         return self._expanded(dtype or np.float64)
 
     def __rmatmul__(self, vectors: Floats) -> Floats:
@@ -170,6 +187,14 @@ class _Transposed:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return self.matrix.__array__(dtype).T
+
+
+def check_expansion(matrix: Floats | Implicit, needer: str) -> None:
+    """Refuse what needs all the columns of a large implicit matrix at once."""
+    if isinstance(matrix, Implicit):
+        what = f"numbers that {needer} needs at once from the matrix"
+        remedy = "Do without it, use fewer columns, or give `fit` the data as a table."
+        check_limit(matrix.size, _MOST_EXPANDED, what, remedy)
 
 
 def column_lengths(matrix: Floats | Implicit) -> Floats:

@@ -49,7 +49,9 @@ def save(post: Fit, path: FilePath, conventions: Conventions | None = None) -> N
         meta["conventions"] = asdict(conventions)
     arrays: Arrays = {}
     for number, each in enumerate(problem.tables or [problem]):
-        arrays |= to_arrays(each.errors.correction, f"robust{number or ''}/")
+        correction = each.errors.correction
+        correction = correction.storable() if isinstance(correction, Correction) else correction
+        arrays |= to_arrays(correction, f"robust{number or ''}/")
     parts = {"design": design.to_stored(), "outcome": store_outcome(post._outcome)}
     for part, (own_meta, own_arrays) in parts.items():
         meta[part] = own_meta
@@ -108,6 +110,8 @@ def _assemble(meta: Mapping[str, Any], arrays: Arrays) -> tuple[Problem, Outcome
 def _as_chosen(problem: Problem, meta: Mapping[str, Any], robust: Arrays) -> Problem:
     kind: type[Correction | Tempering] = Correction if "factor" in robust else Tempering
     correction = from_arrays(kind, robust) if robust else None
+    if isinstance(correction, Correction):
+        correction = correction.restored(problem.evidence)
     errors = Errors(correction, tuple(map(str, meta["error_remarks"])))
     problem = problem.with_errors(errors)
     if problem.tuned is not None:

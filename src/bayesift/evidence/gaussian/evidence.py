@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from bayesift.arrays import Floats, Ints, per_block
 from bayesift.design import Design, Rows
+from bayesift.design.implicit import Computed, Implicit
 from bayesift.errors import ExactFitError, InputError, listing
 from bayesift.evidence.base import Evidence
 from bayesift.evidence.gaussian.fits import Conditionals, Fits, Group, least_squares
@@ -97,11 +98,19 @@ class GaussianEvidence(Evidence):
     def means(self, models: ModelList, probabilities: Floats, rows: Rows) -> Floats:
         reduction, means = self.design.reduction, np.zeros((len(models), len(rows)))
         at = self.design.prediction(rows)
-        explained = at.base() @ reduction.base_fit
-        x = (at.candidates() - explained[:, :-1]) / reduction.scale[:-1]
+        base, count = at.base(), len(reduction.scale) - 1
+
+        def columns(chosen: Ints) -> Floats:
+            own = at.candidates(chosen) - base @ reduction.base_fit[:, chosen]
+            return np.asarray(own / reduction.scale[chosen])
+
+        if isinstance(reduction.factor, Implicit):
+            x = Implicit.of(Computed(columns), len(rows), count).as_array()
+        else:
+            x = columns(np.arange(count))
         for places, predictions in self._predictions(models, x):
             means[places] = reduction.scale[-1] * predictions
-        return means + explained[:, -1] + at.offset
+        return np.asarray(means + base @ reduction.base_fit[:, -1] + at.offset)
 
     def _predictions(self, models: ModelList, matrix: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Groups of models, each with matrix @ β at its posterior mean."""

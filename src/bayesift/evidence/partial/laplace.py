@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Floats, per_block
 from bayesift.design import Design
+from bayesift.design.implicit import check_expansion
 from bayesift.errors import InputError
 from bayesift.evidence.glm import messages
 from bayesift.evidence.glm.coordinates import Coordinates
@@ -68,6 +69,7 @@ class PartialLaplace(Laplace):
 
     def _set_up(self) -> None:
         design, likelihood = self.design, self.likelihood
+        check_expansion(design.reduction.factor, "a Cox or conditional logistic fit")
         rank = len(likelihood.order) - len(likelihood.block_starts) - self.dimensions.base
         self.most_columns = min(self.dimensions.candidates, rank)
         self._origin, self.counts = 0.0, likelihood.observed.counts

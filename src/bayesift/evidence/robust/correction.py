@@ -5,6 +5,7 @@ In the working regression's basis, the estimates have the classical covariance �
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,9 @@ from scipy.linalg import block_diag, solve_triangular
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Reduction
+from bayesift.design.implicit import Implicit, Part
 from bayesift.design.rank import lengths, triangle_of
+from bayesift.evidence.base import Evidence
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.robust.reference import Reference
 from bayesift.evidence.robust.sandwich import Sandwich
@@ -36,6 +39,21 @@ class Correction:
     dispersion: float  # σ²
     never_smaller: bool  # than σ² times the classical errors
     clusters: Ints | None = None  # by row
+    terms: Ints | None = None  # of the reference, from which an implicit factor is made again
+
+    def storable(self) -> "Correction":
+        """An implicit factor follows from the data, and is left with no rows."""
+        is_implicit = isinstance(self.factor, Implicit)
+        return replace(self, factor=np.empty((0, len(self.scale)))) if is_implicit else self
+
+    def restored(self, classical: Evidence) -> "Correction":
+        """Undo `storable`."""
+        if len(self.factor) or self.terms is None:
+            return self
+        if not {*self.terms.tolist()} <= {*range(len(classical.design.terms))}:
+            raise ValueError("its robust errors do not match its design")
+        reference = Reference.selected(classical, tuple(self.terms.tolist()))
+        return correct(reference, self.clusters, never_smaller=self.never_smaller)
 
     def applied(self, design: Design) -> Design:
         """The design with this reduction in place of its own."""
@@ -48,7 +66,10 @@ class Correction:
         if len(self.group_sd):
             groups = Coordinates.of(design, True).groups
             root = sparse.csr_array(groups @ sparse.diags_array(self.group_sd))
-        own = np.asfortranarray(self.factor), self.scale, design.reduction.tolerance
+        factor = (
+            self.factor if isinstance(self.factor, Implicit) else np.asfortranarray(self.factor)
+        )
+        own = factor, self.scale, design.reduction.tolerance
         return replace(design, reduction=Reduction(*own, self.base_fit, root, self.dense_root))
 
 
@@ -63,21 +84,15 @@ def correct(reference: Reference, clusters: Ints | None, *, never_smaller: bool)
         directions = working.directions(np.array(design.always[-1].columns), reference.columns)
         inflation = _rescaled(inflation, directions, sandwich.along(directions))
 
-    values, own = working.values * coordinates.scale, working.basis[:, dense:]
-    root, within = np.linalg.cholesky(inflation[dense:, dense:]), own.T @ values
-    beyond = values[:0] if reference.is_full else (values - own @ within) / np.sqrt(level)
-    squares = variance * max(reference.evidence.dimensions.degrees - len(reference.columns), 1)
-    beyond = _leaving(beyond, squares)
-    within = solve_triangular(root, within, lower=True)
+    root = np.linalg.cholesky(inflation[dense:, dense:])
+    loadings = working.basis[:, dense:].T @ working.values * coordinates.scale
+    within = solve_triangular(root, loadings, lower=True)
     # The base's estimates are correlated with the candidates', so they move with these.
     link = solve_triangular(root, inflation[dense:, :dense], lower=True).T
-    values = np.vstack([within, beyond])
-    values = np.vstack([values, restoring_rows(reference, values, variance, level)])
-    if reference.is_full:
-        values = np.pad(values, ((0, max(values.shape[1] - len(values), 0)), (0, 0)))
-    scale = lengths(values)
+    build = _implicit_factor if isinstance(working.values, Implicit) else _stored_factor
+    factor, scale = build(reference, working, loadings, within, variance, level)
     return Correction(
-        (triangle_of(values) if len(values) >= len(scale) else values) / scale,
+        factor,
         scale,
         coordinates.slopes - coordinates.dense @ link @ within,
         coordinates.dense @ np.linalg.cholesky(inflation[:dense, :dense] - link @ link.T),
@@ -87,12 +102,63 @@ def correct(reference: Reference, clusters: Ints | None, *, never_smaller: bool)
         variance,
         never_smaller,
         clusters,
+        np.array(reference.terms, np.int64),
     )
 
 
-def _leaving(rows: Floats, squares: float) -> Floats:
+def _stored_factor(
+    reference: Reference,
+    working: Working,
+    loadings: Floats,
+    within: Floats,
+    variance: float,
+    level: float,
+) -> tuple[Floats, Floats]:
+    """The rows `within` the reference's span above the rest, and the lengths of those columns."""
+    values = working.values * working.coordinates.scale
+    own = working.basis[:, working.coordinates.dense.shape[1] :]
+    beyond = values[:0] if reference.is_full else (values - own @ loadings) / np.sqrt(level)
+    values = np.vstack([within, _leaving(beyond, _squares(reference, variance))])
+    values = np.vstack([values, restoring_rows(reference, values, variance, level)])
+    if reference.is_full:
+        values = np.pad(values, ((0, max(values.shape[1] - len(values), 0)), (0, 0)))
+    scale = lengths(values)
+    return (triangle_of(values) if len(values) >= len(scale) else values) / scale, scale
+
+
+def _implicit_factor(
+    reference: Reference,
+    working: Working,
+    loadings: Floats,
+    within: Floats,
+    variance: float,
+    level: float,
+) -> tuple[Floats, Floats]:
+    """The same, with the rest made from the data when asked for."""
+    values: Any = working.values
+    own = working.basis[:, working.coordinates.dense.shape[1] :]
+    left = (values.response - own @ loadings[:, -1]) / np.sqrt(level)
+    left = _leaving(left[:, None], _squares(reference, variance), is_whole=False)[:, 0]
+    beyond: Implicit = replace(
+        values,
+        parts=(*values.parts, Part(own / values.root[:, None], loadings)),
+        response=left[:-1] * np.sqrt(level),
+        scale=np.full(values.shape[1], np.sqrt(level)),
+    )
+    top = np.pad(within, ((0, 1), (0, 0)))
+    top[-1, -1] = left[-1]
+    top = np.vstack([top, restoring_rows(reference, beyond.below(top).as_array(), variance, level)])
+    factor: Any = beyond.below(top).normalised(is_stored=False)
+    return factor, factor.scale
+
+
+def _squares(reference: Reference, variance: float) -> float:
+    return variance * max(reference.evidence.dimensions.degrees - len(reference.columns), 1)
+
+
+def _leaving(rows: Floats, squares: float, is_whole: bool = True) -> Floats:
     """Rows of [candidates | response] with that sum of squares in the last, so that σ² is right."""
-    rows = triangle_of(rows)[:-1] if len(rows) >= rows.shape[1] else rows
+    rows = triangle_of(rows)[:-1] if is_whole and len(rows) >= rows.shape[1] else rows
     left = float(rows[:, -1] @ rows[:, -1])
     rows = np.pad(rows, ((0, 1), (0, 0)))
     # Cox's residuals are spread over more rows than there are events, and so may be too long.

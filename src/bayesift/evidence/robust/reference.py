@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesift.arrays import Floats, Ints
 from bayesift.design import Design, Rows
+from bayesift.design.implicit import check_expansion
 from bayesift.design.independence import independent_terms, new_directions
 from bayesift.errors import InputError
 from bayesift.evidence.base import Evidence
@@ -62,7 +63,12 @@ class Reference:
         terms, fitted = tuple[int, ...](), _with_reference_prior(evidence)
         for _ in range(_ROUNDS if likelihood else 1):
             terms = _forward(design, fitted.expansion(terms), min(spare / 2, _MOST_SELECTED))
-        return cls(fitted, terms, False)
+        return cls.selected(fitted, terms)
+
+    @classmethod
+    def selected(cls, evidence: Evidence, terms: tuple[int, ...]) -> Self:
+        """Of the terms that `of` chose among too many candidates."""
+        return cls(_with_reference_prior(evidence), terms, False)
 
     @classmethod
     def at(cls, evidence: Evidence, terms: tuple[int, ...]) -> Self:
@@ -129,6 +135,7 @@ class Reference:
     @cached_property
     def linearisation(self) -> Linearisation:
         """Of such a family."""
+        check_expansion(self.design.reduction.factor, "this family with robust errors")
         return self.linearisable.linearise(self.terms)
 
     @cached_property

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
 from bayesift.arrays import Floats, Ints, per_block
+from bayesift.design.limits import pieces
 from bayesift.design.rank import lengths
 from bayesift.evidence.robust.working import Working
 
@@ -54,7 +55,9 @@ class Sandwich:
         alone, used = _undo_leverage(scores, working.basis / scale[units], members, power)
         if clusters is None and never_smaller:
             count = repeats @ free - len(alone)
-            scores *= np.sqrt(max(count / max(repeats @ free - scores.shape[1], 1), 1))
+            scores *= np.sqrt(
+                max(float(count) / max(float(repeats @ free) - scores.shape[1], 1), 1)
+            )
         degrees = max(len(first) - used, _LEAST_DEGREES)
         doubt = 1.0 if clusters is None else degrees / (degrees - 2)
         return cls(working, members, repeats, scores, alone, doubt, variance, never_smaller)
@@ -99,12 +102,9 @@ class Sandwich:
     def beyond_basis(self) -> Floats:
         """M for each candidate that the basis does not span, if it alone joined the reference."""
         working, found = self.working, [np.empty(0)]
-        basis, candidates, step = (
-            working.basis,
-            working.values[:, :-1],
-            per_block(len(working.basis)),
-        )
-        for x in np.split(candidates, range(step, candidates.shape[1], step), axis=1):
+        basis = working.basis
+        for piece in pieces(working.values.shape[1] - 1, len(basis), least=16):
+            x = np.asarray(working.values[:, piece])
             x = x - basis @ (basis.T @ x)
             x = x[:, lengths(x) > 1e-6]
             squares = (self.members @ (x * working.residuals[:, None])) ** 2

@@ -23,7 +23,7 @@ def restoring_rows(reference: Reference, values: Floats, variance: float, level:
 
     `level` is how much the correction has inflated variances.
     """
-    design, added = reference.design, [values[:0]]
+    design, added = reference.design, [np.empty((0, values.shape[1]))]
     if reference.likelihood is None or not reference.terms:
         return added[0]
     root = np.linalg.inv(np.linalg.qr(values[:, reference.columns], mode="r"))

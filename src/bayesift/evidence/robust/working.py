@@ -1,6 +1,6 @@
 """The reference model's weighted regression, in a basis where its estimates have covariance σ²I."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesift.arrays import Floats, Ints
+from bayesift.design.compression import Candidates
+from bayesift.design.implicit import Implicit, Part
 from bayesift.design.rank import lengths
 from bayesift.evidence.glm.coordinates import Coordinates
 from bayesift.evidence.robust.linearisation import Linearisable, Linearisation
@@ -37,14 +39,28 @@ class Working:
         """At the reference model's fit."""
         if isinstance(reference.evidence, Linearisable):
             return cls._of_linearisation(reference.linearisation, reference)
-        rows = reference.design.rows()
+        design, rows = reference.design, reference.design.rows()
         fit, base = reference.residuals(rows), rows.base()
         metric = fit.weights * rows.frequencies
         response = fit.predictor + fit.pearson / np.sqrt(fit.weights)
-        values = np.column_stack([rows.candidates(), response])
-        coordinates = Coordinates.of(reference.design, True).orthonormal(base, metric)
-        coordinates = coordinates.with_candidates(base, metric, values)
-        values *= (root := np.sqrt(metric)[:, None])
+        coordinates = Coordinates.of(design, True).orthonormal(base, metric)
+        root = np.sqrt(metric)[:, None]
+        is_implicit = isinstance(design.reduction.factor, Implicit)
+        if is_implicit and design.table is not None and not reference.is_full:
+            source = Candidates(design.table, design.candidates)
+            raw = Implicit.of(source, len(rows), len(design.candidates), response)
+            coordinates = coordinates.with_candidates(base, metric, raw.as_array())
+            values = replace(
+                raw,
+                parts=(Part(base, coordinates.slopes),),
+                root=root[:, 0],
+                response=root[:, 0] * (response - base @ coordinates.slopes[:, -1]),
+                scale=coordinates.scale,
+            ).as_array()
+        else:
+            values = np.column_stack([rows.candidates(), response])
+            coordinates = coordinates.with_candidates(base, metric, values)
+            values *= root
         basis = np.hstack([(base @ coordinates.dense) * root, _polar(values[:, reference.columns])])
         residuals = (values[:, -1] - basis @ (values[:, -1] @ basis)) * coordinates.scale[-1]
         mass: Floats = np.empty(0)
