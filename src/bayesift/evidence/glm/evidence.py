@@ -61,9 +61,14 @@ class LaplaceEvidence(Evidence):
         is_unbounded = isinstance(self.likelihood.link_function, Log)
         return Ceilings.of(self.design.rows()) if is_unbounded else None
 
+    @cached_property
+    def _row_count(self) -> int:
+        """Of merged rows, for each predictor. Padding is left out, as it follows the kernels."""
+        return int(np.count_nonzero(self.laplace.data.metric)) * self.laplace.data.predictors
+
     def seconds_to_fit(self, columns: float) -> float:
         data = self.laplace.data
-        rows, groups, size = len(data.offset), len(data.mass), len(data.base) + columns
+        rows, groups, size = self._row_count, len(data.mass), len(data.base) + columns
         size, m = size / data.predictors, data.predictors
         by_row = 12 + (1.5 + 0.04 * (m + 1) * size) * size
         by_row *= 1 if isinstance(self.likelihood.link_function, Logit) else 2
