@@ -25,7 +25,7 @@ def call(terms, entry="fit", rows=60, **options):
 
 # One line adds a method. Each call must save at least four times.
 CALLS = {
-    "enumerate by tree": call(23, method=Enumerate()),
+    "enumerate by tree": call(26, method=Enumerate()),
     "enumerate by batches": call(9, method=Enumerate()),
     "certify": call(24, method=Certify(1e-4)),
     "enumerate and tune": call(6, method=Enumerate(), prior=EmpiricalBayes("global")),
