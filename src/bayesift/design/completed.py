@@ -72,7 +72,7 @@ def split_tables(data: Any, column: str = ".imp") -> list[pd.DataFrame]:
     >>> import bayesift as bs
     >>> long = {".imp": [0, 0, 1, 1, 2, 2], ".id": [1, 2] * 3, "x": [3, None, 3, 4, 3, 5]}
     >>> [table.to_dict("list") for table in bs.split_tables(long)]
-    [{'x': [3.0, 4.0]}, {'x': [3.0, 5.0]}]
+    [{'x': [3, 4]}, {'x': [3, 5]}]
     """
     frame = as_frame(data)
     if column not in frame.columns:
