@@ -167,14 +167,14 @@ def main():
     if arguments.child:
         print(json.dumps(fit_genotypes(*arguments.child)))
         return
+    if "million" in arguments.parts:  # First, as a child inherits this process's peak memory.
+        million(arguments.seeds)
     if "susie" in arguments.parts:
         beside_susie(arguments.shapes, arguments.seeds)
     if "logistic" in arguments.parts:
         logistic(arguments.seeds)
     if "coverage" in arguments.parts:
         coverage(arguments.seeds)
-    if "million" in arguments.parts:
-        million(arguments.seeds)
 
 
 if __name__ == "__main__":
