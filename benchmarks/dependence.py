@@ -120,24 +120,24 @@ def cost():
     return pd.DataFrame(rows, ["plain, s", "random intercept, s", "ratio"]).T
 
 
-def main():
+def print_tables(description, rates, calibrations, cost):
+    """Those that the command line names. The first two take the number of replicates."""
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("tables", nargs="+", choices=["rates", "calibration", "cost"])
+    tables = {"rates": rates, "calibration": calibrations, "cost": lambda _: cost()}
+    parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--replicates", type=int, default=200)
     options = parser.parse_args()
-    count = options.replicates
-    tables = {
-        "rates": lambda: rates(count),
-        "calibration": lambda: pd.DataFrame(
-            {form: calibrate(form, round(share * count)) for form, share in FORMS.items()}
-        ),
-        "cost": cost,
-    }
     for name in options.tables:
-        print(tables[name]().to_string(float_format="{:.3g}".format), flush=True)
+        print(tables[name](options.replicates).to_string(float_format="{:.3g}".format), flush=True)
+
+
+def calibrations(count):
+    return pd.DataFrame(
+        {form: calibrate(form, round(share * count)) for form, share in FORMS.items()}
+    )
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, rates, calibrations, cost)

@@ -3,7 +3,6 @@
 python benchmarks/mixed.py rates calibration cost
 """
 
-import argparse
 import subprocess
 import tempfile
 import time
@@ -11,7 +10,7 @@ import time
 import calibration
 import numpy as np
 import pandas as pd
-from dependence import table, terms_of
+from dependence import print_tables, table, terms_of
 from scipy.special import expit
 
 import bayesift as bs
@@ -122,22 +121,10 @@ def cost():
     return pd.DataFrame(rows, ["plain, s", "random intercept, s", "one model by glmer, s"]).T
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("tables", nargs="+", choices=["rates", "calibration", "cost"])
-    parser.add_argument("--replicates", type=int, default=200)
-    options = parser.parse_args()
-    count, families = options.replicates, ("binomial", "poisson", "student_t")
-    tables = {
-        "rates": lambda: rates(count),
-        "calibration": lambda: pd.DataFrame({each: calibrate(each, count) for each in families}),
-        "cost": cost,
-    }
-    for name in options.tables:
-        print(tables[name]().to_string(float_format="{:.3g}".format), flush=True)
+def calibrations(count):
+    families = "binomial", "poisson", "student_t"
+    return pd.DataFrame({each: calibrate(each, count) for each in families})
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, rates, calibrations, cost)
